@@ -1,0 +1,69 @@
+# Environments and downloads live outside the checkout, so a second run and a second clone are quick.
+SUBTONE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/subtone
+export SUBTONE_CACHE
+PYTHON ?= python3
+DATA ?= ../shared/data
+
+ENVS := $(SUBTONE_CACHE)/envs/$(firstword $(shell pwd | cksum))
+UV := $(SUBTONE_CACHE)/uv/bin/uv
+SERVE := $(ENVS)/serve/bin
+DEV := $(ENVS)/dev/bin
+PEERS := $(ENVS)/peers/bin
+install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
+
+.PHONY: demo test lint kafka chaos bench results starters schemas constraints env
+
+demo: $(ENVS)/serve/ready
+	@$(SERVE)/subtone demo
+
+test: lint
+	UV=$(UV) $(DEV)/pytest -q -n 3 --dist worksteal $(ARGS)
+
+lint: $(ENVS)/dev/ready
+	$(DEV)/ruff check --no-cache .
+	$(DEV)/ruff format --no-cache --check .
+	$(DEV)/mypy --cache-dir $(ENVS)/mypy
+	$(DEV)/lint-imports --no-cache
+
+kafka:
+	@$(PYTHON) -m deploy.kafka $(PORT)
+
+chaos: $(ENVS)/dev/ready
+	$(DEV)/python -m benchmarks.chaos $(ARGS)
+
+bench: $(ENVS)/dev/ready $(ENVS)/peers/ready
+	$(DEV)/python -m benchmarks.speed $(DATA) $(PEERS)/python $(ARGS)
+
+results: $(ENVS)/dev/ready $(ENVS)/peers/ready
+	$(DEV)/python -m benchmarks.quality $(DATA) $(PEERS)/python $(ARGS)
+
+starters: $(ENVS)/dev/ready
+	$(DEV)/python -m subtone_training.starters $(DATA) $(ARGS)
+
+schemas: $(ENVS)/dev/ready
+	$(DEV)/python -m subtone_schemas.json_schema schemas/json
+
+constraints: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra train --extra registry --group dev pyproject.toml -o constraints.txt $(ARGS)
+
+# Prints the folder to put on PATH: export PATH="$(make -s env):$PATH"
+env: $(ENVS)/dev/ready
+	@echo $(DEV)
+
+$(UV):
+	@$(PYTHON) -m venv $(SUBTONE_CACHE)/uv && $(SUBTONE_CACHE)/uv/bin/pip install --quiet uv
+
+$(ENVS)/serve/ready: pyproject.toml constraints.txt | $(UV)
+	@echo "Setting up $(@D)" >&2
+	@$(call install,-c constraints.txt -e .)
+
+$(ENVS)/dev/ready: pyproject.toml constraints.txt | $(UV)
+	@echo "Setting up $(@D)" >&2
+	@$(call install,-c constraints.txt -e ".[train$(comma)registry]" --group dev)
+
+$(ENVS)/peers/ready: benchmarks/peers/requirements.txt | $(UV)
+	@echo "Setting up $(@D)" >&2
+	@$(call install,-r $<)
+
+comma := ,

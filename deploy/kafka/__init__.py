@@ -1,0 +1,1 @@
+"""A local Apache Kafka, for `make kafka`, the tests and the benchmarks."""
