@@ -1,0 +1,17 @@
+"""Errors, named for what the caller should do next."""
+
+
+class SubtoneError(Exception):
+    """A problem that the user can fix. The message says how, and needs no traceback."""
+
+
+class BadRecordError(SubtoneError):
+    """This record can never be processed: set it aside and go on. The message holds none of its text."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class TryAgainError(SubtoneError):
+    """A service is away. The same input should work later, so it must not be set aside."""

@@ -1,0 +1,82 @@
+"""The manifest of a model bundle: all that serving needs beside the graph and the vocabulary."""
+
+from typing import Literal
+
+import msgspec
+
+from subtone_schemas.events import Kind
+
+BUNDLE_FORMAT = 1
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+"""Task names and versions become folder names and parts of consumer group names."""
+
+Field = Literal["title", "body", "best_answer"]
+TokenizerName = Literal["fast-1", "nltk-1"]
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """How an event becomes words. Models that agree on this share one tokenization."""
+
+    tokenizer: TokenizerName = "fast-1"
+    fields: tuple[Field, ...] = ("title", "body")
+
+
+class Window(msgspec.Struct, frozen=True):
+    """The words that the LSTM reads. A graph's linear path reads them all."""
+
+    cutoff: int
+    keep: Literal["first", "last"] = "first"
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """Scores are `softmax(scale * logits + bias)`."""
+
+    scale: float
+    bias: tuple[float, ...]
+
+
+class AbstentionRules(msgspec.Struct, frozen=True):
+    """When the model gives no label."""
+
+    min_confidence: float = 0.0
+    min_words: int = 1
+    english_only: bool = True
+    min_topic: float | None = None
+
+
+class Probe(msgspec.Struct, frozen=True):
+    """An input with the logits that training computed for it, checked on each machine that loads the model."""
+
+    ids: tuple[int, ...]
+    terms: tuple[int, ...]
+    logits: tuple[float, ...]
+
+
+class TrainingData(msgspec.Struct, frozen=True):
+    """What the model learned from."""
+
+    fingerprint: str
+    labeled: int
+    unlabeled: int
+    description: str
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """`manifest.json` of a model bundle."""
+
+    format: int = BUNDLE_FORMAT
+    task: str
+    kind: Kind
+    labels: tuple[str, ...]
+    version: str = ""
+    created_at: str = ""
+    runner: Literal["classifier"] = "classifier"
+    recipe: str
+    reading: Reading
+    window: Window
+    calibration: Calibration
+    abstention: AbstentionRules
+    probes: tuple[Probe, ...]
+    data: TrainingData
+    scores: dict[str, float] = {}
+    checksums: dict[str, str] = {}

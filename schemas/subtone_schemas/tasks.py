@@ -1,0 +1,44 @@
+"""How a task's model is trained."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from subtone_schemas.connection import Section
+from subtone_schemas.events import Kind
+from subtone_schemas.manifest import Field as TextField
+
+
+class TaskSettings(Section):
+    """`[tasks.<name>]`. A size left out is chosen by the recipe."""
+
+    kind: Kind | None = None
+    recipe: str = "distill"
+    fields: tuple[TextField, ...] = Field(default=("title", "body"), min_length=1)
+    sides: dict[str, list[str]] = {}
+    mastheads: list[str] = []
+    balanced: bool | None = None
+    topic_gate: bool | None = None
+    english_only: bool | None = None
+    min_confidence: float | None = Field(default=None, ge=0, le=1)
+    description: str = "Supplied by the user."
+
+    unlabeled: list[Path] = []
+    unlabeled_limit: int = Field(default=20_000, ge=0)
+    teacher: str = "intfloat/e5-small-v2"
+    tune_teacher: bool | None = None
+    folds: int | None = Field(default=None, ge=1, le=5)
+    refit: bool | None = None
+
+    cutoff: PositiveInt | None = None
+    keep: Literal["first", "last"] = "first"
+    width: PositiveInt | None = None
+    layers: PositiveInt | None = None
+    embedding_size: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    bidirectional: bool = False
+    embeddings: str = "learned"
+    features: Literal["char", "word", "word+char", "word-ngram", "word-pos"] = "word"
+    device: str = "cpu"
+    seed: int = 0

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from benchmarks.rig import Rig
+from deploy.kafka.broker import LocalKafka, missing_tools
+from tests.support.servers import require
+
+settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch):
+    for name in os.environ:
+        if name.startswith("SUBTONE_") and name != "SUBTONE_CACHE":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SUBTONE_HOME", str(tmp_path / "home"))
+    # Several test processes share the cores.
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    require(missing_tools())
+    options = {"auto.create.topics.enable": "false", "log.cleaner.backoff.ms": 200, "message.max.bytes": 2**20 + 12}
+    with LocalKafka(tmp_path_factory.mktemp("kafka"), settings=options) as broker:
+        yield broker
+
+
+@pytest.fixture
+def bare_rig(kafka, tmp_path):
+    with Rig(kafka.address, tmp_path) as rig:
+        yield rig
+        for process in rig.processes:
+            print(process.log)
+
+
+@pytest.fixture
+def rig(bare_rig):
+    topics = bare_rig.topics
+    bare_rig.create(topics.questions_raw, topics.questions_labeled, topics.dead_letter)
+    return bare_rig

@@ -1,0 +1,39 @@
+"""`subtone`, with the fault that FAULT names built in. WITHOUT_OVERRIDE=Class.method puts stock Faust's back."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from subtone_workers.cli.main import main
+from subtone_workers.labeling import labeler
+from subtone_workers.streaming import faust_overrides
+from subtone_workers.streaming.worker import Worker
+
+FAULT = os.environ.get("FAULT")
+process, score = Worker.process, labeler.score
+
+
+async def faulty_process(self, topic, records, outbox):
+    marked = any(b"TRIGGER" in (record.value or b"") for record in records)
+    if FAULT == "raise" and marked:
+        raise ValueError(records[-1].value)
+    if FAULT == "hang" and marked:
+        Path("hanging").touch()
+        while not Path("release").exists():
+            await asyncio.sleep(0.1)
+    if FAULT == "slow":
+        await asyncio.sleep(0.3)
+    await process(self, topic, records, outbox)
+
+
+def faulty_score(models, events):
+    if FAULT == "poison" and any("TRIGGER" in event.title for event in events):
+        raise ValueError(events[-1].title)
+    return score(models, events)
+
+
+Worker.process, labeler.score = faulty_process, faulty_score
+if removed := os.environ.get("WITHOUT_OVERRIDE"):
+    owner, method = removed.split(".")
+    delattr(getattr(faust_overrides, owner), method)
+main()

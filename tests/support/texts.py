@@ -1,0 +1,46 @@
+"""Small made-up corpora that a model can learn in a second."""
+
+import random
+
+from subtone_schemas.events import Article, Question
+from subtone_training.dataset import Dataset
+
+FILLER = "the of and to in that it was for with they have this from by about after more when there".split()
+TOPICS = {
+    "food": "recipe oven butter flour bake simmer garlic dinner salad spice".split(),
+    "sport": "goal match coach league striker season referee stadium score team".split(),
+    "travel": "flight hotel visa beach luggage airport tour island ticket passport".split(),
+}
+
+
+def sentence(draw, label, words=14):
+    return " ".join(draw.choice(TOPICS[label] if index % 3 == 0 else FILLER) for index in range(words))
+
+
+def records(count, labels=("food", "sport"), seed=0):
+    draw = random.Random(seed)
+    chosen = [labels[number % len(labels)] for number in range(count)]
+    return [
+        {
+            "id": f"{seed}-{number}",
+            "title": sentence(draw, label, 6),
+            "body": sentence(draw, label, draw.randint(8, 40)),
+            "label": label,
+        }
+        for number, label in enumerate(chosen)
+    ]
+
+
+def dataset(count=120, labels=("food", "sport"), kind=Question):
+    return Dataset.of((kind(title=each["title"], body=each["body"]), each["label"]) for each in records(count, labels))
+
+
+def articles_by_outlet(sides, each=40):
+    """Articles that end with their outlet's name, so that the name alone would give the side away."""
+    draw = random.Random(0)
+    return [
+        (Article(body=f"{sentence(draw, side, 60)}. Copyright {outlet}.", outlet=outlet), side)
+        for side, outlets in sides.items()
+        for outlet in outlets
+        for _ in range(each)
+    ]
