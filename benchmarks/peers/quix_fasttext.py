@@ -1,0 +1,80 @@
+"""Quix Streams with fastText, at least once.
+
+train EXAMPLES MODEL | predict MODEL EVENTS | time MODEL EVENTS | serve MODEL BROKER GROUP INPUT OUTPUT
+"""
+
+import json
+import string
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import fasttext
+
+_PUNCTUATION_TO_SPACE = bytes.maketrans(string.punctuation.encode() + b"\n", b" " * (len(string.punctuation) + 1))
+
+
+def prepare(event: dict[str, Any]) -> str:
+    # The quickest pre-processing that we found, so that the peer is not held back by ours.
+    text = f"{event.get('title') or ''} {event.get('body') or ''}"
+    return text.encode().lower().translate(_PUNCTUATION_TO_SPACE).decode()
+
+
+def read(path: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def train(examples: str, model: str) -> None:
+    lines = Path(f"{model}.txt")
+    lines.write_text(
+        "".join(f"__label__{each['label']} {prepare(each)}\n" for each in read(examples)), encoding="utf-8"
+    )
+    options = {"epoch": 50, "lr": 0.5, "wordNgrams": 2, "dim": 50, "bucket": 200_000, "thread": 1, "verbose": 0}
+    fasttext.train_supervised(str(lines), **options).save_model(model)
+
+
+def scores_of(labels: Any, chances: Any) -> dict[str, float]:
+    return {label.removeprefix("__label__"): float(chance) for label, chance in zip(labels, chances, strict=True)}
+
+
+def predict(model: str, events: str) -> None:
+    loaded = fasttext.load_model(model)
+    print(json.dumps([scores_of(*loaded.predict(prepare(event), k=-1)) for event in read(events)]))
+
+
+def time_batch(model: str, events: str) -> None:
+    loaded, records = fasttext.load_model(model), read(events)
+    start = time.process_time()
+    loaded.predict([prepare(event) for event in records], k=-1)
+    print(len(records) / (time.process_time() - start))
+
+
+def serve(model: str, broker: str, group: str, source: str, sink: str) -> None:
+    from quixstreams import Application
+
+    loaded = fasttext.load_model(model)
+
+    def label(event: dict[str, Any]) -> dict[str, Any]:
+        scores = scores_of(*loaded.predict(prepare(event), k=-1))
+        result = {"label": next(iter(scores)), "scores": scores}
+        return {
+            "id": event["id"],
+            "title": event.get("title"),
+            "labeled_at": datetime.now(UTC),
+            "labels": {"task": result},
+        }
+
+    # Without the first, a backlog pauses the consumer for a second at a time.
+    tuning = {"fetch.queue.backoff.ms": 10}
+    app = Application(
+        broker, consumer_group=group, auto_offset_reset="earliest", consumer_extra_config=tuning, loglevel="ERROR"
+    )
+    app.dataframe(app.topic(source)).apply(label).to_topic(app.topic(sink))
+    app.run()
+
+
+if __name__ == "__main__":
+    commands: dict[str, Any] = {"train": train, "predict": predict, "time": time_batch, "serve": serve}
+    commands[sys.argv[1]](*sys.argv[2:])

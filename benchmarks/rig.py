@@ -1,0 +1,181 @@
+"""Drives real worker processes on a real broker, with a client that shares no code with them."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, Message, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.kafka.broker import free_port
+from subtone_schemas.settings import Topics
+
+T = TypeVar("T")
+SUBTONE = (sys.executable, "-m", "subtone_workers")
+
+
+def wait_for(condition: Callable[[], T | None], seconds: float = 60, pause: float = 0.1) -> T:
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still not true after {seconds} s")
+        time.sleep(pause)
+    return outcome
+
+
+class Process:
+    """A running role, with its log and its HTTP port."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
+        self.port = free_port()
+        self._log = folder / f"{uuid.uuid4().hex}.log"
+        with self._log.open("wb") as log:
+            environment = {**environment, "SUBTONE_METRICS_PORT": str(self.port)}
+            self.popen = subprocess.Popen(command, env=environment, cwd=folder, stdout=log, stderr=log)
+
+    @property
+    def log(self) -> str:
+        return self._log.read_text()
+
+    def get(self, path: str) -> tuple[int, str]:
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=10) as response:
+                return response.status, response.read().decode()
+        except OSError as error:
+            return getattr(error, "code", 0), ""
+
+    def metric(self, name: str, **labels: str) -> list[float]:
+        samples = (
+            sample for family in text_string_to_metric_families(self.get("/metrics")[1]) for sample in family.samples
+        )
+        return [sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()]
+
+    def ready(self) -> Self:
+        wait_for(lambda: self.popen.poll() is not None or self.get("/readyz")[0] == 200)
+        if self.popen.poll() is not None:
+            raise RuntimeError(f"the process ended:\n{self.log}")
+        return self
+
+    def stop(self, *, kill: bool = False) -> int:
+        (self.popen.kill if kill else self.popen.terminate)()
+        return self.popen.wait(40)
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self, field: str = "VmHWM") -> float:
+        return int(Path(f"/proc/{self.popen.pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
+class Rig:
+    """Topics, a group and a home folder of its own, so that many can share a broker."""
+
+    def __init__(self, address: str, folder: Path) -> None:
+        self.folder, self.group = folder, f"rig-{uuid.uuid4().hex[:8]}"
+        names = {key: f"{self.group}.{name}" for key, name in Topics().model_dump().items()}
+        self.topics = Topics(**names)
+        self.connection: dict[str, Any] = {"bootstrap.servers": address, "log_level": 0}
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("SUBTONE_")}
+        self.environment |= {
+            "SUBTONE_BROKER": address,
+            "SUBTONE_HOME": str(folder / "home"),
+            "SUBTONE_GROUP": self.group,
+        }
+        self.environment |= {f"SUBTONE_TOPICS__{key.upper()}": name for key, name in names.items()}
+        self.admin = AdminClient(self.connection)
+        self.processes: list[Process] = []
+        self._watcher = self.consumer(self.group)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self.processes:
+            process.stop(kill=True)
+        self._watcher.close()
+
+    def create(self, *topics: str, partitions: int = 4, config: Mapping[str, str] | None = None) -> None:
+        for created in self.admin.create_topics(
+            [NewTopic(topic, partitions, config=dict(config or {})) for topic in topics]
+        ).values():
+            created.result()
+        wait_for(lambda: set(topics) <= self.admin.list_topics(timeout=10).topics.keys())
+
+    def start(self, *arguments: str, program: Sequence[str] = SUBTONE, **environment: str) -> Process:
+        self.processes.append(Process([*program, *arguments], self.environment | environment, self.folder))
+        return self.processes[-1]
+
+    def run(self, *arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
+        command = [*SUBTONE, *arguments]
+        return subprocess.run(
+            command, env=self.environment | environment, cwd=self.folder, capture_output=True, text=True, check=False
+        )
+
+    def producer(self, **options: Any) -> Producer:
+        options = {name.replace("_", "."): value for name, value in options.items()}
+        return Producer(
+            self.connection | {"enable.idempotence": True, "message.max.bytes": 2**24, "batch.size": 2**18} | options
+        )
+
+    def send(self, topic: str, records: Iterable[tuple[str | None, Any]], **options: Any) -> None:
+        """Send keys with values, which are bytes, None or anything that JSON can hold."""
+        producer, errors = self.producer(**options), []
+        for count, (key, value) in enumerate(records):
+            encoded = value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
+            producer.produce(topic, encoded, key, on_delivery=lambda error, _: errors.append(error) if error else None)
+            if count % 20_000 == 19_999:
+                producer.flush()
+        if producer.flush(120) or errors:
+            raise RuntimeError(f"could not send to {topic}: {errors[:1]}")
+
+    def consumer(self, group: str = "reader", **options: Any) -> Consumer:
+        options = {name.replace("_", "."): value for name, value in options.items()}
+        return Consumer(
+            self.connection | {"group.id": group, "enable.auto.commit": False, "fetch.wait.max.ms": 10} | options
+        )
+
+    def partitions(self, topic: str, offset: int = -2) -> list[TopicPartition]:
+        return [
+            TopicPartition(topic, number, offset)
+            for number in self._watcher.list_topics(topic, 10).topics[topic].partitions
+        ]
+
+    def read(self, topic: str) -> list[Message]:
+        """Return all that the topic holds now."""
+        messages, partitions = [], self.partitions(topic)
+        unfinished = {each.partition for each in partitions}
+        with closing(self.consumer(enable_partition_eof=True, fetch_queue_backoff_ms=10)) as consumer:
+            consumer.assign(partitions)
+            while unfinished:
+                for message in consumer.consume(10_000, 0.05):
+                    if not (error := message.error()):
+                        messages.append(message)
+                    elif error.code() == KafkaError._PARTITION_EOF:
+                        unfinished.discard(message.partition() or 0)
+        return messages
+
+    def events(self, topic: str) -> list[dict[str, Any]]:
+        return [json.loads(value) for message in self.read(topic) if (value := message.value())]
+
+    def end(self, topic: str) -> int:
+        """Return the sum of the topic's end offsets."""
+        return sum(self._watcher.get_watermark_offsets(each, 10)[1] for each in self.partitions(topic))
+
+    def committed(self, topic: str, group: str | None = None) -> int:
+        with closing(self.consumer(group or self.group)) as consumer:
+            return sum(max(0, each.offset) for each in consumer.committed(self.partitions(topic), 30))
+
+    def drain(self, topic: str, group: str | None = None, seconds: float = 90) -> None:
+        """Wait until the group has committed all of the topic."""
+        wait_for(lambda: self.committed(topic, group) == self.end(topic), seconds, 0.25)

@@ -1,0 +1,75 @@
+"""Workers join, leave, freeze and die."""
+
+import signal
+import time
+from contextlib import closing
+
+from benchmarks import chaos
+from benchmarks.rig import wait_for
+from tests.support.streams import drain, questions, start_worker
+
+
+def test_three_workers_started_a_second_apart_label_each_event_once_and_in_order(rig):
+    raw, workers = rig.topics.questions_raw, []
+    for turn in range(3):
+        workers.append(start_worker(rig, "slow"))
+        rig.send(raw, questions(range(20_000 * turn, 20_000 * (turn + 1))))
+        time.sleep(1)
+    workers[-1].ready()
+    assert workers[0].stop() == 0
+    ids = drain(rig)
+    assert sorted(ids) == list(range(60_000))
+    assert [number for number in ids if number % 50 == 7] == list(range(7, 60_000, 50))
+
+
+def test_a_rebalance_before_the_first_commit_loses_and_repeats_nothing(rig):
+    rig.send(rig.topics.questions_raw, [*questions(range(100)), ("key0", {"id": "100", "title": "TRIGGER now"})])
+    start_worker(rig, "hang")
+    wait_for((rig.folder / "hanging").exists)
+    start_worker(rig)
+    wait_for(lambda: "PREPARING" in str(rig.admin.describe_consumer_groups([rig.group])[rig.group].result().state))
+    time.sleep(2)
+    (rig.folder / "release").touch()
+    assert sorted(drain(rig)) == list(range(101))
+
+
+def test_another_worker_takes_over_within_15_seconds_of_a_kill_and_gauges_follow(rig):
+    first = start_worker(rig)
+    wait_for(lambda: len(first.metric("subtone_lag")) == 4)
+    second = start_worker(rig)
+    wait_for(lambda: len(first.metric("subtone_lag")) == len(second.metric("subtone_lag")) == 2)
+    first.stop(kill=True)
+    rig.send(rig.topics.questions_raw, questions(range(200)))
+    wait_for(lambda: rig.end(rig.topics.questions_labeled) == 200, seconds=15)
+    assert sorted(drain(rig)) == list(range(200))
+
+
+def test_a_worker_that_was_frozen_past_its_session_rejoins_and_loses_nothing(rig):
+    frozen = start_worker(rig, "hang").ready()
+    rig.send(rig.topics.questions_raw, [("key0", {"id": "100", "title": "TRIGGER now"})])
+    wait_for((rig.folder / "hanging").exists)
+    frozen.popen.send_signal(signal.SIGSTOP)
+    other = start_worker(rig)
+    rig.send(rig.topics.questions_raw, questions(range(100)))
+    drain(rig)
+    (rig.folder / "release").touch()
+    frozen.popen.send_signal(signal.SIGCONT)
+    other.stop()
+    rig.send(rig.topics.questions_raw, questions(range(101, 200)))
+    assert set(drain(rig)) == set(range(200))
+    assert frozen.popen.poll() is None
+
+
+def test_a_worker_that_the_group_refuses_exits(rig):
+    with closing(rig.consumer(rig.group, partition_assignment_strategy="cooperative-sticky")) as stranger:
+        stranger.subscribe([rig.topics.questions_raw])
+        wait_for(lambda: stranger.poll(0.1) or stranger.assignment())
+        worker = start_worker(rig)
+        assert worker.popen.wait(30) == 1
+    assert "InconsistentGroupProtocol" in worker.log
+
+
+def test_a_short_chaos_run_keeps_the_promise(kafka, bare_rig):
+    outcome = chaos.run(kafka, bare_rig, events=70_000, fault_count=len(chaos.FAULTS))
+    assert outcome.kept_promise, outcome
+    assert outcome.dead_letters == 71

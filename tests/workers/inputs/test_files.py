@@ -1,0 +1,92 @@
+import gzip
+import json
+from datetime import datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Article
+from subtone_workers.inputs.decoder import EventDecoder
+from subtone_workers.inputs.files import read_events
+
+CLEAN = [
+    Article(id="007", title='Tea, "café"; cake', body="One\nTwo", published_at="2024-03-01T00:00:00Z"),
+    Article(id="2", title="Plain"),
+]
+RECORDS = [
+    {"id": "007", "title": CLEAN[0].title, "body": "One\nTwo", "published_at": "2024-03-01"},
+    {"id": 2, "title": "Plain"},
+]
+LINES = "".join(f"{json.dumps(record)}\n" for record in RECORDS)
+CSV = 'id|title|body|published_at\n007|"Tea, ""café""; cake"|"One\nTwo"|2024-03-01\n2|Plain||\n'
+
+
+def read(name, content):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    found = read_events(Path(name), EventDecoder("article"))
+    return [each[0] if isinstance(each, tuple) else (position, each.reason) for position, each in found]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", LINES),
+        ("a.jsonl", "\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n")),
+        ("a.jsonl.gz", gzip.compress(LINES.encode(), mtime=0)),
+        ("a.json", json.dumps(RECORDS, indent=2)),
+        ("a.csv", CSV.replace("|", ",")),
+        ("a.CSV", "\ufeff" + CSV.replace("|", ";").replace("\n2", "\r\n;;;\r\n\r\n2")),
+        (
+            "a.csv",
+            "Export of 1 March, by title\n\n"
+            + CSV.replace("|", ",").replace("published_at", " Published At ").replace("title", '"TITLE"'),
+        ),
+        ("a.csv", "sep=;\n" + CSV.replace("|", "; ")),
+        ("a.tsv", CSV.replace("|", "\t")),
+        ("a.csv.gz", gzip.compress(CSV.replace("|", ",").encode(), mtime=0)),
+    ],
+)
+def test_files_as_people_save_them_give_the_clean_events(name, content):
+    assert read(name, content) == CLEAN
+
+
+def test_parquet_with_typed_columns_gives_the_clean_events():
+    columns = {"ID": ["007", "2"], "Title": [each.title for each in CLEAN], "body": ["One\nTwo", None]}
+    pq.write_table(pa.table(columns | {"published_at": [datetime(2024, 3, 1), None]}), "a.parquet")
+    assert read("a.parquet", Path("a.parquet").read_bytes()) == CLEAN
+
+
+def test_a_single_column_may_hold_commas_without_quotes():
+    assert [event.title for event in read("a.csv", "title\nWell, why?\nHow\n")] == ["Well, why?", "How"]
+
+
+def test_bad_rows_are_named_by_line_and_the_rest_are_read():
+    found = read("a.csv", b'id,title\n1,a,b\n2,caf\xe9\n2,Plain\n3,\n4,"open\n5,x\n')
+    assert found == [
+        ("line 2", "bad_row"),
+        ("line 3", "not_utf8"),
+        CLEAN[1],
+        ("line 5", "no_text"),
+        ("line 6", "bad_row"),
+    ]
+    assert read("a.jsonl", "[1]\n" + LINES) == [("line 1", "not_an_object"), *CLEAN]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "id,headline\n1,x\n", "no header names a `title` or `body` column"),
+        ("a.csv", "title,Title\nx,y\n", "two columns are named `title`"),
+        ("a.csv", CSV.encode("utf-16"), "UTF-8"),
+        ("a.jsonl", LINES.encode("utf-16"), "UTF-8"),
+        ("a.jsonl.gz", gzip.compress(LINES.encode(), mtime=0)[:-12], "ended before"),
+        ("a.parquet", "not parquet", "a.parquet"),
+        ("a.xlsx", "PK", "save the sheet as CSV"),
+    ],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(name, content, cause):
+    with pytest.raises(SubtoneError, match=cause):
+        read(name, content)

@@ -1,0 +1,135 @@
+"""Commands that look at or feed a cluster."""
+
+import sys
+from collections import Counter
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from subtone_workers.cli.options import (
+    AsJson,
+    BadRecords,
+    Broker,
+    File,
+    Group,
+    Kind,
+    Tasks,
+    print_json,
+    print_table,
+    printable,
+    settings_with,
+)
+
+
+def add_commands(app: typer.Typer) -> None:
+    for command in (topics, publish, tail, doctor):
+        app.command()(command)
+    letters = typer.Typer(help="List and replay the records that were set aside.", no_args_is_help=True)
+    letters.command("list")(list_dead_letters)
+    letters.command("replay")(replay_dead_letters)
+    app.add_typer(letters, name="dead-letters")
+
+
+def topics(
+    broker: Broker = None,
+    create: Annotated[bool, typer.Option("--create", help="Create the missing ones.")] = False,
+    partitions: Annotated[int, typer.Option(min=1, help="Partitions of each new topic.")] = 6,
+    replication: Annotated[
+        int | None, typer.Option(min=1, help="Copies of each new topic. Default: the broker's.")
+    ] = None,
+) -> None:
+    """List Subtone's topics, and whether the cluster has them."""
+    from subtone_workers.cluster.admin import admin_client, create_missing, partition_counts
+
+    settings = settings_with(broker=broker)
+    names = settings.topics.model_dump().values()
+    with admin_client(settings) as admin:
+        if create:
+            create_missing(admin, names, partitions, replication)
+        counts = partition_counts(admin, names)
+    print_table(
+        ["Topic", "Partitions"],
+        ((name, "not allowed" if counts[name] is None else counts[name] or "missing") for name in names),
+    )
+
+
+def publish(file: File, kind: Kind, broker: Broker = None) -> None:
+    """Send a file's records to the raw topic of their kind, keyed by id."""
+    from subtone_workers.cluster.publish import records_of
+    from subtone_workers.cluster.records import publisher
+    from subtone_workers.inputs.decoder import EventDecoder
+
+    settings = settings_with(broker=broker)
+    topic, count = settings.topics.raw(kind), 0
+    with BadRecords(file) as bad_records:
+        with publisher(settings) as sender:
+            for position, record in records_of(file, EventDecoder(kind, settings.input.get(kind))):
+                if isinstance(record, Exception):
+                    bad_records.report(position, record)
+                else:
+                    sender.send(topic, record)
+                    count += 1
+        print(f"Published {count:,} records to {topic}", file=sys.stderr)
+
+
+def tail(
+    topic: Annotated[str, typer.Argument(help="A topic, such as articles.labeled.")],
+    broker: Broker = None,
+    from_start: Annotated[
+        bool, typer.Option("--from-start", help="Begin with the oldest record, not the next new one.")
+    ] = False,
+    follow: Annotated[bool, typer.Option(help="Wait for new records.")] = True,
+    count: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
+) -> None:
+    """Print a topic's values, one a line. A tombstone prints as null."""
+    from subtone_workers.cluster.records import reader, until_now
+
+    with reader(settings_with(broker=broker), [topic], from_end=follow and not from_start) as consumer:
+        for record in islice(consumer if follow else until_now(consumer), count):
+            text = "null" if record.value is None else record.value.decode(errors="backslashreplace")
+            print(printable(text) if sys.stdout.isatty() else text.replace("\n", " "), flush=True)
+
+
+def doctor(broker: Broker = None, tasks: Tasks = None, group: Group = None) -> None:
+    """Check what a worker needs: models, DNS, TLS, login, topics and ACLs."""
+    from subtone_workers.cluster.doctor import check_cluster, check_models, worker_needs
+    from subtone_workers.streaming.worker import worker_group
+
+    settings = settings_with(broker=broker, group=group)
+    findings, kinds = check_models(settings, tasks)
+    needs = worker_needs(settings, kinds, settings.group or worker_group(tasks))
+    findings += check_cluster(settings, needs)
+    print_table(["", "Check", "Detail"], (("ok" if each.ok else "FAIL", each.area, each.detail) for each in findings))
+    print("\nThe worker needs these topics and ACLs:")
+    print_table(["Resource", "Name", "Operation"], ((need.resource, need.name, need.operation) for need in needs))
+    raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)
+
+
+def list_dead_letters(
+    broker: Broker = None,
+    replayed_too: Annotated[bool, typer.Option("--all", help="Include those already replayed.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show each dead letter's position and reason; with --json, its value too."""
+    import msgspec
+
+    from subtone_workers.cluster.replay import list_letters
+
+    for letter, value in list_letters(settings_with(broker=broker), replayed_too=replayed_too):
+        if as_json:
+            print_json(
+                {**msgspec.structs.asdict(letter), "value": (value and value.decode(errors="backslashreplace")) or None}
+            )
+        else:
+            print(printable(f"{letter.topic}[{letter.partition}]@{letter.offset}  {letter.reason}: {letter.detail}"))
+
+
+def replay_dead_letters(broker: Broker = None) -> None:
+    """Send the dead letters that were not yet replayed back to their topics."""
+    from subtone_workers.cluster.replay import replay
+
+    outcomes = Counter(outcome for _, outcome in replay(settings_with(broker=broker)))
+    print(f"Replayed {outcomes.pop('replayed', 0):,} records")
+    for outcome, count in outcomes.items():
+        print(f"Skipped {count:,}: {outcome}")

@@ -1,0 +1,112 @@
+"""Commands that look at and steer the model store."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from subtone_workers.cli.options import AsJson, Task, print_json, print_table, settings_with
+
+if TYPE_CHECKING:
+    from subtone_workers.models.store import Action, ModelStore
+
+STARTER = "starter"
+Version = Annotated[str, typer.Argument(help=f"A version from `subtone models list`, or `{STARTER}`.")]
+
+
+def add_commands(app: typer.Typer) -> None:
+    models = typer.Typer(help="List, promote, shadow and roll back models.", no_args_is_help=True)
+    models.command("list")(list_models)
+    for command in (history, card, promote, shadow, rollback, add):
+        models.command()(command)
+    app.add_typer(models, name="models")
+
+
+def _store() -> "ModelStore":
+    from subtone_workers.models.store import ModelStore
+
+    return ModelStore(settings_with().model_store_location)
+
+
+def list_models(as_json: AsJson = False) -> None:
+    """Show every task's versions."""
+    from subtone_schemas.errors import SubtoneError
+    from subtone_workers.models.store import starter_tasks
+
+    store, rows = _store(), []
+    for task in store.tasks():
+        state = store.state(task)
+        for version in [*([None] if task in starter_tasks() else []), *store.versions(task)]:
+            role = "live" if version == state.live else "shadow" if version and version == state.shadow else None
+            row: dict[str, object] = {"task": task, "version": version or STARTER, "role": role}
+            try:
+                manifest = store.manifest(task, version)
+                row |= {"kind": manifest.kind, "recipe": manifest.recipe, "auc": manifest.scores.get("auc")}
+            except SubtoneError as error:
+                row |= {"kind": None, "recipe": str(error), "auc": None}
+            rows.append(row)
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(["Task", "Version", "Role", "Kind", "Recipe", "AUC"], (list(row.values()) for row in rows))
+
+
+def history(task: Task, as_json: AsJson = False) -> None:
+    """Show what was promoted, refused and rolled back, and why."""
+    store = _store()
+    entries = store.history(task)
+    if not entries:
+        store.manifest(task, None)
+    if as_json:
+        print_json(entries)
+    else:
+        rows = ((each.at, each.action, each.version, each.live or STARTER, each.note) for each in entries)
+        print_table(["When", "Action", "Version", "Then live", "Note"], rows)
+
+
+def card(task: Task, version: Annotated[str | None, typer.Argument(help="Default: the live one.")] = None) -> None:
+    """Print a model's card."""
+    from subtone_workers.models.bundle import CARD
+
+    store = _store()
+    print(store.bundle(task, None if version == STARTER else version or store.state(task).live).files[CARD].decode())
+
+
+def promote(version: Version, task: Task) -> None:
+    """Make a version live. Workers follow within seconds."""
+    _switch(task, "promote", None if version == STARTER else version)
+
+
+def shadow(version: Annotated[str, typer.Argument(help="A version, or `off`.")], task: Task) -> None:
+    """Have workers score a sample with a version, and count its agreement with the live one."""
+    _switch(task, "shadow", None if version == "off" else version)
+
+
+def rollback(task: Task) -> None:
+    """Go back to the model that was live before."""
+    entry = _store().record(task, "rollback", None)
+    print(f"{task}: {entry.live or STARTER} is live")
+
+
+def add(folder: Annotated[Path, typer.Argument(help="A bundle's folder.")]) -> None:
+    """Copy a bundle into the store, without making it live."""
+    from subtone_workers.labeling.model import Model
+    from subtone_workers.models.bundle import Bundle
+
+    bundle = Bundle.read_folder(folder)
+    manifest = Model(bundle).manifest
+    _store().add(bundle)
+    print(f"Added {manifest.task} {manifest.version}")
+
+
+def _switch(task: str, action: "Action", version: str | None) -> None:
+    from subtone_schemas.errors import SubtoneError
+    from subtone_workers.models.serving import load_model
+
+    store = _store()
+    if version and version not in store.versions(task):
+        raise SubtoneError(f"{task} has no version {version}; `subtone models list` shows them")
+    if version or action == "promote":
+        load_model(store, task, version)
+    entry = store.record(task, action, version)
+    print(f"{task}: {entry.live or STARTER} is live" + (f", {entry.shadow} is its shadow" if entry.shadow else ""))

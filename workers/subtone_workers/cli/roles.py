@@ -1,0 +1,43 @@
+"""Commands that run agents."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from subtone_workers.cli.options import Broker, Group, KindName, MetricsHost, MetricsPort, Tasks, settings_with
+
+
+def add_commands(app: typer.Typer) -> None:
+    app.command()(demo)
+    app.command()(worker)
+
+
+def demo(
+    file: Annotated[Path | None, typer.Argument(help="Your own records, in place of the samples.")] = None,
+    kind: Annotated[KindName | None, typer.Option(help="What the file's records are.")] = None,
+    broker: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="A cluster to use, in place of the embedded broker.")
+    ] = None,
+) -> None:
+    """Stream samples through an embedded broker and a real worker, and show the labels."""
+    from subtone_workers.demo.run import run_demo
+
+    if file and not kind:
+        raise typer.BadParameter("say what the file holds, with --kind article or --kind question")
+    run_demo((file, kind) if file and kind else None, broker)
+
+
+def worker(
+    broker: Broker = None,
+    tasks: Tasks = None,
+    group: Group = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = None,
+) -> None:
+    """Label events from Kafka until stopped."""
+    from subtone_workers.streaming.loop import run_role
+    from subtone_workers.streaming.worker import Worker
+
+    settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
+    run_role(Worker(settings, tasks), settings)

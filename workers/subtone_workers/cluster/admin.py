@@ -1,0 +1,42 @@
+"""Topics and lag."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaError, TopicAuthorizationFailedError, for_code
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.settings import Settings
+from subtone_workers.cluster.clients import blocking_connection
+
+
+@contextmanager
+def explaining_errors(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        raise SubtoneError(f"Kafka at {settings.broker}: {error}. `subtone doctor` can tell why.") from None
+
+
+@contextmanager
+def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
+    with explaining_errors(settings), closing(KafkaAdminClient(**blocking_connection(settings))) as admin:
+        yield admin
+
+
+def partition_counts(admin: KafkaAdminClient, topics: Iterable[str]) -> dict[str, int | None]:
+    """Return each topic's partitions: zero if it is missing, and None if we may not ask."""
+    return {
+        topic["name"]: None
+        if for_code(topic["error_code"]) is TopicAuthorizationFailedError
+        else len(topic["partitions"])
+        for topic in admin.describe_topics(list(topics))
+    }
+
+
+def create_missing(admin: KafkaAdminClient, topics: Iterable[str], partitions: int, replication: int | None) -> None:
+    """With no `replication`, the broker's default holds."""
+    options = {"num_partitions": partitions, "replication_factor": replication or -1}
+    if missing := {topic: options for topic, count in partition_counts(admin, topics).items() if not count}:
+        admin.create_topics(missing, wait_for_metadata=True)

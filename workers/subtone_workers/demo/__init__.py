@@ -1,0 +1,1 @@
+"""`subtone demo`, and its sample events. The samples were written for it, and their outlets are invented."""

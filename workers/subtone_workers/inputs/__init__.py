@@ -1,0 +1,1 @@
+"""From bytes, rows and files as users send them to events."""

@@ -1,0 +1,45 @@
+"""Reads the dates that feeds send."""
+
+import re
+from datetime import UTC, date, datetime
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+
+# Eight digits are an ISO date, and fewer are no plausible epoch time.
+_EPOCH = re.compile(r"\d{9,19}(\.\d+)?")
+# As seconds this would be past the year 5000, so it must be a finer unit.
+_LARGEST_SECONDS = 1e11
+
+
+def format_time(moment: datetime, precision: str = "seconds") -> str:
+    """Return the time in UTC as ISO 8601. A time without a zone is taken as UTC."""
+    in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return in_utc.isoformat(timespec=precision) + "Z"
+
+
+def now() -> str:
+    return format_time(datetime.now(UTC), "milliseconds")
+
+
+def read_date(value: object) -> str | None:
+    """Return ISO 8601, RFC 2822 or epoch time in our one form. Anything else, such as 01/02/2024, is None."""
+    return _read_text(str(value).strip()[:64]) if isinstance(value, str | int | float | date) else None
+
+
+@lru_cache(maxsize=4096)
+def _read_text(text: str) -> str | None:
+    for parse in (_parse_epoch, datetime.fromisoformat, parsedate_to_datetime):
+        try:
+            return format_time(parse(text))
+        except (ValueError, OverflowError):
+            continue
+    return None
+
+
+def _parse_epoch(text: str) -> datetime:
+    if not _EPOCH.fullmatch(text):
+        raise ValueError("not an epoch time")
+    seconds = float(text)
+    while seconds > _LARGEST_SECONDS:
+        seconds /= 1000
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,129 @@
+"""Turns one record, as bytes or as a mapping, into an event."""
+
+import codecs
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from subtone_schemas.errors import BadRecordError
+from subtone_schemas.events import EVENT_TYPES, Article, Event, Kind
+from subtone_schemas.settings import InputSettings
+from subtone_workers.inputs.dates import read_date
+from subtone_workers.inputs.fields import READERS, find, writable
+
+MAX_RECORD_BYTES = 4 * 2**20
+MAX_ID_CHARACTERS = 1024
+REGISTRY_MARK = b"\0"
+_IDENTIFYING = ("title", "body", "outlet", "url", "published_at", "thread", "author")
+
+Decoded = tuple[Event, dict[str, Any] | None]
+"""An event, and the user's own fields that travel with it."""
+Unframe = Callable[[bytes], Any]
+"""Reads a schema registry's framing, and returns the record as JSON bytes or as a mapping."""
+
+
+def too_large() -> BadRecordError:
+    return BadRecordError("too_large", f"the record is over the limit of {MAX_RECORD_BYTES // 2**20} MiB")
+
+
+def not_utf8() -> BadRecordError:
+    return BadRecordError("not_utf8", "the text is not UTF-8; save or send it as UTF-8")
+
+
+def parse_json(raw: bytes) -> Any:
+    """Parse JSON as producers really write it: perhaps with a BOM, NaN, half an emoji or a raw tab in a string."""
+    try:
+        try:
+            return msgspec.json.decode(raw)
+        except ValueError:
+            return json.loads(raw.decode("utf-8-sig", "replace"), strict=False)
+    except RecursionError:
+        raise BadRecordError("too_deep", "the JSON is nested too deeply") from None
+    except ValueError as error:
+        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise not_utf8() from None
+        where = f": {error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else ""
+        raise BadRecordError("not_json", f"the record is not valid JSON{where}") from None
+
+
+class EventDecoder:
+    """Decodes the records of one kind. A record that cannot become an event raises `BadRecordError`."""
+
+    def __init__(self, kind: Kind, settings: InputSettings | None = None, unframe: Unframe | None = None) -> None:
+        self._kind = kind
+        self._settings = settings = settings or InputSettings()
+        self._unframe = unframe
+        self._type = EVENT_TYPES[kind]
+        self._paths = {name: settings.fields.get(name, name) for name in self._type.__struct_fields__}
+        self._in_our_shape = not (settings.fields or settings.carry)
+        self._decode_typed = msgspec.json.Decoder(self._type).decode
+
+    @property
+    def text_paths(self) -> list[str]:
+        return [self._paths["title"], self._paths["body"]]
+
+    @property
+    def all_paths(self) -> list[str]:
+        return [*self._paths.values(), *self._settings.carry]
+
+    def attempt(self, record: Any, key: bytes | None = None) -> Decoded | BadRecordError:
+        """Decode, and return the error of a bad record in place of raising it."""
+        try:
+            return record if isinstance(record, BadRecordError) else self.decode(record, key)
+        except BadRecordError as error:
+            return error.with_traceback(None)
+
+    def decode(self, record: Any, key: bytes | None = None) -> Decoded:
+        if type(record) is not bytes:
+            return self._from_mapping(record, key)
+        if len(record) > MAX_RECORD_BYTES:
+            raise too_large()
+        if self._in_our_shape:
+            try:
+                event = self._decode_typed(record)
+            except (ValueError, RecursionError):
+                pass
+            else:
+                if type(event) is Article:
+                    event.published_at = read_date(event.published_at)
+                return self._complete(event, key), None
+        if record.startswith(REGISTRY_MARK):
+            if self._unframe is None:
+                raise BadRecordError("not_json", "the record looks framed by a schema registry; set registry.url")
+            return self.decode(self._unframe(record), key)
+        event, carried = self._from_mapping(parse_json(record), key)
+        # A stray byte in another field is no reason to refuse the text.
+        if "\ufffd" in f"{event.id}{event.title}{event.body}" and record.decode(errors="replace").encode() != record:
+            raise not_utf8()
+        return event, carried
+
+    def _from_mapping(self, record: Any, key: bytes | None) -> Decoded:
+        if not isinstance(record, Mapping):
+            raise BadRecordError("not_an_object", f"the record is a {type(record).__name__}, not a JSON object")
+        values = {}
+        try:
+            for name, path in self._paths.items():
+                found = find(record, path) if "." in path else record.get(path)
+                if found is not None and (value := READERS[name](found)) is not None:
+                    values[name] = value
+            carried = {path: found for path in self._settings.carry if (found := find(record, path)) is not None}
+            return self._complete(self._type(**values), key), writable(carried) or None
+        except RecursionError:
+            raise BadRecordError("too_deep", "the record is nested too deeply") from None
+
+    def _complete(self, event: Event, key: bytes | None) -> Event:
+        title, body = event.title, event.body
+        if (not title or title.isspace()) and (not body or body.isspace()):
+            where = " or ".join(f"`{path}`" for path in self.text_paths)
+            raise BadRecordError("no_text", f"no text in {where}; map other fields under [input.{self._kind}.fields]")
+        if key and self._settings.id_from_key:
+            event.id = key.decode(errors="backslashreplace")
+        if not event.id:
+            content = [getattr(event, name, None) or None for name in _IDENTIFYING]
+            event.id = hashlib.blake2b(msgspec.json.encode(content), digest_size=16).hexdigest()
+        elif len(event.id) > MAX_ID_CHARACTERS:
+            raise BadRecordError("too_large", f"the id is over the limit of {MAX_ID_CHARACTERS} characters")
+        return event

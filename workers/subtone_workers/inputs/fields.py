@@ -1,0 +1,103 @@
+"""Reads single fields leniently. A reader returns None for a value that it cannot use."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from subtone_schemas.events import Answer
+from subtone_workers.inputs.dates import read_date
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def find(record: Any, path: str) -> Any:
+    """Follow a dotted path. A number picks from a list, and a name is looked up in each of its items."""
+    if isinstance(record, Mapping) and path in record:
+        return record[path]
+    step, _, rest = path.partition(".")
+    if isinstance(record, list | tuple):
+        if not step.isdecimal():
+            return [find(item, path) for item in record]
+        value = record[int(step)] if int(step) < len(record) else None
+    else:
+        value = record.get(step) if isinstance(record, Mapping) else None
+    return find(value, rest) if rest else value
+
+
+def whole_characters(text: str) -> str:
+    """Replace half an emoji, which no encoder accepts. Character offsets stay as they were."""
+    return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
+
+
+def writable(value: Any) -> Any:
+    """Return a carried value in a form that can be written as JSON."""
+    if isinstance(value, str):
+        return whole_characters(value)
+    if isinstance(value, Mapping):
+        return {whole_characters(str(key)): writable(item) for key, item in value.items()}
+    return [writable(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def read_name(value: Any) -> str | None:
+    if isinstance(value, str):
+        return whole_characters(value) or None
+    if isinstance(value, float):
+        # Spreadsheets and data frames turn the id 12 into 12.0.
+        return str(value).removesuffix(".0") if math.isfinite(value) else None
+    return str(value) if isinstance(value, int | Decimal | UUID | date) and not isinstance(value, bool) else None
+
+
+def read_text(value: Any) -> str | None:
+    """Read a string, or a list of paragraphs."""
+    if isinstance(value, list | tuple):
+        return "\n".join(whole_characters(part) for part in value if isinstance(part, str)) or None
+    return read_name(value)
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, str) and value.startswith("["):
+        # A table's cell can hold a list only as JSON.
+        try:
+            return list(msgspec.json.decode(value))
+        except (ValueError, RecursionError):
+            pass
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def read_names(value: Any) -> tuple[str, ...]:
+    names = (read_name(item.get("name") if isinstance(item, Mapping) else item) for item in _as_list(value))
+    return tuple(filter(None, names))
+
+
+def read_answers(value: Any) -> tuple[Answer, ...]:
+    items = (item if isinstance(item, Mapping) else {"text": item} for item in _as_list(value))
+    return tuple(Answer(text, item.get("best") is True) for item in items if (text := read_text(item.get("text"))))
+
+
+def read_spans(value: Any) -> tuple[tuple[int, int], ...] | None:
+    try:
+        return msgspec.convert(_as_list(value), tuple[tuple[int, int], ...], strict=False)
+    except msgspec.ValidationError:
+        return None
+
+
+READERS: dict[str, Callable[[Any], Any]] = {
+    "id": read_name,
+    "title": read_text,
+    "body": read_text,
+    "outlet": read_name,
+    "authors": read_names,
+    "published_at": read_date,
+    "url": read_name,
+    "tags": read_names,
+    "answers": read_answers,
+    "thread": read_name,
+    "author": read_name,
+    "claims": read_spans,
+}

@@ -1,0 +1,80 @@
+"""Reads the records of a user's file: JSON Lines, JSON, CSV or Parquet, gzipped or not."""
+
+import codecs
+import gzip
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, Any, cast
+
+from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_workers.inputs.decoder import Decoded, EventDecoder, not_utf8, parse_json
+from subtone_workers.inputs.tables import name_columns, read_csv
+
+STANDARD_INPUT = Path("-")
+
+
+def read_records(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Any]]:
+    """Yield each record's position, with the record as bytes, as a mapping or as a `BadRecordError`."""
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    try:
+        if suffix in (".xlsx", ".xls", ".ods"):
+            raise SubtoneError("workbooks are not read; save the sheet as CSV UTF-8")
+        if suffix in (".parquet", ".pq"):
+            yield from _read_parquet(path, decoder)
+            return
+        opener = gzip.open if name.endswith(".gz") else open
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else opener(path, "rb") as opened:
+            stream = cast(IO[bytes], opened)
+            if suffix in (".csv", ".tsv"):
+                rows = read_csv(stream, decoder.text_paths, decoder.all_paths)
+                yield from ((f"line {line}", row) for line, row in rows)
+            else:
+                yield from _read_json(stream)
+    except (OSError, EOFError, zlib.error, SubtoneError) as error:
+        raise SubtoneError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_events(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Decoded | BadRecordError]]:
+    """Yield each record's position, with its event or the reason why it has none."""
+    return ((position, decoder.attempt(record)) for position, record in read_records(path, decoder))
+
+
+def _read_json(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    lines = ((number, line.removeprefix(codecs.BOM_UTF8).strip()) for number, line in enumerate(stream, 1))
+    filled = ((f"line {number}", line) for number, line in lines if line)
+    first = next(filled, None)
+    if first is None:
+        return
+    if first[1].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise not_utf8()
+    head = [first]
+    if first[1].startswith(b"[") or first[1] == b"{":
+        # This may be one JSON document in place of JSON Lines, or only a bad first record.
+        head += filled
+        try:
+            document = parse_json(b"\n".join(line for _, line in head))
+        except BadRecordError:
+            pass
+        else:
+            items = document if isinstance(document, list) else [document]
+            head = [(f"record {number}", item) for number, item in enumerate(items, 1)]
+    yield from head
+    yield from filled
+
+
+def _read_parquet(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Any]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            names = name_columns(file.schema_arrow.names, decoder.all_paths)
+            batches = (batch.rename_columns(names) for batch in file.iter_batches(batch_size=512))
+            rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
+            yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
+    except pa.ArrowException as error:
+        raise SubtoneError(str(error)) from None

@@ -1,0 +1,1 @@
+"""From events to labels. Nothing here does I/O."""

@@ -1,0 +1,80 @@
+"""Finds the sentences and words behind a score, by taking each away and scoring again."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from subtone_schemas.errors import BadRecordError
+from subtone_schemas.events import Event
+from subtone_schemas.labeled import Result
+from subtone_workers.labeling.labeler import score
+from subtone_workers.labeling.model import Floats, Model, calibrate
+from subtone_workers.text.clean import strip_markup
+
+MAX_CHARACTERS = 50_000
+"""The work grows with the square of a text's length."""
+_SENTENCE = re.compile(r"\S(?:[^.!?\n]|[.!?]++(?![\"'\u201d\u2019)]*+(?:\s|$)))*+(?:[.!?]++[\"'\u201d\u2019)]*+)?")
+WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*")
+_TOP_WORDS = 20
+
+
+class Part(msgspec.Struct):
+    """`effect` is how much the text adds to the log-odds of the top label."""
+
+    text: str
+    effect: float
+
+
+class Explanation(msgspec.Struct):
+    """`toward` is the top label, or null if the model gave no scores. Sentences are in order, words by effect."""
+
+    id: str
+    task: str
+    result: Result
+    toward: str | None = None
+    sentences: list[Part] = []
+    words: list[Part] = []
+
+
+def explain(model: Model, event: Event) -> Explanation:
+    title, body = strip_markup(event.title or ""), strip_markup(event.body or "")
+    if len(title) + len(body) > MAX_CHARACTERS:
+        raise BadRecordError("too_large", f"explain reads texts of up to {MAX_CHARACTERS:,} characters")
+    task = model.manifest.task
+    result = score([model], [event])[0][task]
+    if not result.scores:
+        return Explanation(event.id, task, result)
+    toward = max(result.scores, key=result.scores.__getitem__)
+
+    def effects(texts: Sequence[str], without: Sequence[tuple[str, str]]) -> list[Part]:
+        variants = [replace(event, title=title, body=body) for title, body in [(title, body), *without]]
+        odds = _log_odds(model, variants, model.manifest.labels.index(toward))
+        return [
+            Part(text, round(float(odds[0]) - rest, 3)) for text, rest in zip(texts, odds[1:].tolist(), strict=True)
+        ]
+
+    in_title, in_body = list(_SENTENCE.finditer(title)), list(_SENTENCE.finditer(body))
+    sentences = effects(
+        [match[0].strip() for match in (*in_title, *in_body)],
+        [(_cut(title, [match]), body) for match in in_title] + [(title, _cut(body, [match])) for match in in_body],
+    )
+    places: dict[str, tuple[list[re.Match[str]], list[re.Match[str]]]] = {}
+    for side, text in enumerate((title, body)):
+        for match in WORD.finditer(text):
+            places.setdefault(match[0].lower(), ([], []))[side].append(match)
+    words = effects(list(places), [(_cut(title, first), _cut(body, second)) for first, second in places.values()])
+    words.sort(key=lambda part: -abs(part.effect))
+    return Explanation(event.id, task, result, toward, sentences, words[:_TOP_WORDS])
+
+
+def _cut(text: str, matches: Sequence[re.Match[str]]) -> str:
+    edges = [0, *(edge for match in matches for edge in match.span()), len(text)]
+    return " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def _log_odds(model: Model, events: Sequence[Event], label: int) -> Floats:
+    chances = calibrate(model.logits(events), model.manifest.calibration)[:, label].clip(1e-9, 1 - 1e-9)
+    return np.asarray(np.log(chances / (1 - chances)))

@@ -1,0 +1,96 @@
+"""Chooses the models that a process serves, and follows the store as it changes."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Kind
+from subtone_workers.labeling.model import Model
+from subtone_workers.models.store import ModelStore, starter_tasks
+
+log = logging.getLogger(__name__)
+
+
+def task_kinds(store: ModelStore, tasks: Sequence[str] | None, kind: Kind | None = None) -> dict[str, Kind]:
+    """Return the tasks asked for, or else the default ones of `kind`, each with its kind."""
+    kinds = {task: store.manifest(task, store.state(task).live).kind for task in sorted(set(tasks or starter_tasks()))}
+    chosen = {task: its_kind for task, its_kind in kinds.items() if kind in (None, its_kind)}
+    if tasks and (wrong := kinds.keys() - chosen.keys()):
+        task = min(wrong)
+        raise SubtoneError(f"the task {task} labels {kinds[task]}s, not {kind}s")
+    if not chosen:
+        raise SubtoneError(f"no default task labels {kind}s; train one with `subtone train`, and name it with --task")
+    return chosen
+
+
+def load_model(store: ModelStore, task: str, version: str | None) -> Model:
+    try:
+        model = Model(store.bundle(task, version))
+    except SubtoneError as error:
+        raise SubtoneError(f"model {task} {version or 'starter'}: {error}") from None
+    if model.manifest.task != task:
+        raise SubtoneError(f"model {task} {version} was trained for the task {model.manifest.task}")
+    return model
+
+
+def live_models(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) -> list[Model]:
+    return [load_model(store, task, store.state(task).live) for task in task_kinds(store, tasks, kind)]
+
+
+@dataclass(frozen=True)
+class Served:
+    """A task's models at one moment."""
+
+    live: Model
+    shadow: Model | None = None
+
+
+class FollowedTask:
+    """Loads a task's new model before letting go of the old one, which goes on serving if the new one is unsound."""
+
+    def __init__(self, store: ModelStore, task: str) -> None:
+        self._store, self.task = store, task
+        self.is_behind = False
+        self._loaded: dict[str | None, Model] = {}
+        self._last_problem = ""
+        self.served = Served(self._newest_sound())
+        self.kind = self.served.live.manifest.kind
+        self.refresh()
+
+    def refresh(self) -> None:
+        live, shadow = self.served.live, None
+        try:
+            state = self._store.state(self.task)
+            live = self._load(state.live)
+            shadow = self._load(state.shadow) if state.shadow else None
+            self.is_behind, self._last_problem = False, ""
+        except (SubtoneError, OSError) as error:
+            if str(error) != self._last_problem:
+                log.error("Still serving %s %s: %s", self.task, live.manifest.version, error)
+            self.is_behind, self._last_problem = True, str(error)
+        if live is not self.served.live:
+            log.info("Now serving %s %s", self.task, live.manifest.version)
+        self.served = Served(live, shadow)
+        self._loaded = {version: model for version, model in self._loaded.items() if model in (live, shadow)}
+
+    def _newest_sound(self) -> Model:
+        """Start as a running worker would go on, so that a restart does not turn a bad bundle into an outage."""
+        state = self._store.state(self.task)
+        problems = []
+        for version in (state.live, *reversed(state.earlier)):
+            try:
+                self._loaded[version] = load_model(self._store, self.task, version)
+            except SubtoneError as error:
+                problems.append(error)
+            else:
+                return self._loaded[version]
+        raise problems[0]
+
+    def _load(self, version: str | None) -> Model:
+        if version not in self._loaded:
+            model = load_model(self._store, self.task, version)
+            if model.manifest.kind != self.kind:
+                raise SubtoneError(f"model {self.task} {version} labels {model.manifest.kind}s, not {self.kind}s")
+            self._loaded[version] = model
+        return self._loaded[version]

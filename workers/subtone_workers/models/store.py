@@ -1,0 +1,125 @@
+"""The model store: immutable versions, and per task a history whose newest entry says which are in use."""
+
+import re
+import uuid
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.manifest import NAME_PATTERN, Manifest
+from subtone_workers.inputs.dates import now
+from subtone_workers.models.bundle import MANIFEST, Bundle, read_manifest
+from subtone_workers.storage import Folder
+
+STARTERS = Path(__file__).parent / "starters"
+HISTORY_FORMAT = 1
+Action = Literal["train", "promote", "refuse", "shadow", "rollback"]
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """One change. It holds the whole state, so writing this one file is an atomic switch."""
+
+    format: int = HISTORY_FORMAT
+    action: Action
+    at: str
+    version: str | None
+    live: str | None
+    """None stands for the starter model."""
+    shadow: str | None
+    earlier: tuple[str | None, ...]
+    """The versions that were live before, for rollbacks."""
+    note: str = ""
+    figures: dict[str, float] = {}
+
+
+_UNTOUCHED = Entry(action="promote", at="", version=None, live=None, shadow=None, earlier=())
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise SubtoneError(f"{name!r} is no valid name: use up to 64 letters, digits, - and _")
+    return name
+
+
+def starter_tasks() -> list[str]:
+    return sorted(path.parent.name for path in STARTERS.glob(f"*/{MANIFEST}"))
+
+
+class ModelStore:
+    """A task with no live version in the store is served by the starter model in the package."""
+
+    def __init__(self, location: str) -> None:
+        self._folder = Folder(location)
+
+    def tasks(self) -> list[str]:
+        stored = (task for task in self._folder.list() if re.fullmatch(NAME_PATTERN, task) and self.versions(task))
+        return sorted({*starter_tasks(), *stored})
+
+    def versions(self, task: str) -> list[str]:
+        files = self._folder.list(f"{check_name(task)}/versions", recursive=True)
+        return [name.removesuffix(f"/{MANIFEST}") for name in files if name.endswith(f"/{MANIFEST}")]
+
+    def history(self, task: str) -> list[Entry]:
+        return [self._read_entry(task, name) for name in self._entry_names(task)]
+
+    def state(self, task: str) -> Entry:
+        names = self._entry_names(task)
+        return self._read_entry(task, names[-1]) if names else _UNTOUCHED
+
+    def manifest(self, task: str, version: str | None) -> Manifest:
+        return read_manifest(self._read_file(task, version, MANIFEST))
+
+    def bundle(self, task: str, version: str | None) -> Bundle:
+        return Bundle.read(lambda name: self._read_file(task, version, name))
+
+    def add(self, bundle: Bundle) -> None:
+        task, version = check_name(bundle.manifest.task), check_name(bundle.manifest.version)
+        if version in self.versions(task):
+            raise SubtoneError(f"{task} already has a version {version}")
+        bundle.write(lambda name, content: self._folder.write(f"{task}/versions/{version}/{name}", content))
+
+    def record(
+        self, task: str, action: Action, version: str | None, note: str = "", figures: dict[str, float] | None = None
+    ) -> Entry:
+        """Apply an action to the task's state."""
+        names = self._entry_names(task)
+        state = self.state(task)
+        live, shadow, earlier = state.live, state.shadow, state.earlier
+        if action == "rollback":
+            if not earlier:
+                raise SubtoneError(f"{task} has no earlier model to go back to")
+            version = live = earlier[-1]
+            earlier = earlier[:-1]
+        elif action == "shadow":
+            shadow = version
+        elif action != "refuse" and version != live:
+            earlier += (live,) if live or task in starter_tasks() else ()
+            live, shadow = version, None if shadow == version else shadow
+        entry = Entry(action=action, at=now(), version=version, live=live, shadow=shadow, earlier=earlier, note=note,
+                      figures=figures or {})  # fmt: skip
+        # Entries are counted, not timed, so clocks do not matter. Two at once both stay, and readers agree on the last.
+        number = int(names[-1].partition("-")[0]) + 1 if names else 1
+        self._folder.write(f"{task}/history/{number:08d}-{uuid.uuid4().hex[:8]}.json", msgspec.json.encode(entry))
+        return entry
+
+    def _entry_names(self, task: str) -> list[str]:
+        return list(self._folder.list(f"{check_name(task)}/history"))
+
+    def _read_entry(self, task: str, name: str) -> Entry:
+        try:
+            entry = msgspec.json.decode(self._folder.read(f"{task}/history/{name}"), type=Entry)
+        except ValueError as error:
+            raise SubtoneError(f"the model store's {task}/history/{name} cannot be read: {error}") from None
+        if entry.format != HISTORY_FORMAT:
+            raise SubtoneError(f"the history of {task} has format {entry.format}; upgrade Subtone to read it")
+        return entry
+
+    def _read_file(self, task: str, version: str | None, name: str) -> bytes:
+        if version:
+            return self._folder.read(f"{check_name(task)}/versions/{check_name(version)}/{name}")
+        if task not in starter_tasks():
+            problem = f"{task} has no live model" if self.versions(task) else f"there is no task {task!r}"
+            raise SubtoneError(f"{problem}; the tasks are {', '.join(self.tasks())}")
+        return (STARTERS / task / name).read_bytes()

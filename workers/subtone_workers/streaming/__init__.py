@@ -1,0 +1,1 @@
+"""The Faust agents and the batch loop that they share."""

@@ -1,0 +1,56 @@
+"""The form of a dead letter, and when there are too many."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from subtone_schemas.errors import BadRecordError, SubtoneError
+
+if TYPE_CHECKING:
+    from aiokafka import ConsumerRecord
+
+Headers = list[tuple[str, bytes]]
+Outgoing = tuple[bytes | None, bytes | None, Headers]
+"""A key, a value and headers."""
+
+FACT_PREFIX = "subtone."
+_GOOD_RECORD_WEIGHT = 9
+
+
+def shorter_and_shorter(
+    record: "ConsumerRecord[bytes, bytes]", error: BadRecordError, group: str
+) -> Iterator[Outgoing]:
+    """Yield the dead letter with its bytes intact, then ever smaller ones in case the broker will not take it."""
+    facts = {
+        "reason": error.reason,
+        "detail": str(error)[:300],
+        "topic": record.topic,
+        "partition": record.partition,
+        "offset": record.offset,
+        "group": group,
+    }
+    headers = [(FACT_PREFIX + name, str(fact).encode()) for name, fact in facts.items()]
+    key, value = record.key, record.value
+    yield key, b"" if key is None and value is None else value, [*record.headers, *headers]
+    headers.append((FACT_PREFIX + "truncated", b"true"))
+    for size in (2**19, 2**14, 0):
+        yield key and key[: size // 4], (value or b"")[:size], headers
+
+
+class FloodGuard:
+    """Trips when over nine in ten of a topic's records are bad, for `limit` records. Zero turns it off."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._excess: Counter[str] = Counter()
+
+    def check(self, topic: str, total: int, errors: Sequence[BadRecordError]) -> None:
+        excess = self._excess[topic] + len(errors) - _GOOD_RECORD_WEIGHT * (total - len(errors))
+        self._excess[topic] = max(0, excess)
+        if errors and 0 < self._limit <= excess:
+            commonest = Counter(error.reason for error in errors).most_common(1)[0][0]
+            example = next(error for error in errors if error.reason == commonest)
+            raise SubtoneError(
+                f"nearly every record on {topic} is bad ({commonest}: {example}). They stay unread on the topic. "
+                "Fix the cause, or set flood_limit = 0 to send them all to the dead-letter topic."
+            )

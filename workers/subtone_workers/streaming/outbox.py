@@ -1,0 +1,81 @@
+"""Publishes records and dead letters, and returns only once the broker has confirmed them."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, ConsumerRecord
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
+from murmurhash2 import murmurhash2
+from prometheus_client import CollectorRegistry, Counter
+
+from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_workers.streaming.dead_letters import Outgoing, shorter_and_shorter
+
+MAX_OUTPUT_BYTES = 900_000
+"""Under a broker's default limit of 1 MiB, with room for headers."""
+_BATCH_BYTES = 2**19
+_JAVA_PARTITIONER_SEED = 0x9747B28C
+
+
+class Outbox:
+    """A key goes to the partition that Kafka's Java client would choose, so order per key holds."""
+
+    def __init__(self, connection: dict[str, Any], group: str, dead_letter_topic: str, registry: CollectorRegistry):
+        self._group = group
+        self._dead_letter_topic = dead_letter_topic
+        options = {"acks": "all", "request_timeout_ms": 20_000, **connection}
+        self._producer = AIOKafkaProducer(enable_idempotence=True, max_batch_size=_BATCH_BYTES, **options)
+        # An idempotent producer cannot go on after the broker refuses a record, as it may a large dead letter.
+        self._undertaker = AIOKafkaProducer(compression_type="zstd", max_request_size=2**23, **options)
+        self._dead_letters = Counter(
+            "subtone_dead_letters", "Records sent to the dead-letter topic", ["topic", "reason"], registry=registry
+        )
+
+    async def start(self) -> None:
+        await self._producer.start()
+        await self._undertaker.start()
+
+    async def stop(self) -> None:
+        await self._producer.stop()
+        await self._undertaker.stop()
+
+    async def send(self, topic: str, records: Iterable[Outgoing]) -> None:
+        try:
+            shares: list[list[Outgoing]] = [[] for _ in await self._producer.partitions_for(topic)]
+            for record in records:
+                shares[(murmurhash2(record[0] or b"", _JAVA_PARTITIONER_SEED) & 0x7FFFFFFF) % len(shares)].append(
+                    record
+                )
+            await asyncio.gather(*(self._send_to(topic, *share) for share in enumerate(shares) if share[1]))
+        except KafkaError as error:
+            raise _refused(topic, error) from error
+
+    async def _send_to(self, topic: str, partition: int, records: Sequence[Outgoing]) -> None:
+        batch = self._producer.create_batch()
+        for key, value, headers in records:
+            while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+                await (await self._producer.send_batch(batch, topic, partition=partition))
+                batch = self._producer.create_batch()
+        await (await self._producer.send_batch(batch, topic, partition=partition))
+
+    async def set_aside(self, rejects: Sequence[tuple["ConsumerRecord[bytes, bytes]", BadRecordError]]) -> None:
+        for record, error in rejects:
+            try:
+                await self._send_first_that_fits(shorter_and_shorter(record, error, self._group))
+            except KafkaError as refusal:
+                raise _refused(self._dead_letter_topic, refusal) from refusal
+            self._dead_letters.labels(record.topic, error.reason).inc()
+
+    async def _send_first_that_fits(self, letters: Iterable[Outgoing]) -> None:
+        for key, value, headers in letters:
+            try:
+                await self._undertaker.send_and_wait(self._dead_letter_topic, value, key, headers=headers)
+            except MessageSizeTooLargeError:
+                continue
+            return
+        raise MessageSizeTooLargeError
+
+
+def _refused(topic: str, error: KafkaError) -> SubtoneError:
+    return SubtoneError(f"cannot write to {topic}: {type(error).__name__}. `subtone doctor` checks topics and ACLs.")

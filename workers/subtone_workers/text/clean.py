@@ -1,0 +1,82 @@
+"""Removes the differences that a reader would not see: markup, entities, typography and Unicode forms."""
+
+import codecs
+import html
+import re
+import unicodedata
+from functools import lru_cache
+
+_INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|time|tt|u|wbr"
+_BLOCK_TAGS = (
+    "!doctype|\\?xml|address|article|aside|audio|blockquote|body|br|button|caption|center|col|colgroup|dd|details|div|"
+    "dl|dt|embed|figcaption|figure|footer|form|h[1-6]|head|header|hr|html|iframe|img|input|label|li|link|main|meta|nav|"
+    "noscript|o:p|object|ol|p|picture|pre|section|source|summary|table|tbody|td|tfoot|th|thead|title|tr|ul|video"
+)
+# Only known tags go, because questions hold text such as `vector<int>` or `x<y`, which an HTML parser would swallow.
+# Every branch stops at the next opening of its own kind, so the time is linear in the text.
+_ATTRIBUTES = r"""(?:\s(?:="[^"<]*"|='[^'<]*'|[^<>])*+)?/?>"""
+_MARKUP = re.compile(
+    rf"<(?:/?(?:(?P<inline>{_INLINE_TAGS})|{_BLOCK_TAGS}){_ATTRIBUTES}"
+    r"|(?P<hidden>script|style|svg)\b(?:[^<]++|<(?!/?(?P=hidden)))*+</(?P=hidden)\s*>"
+    r"|!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->)|<!\[CDATA\[|\]\]>",
+    re.IGNORECASE,
+)
+_ENTITY = re.compile(r"&#?\w{1,32};", re.ASCII)
+# Feeds often escape text that was already HTML.
+_ESCAPING_LAYERS = 2
+
+_PLAIN_SPELLING = {
+    **dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb", '"'),
+    **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'"),
+    "\u00df": "ss",
+    "\u00e6": "ae",
+    "\u0153": "oe",
+    "\u00f8": "o",
+    "\u0142": "l",
+    "\u0131": "i",
+}
+
+
+def strip_markup(text: str) -> str:
+    """Return the text that a browser would show."""
+    for _ in range(_ESCAPING_LAYERS):
+        if "<" in text:
+            text = _MARKUP.sub(lambda tag: "" if tag["inline"] else " ", text)
+        if "&" not in text:
+            break
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return text
+
+
+def clean(text: str | None) -> bytes:
+    """Return the text as ASCII where it has a plain spelling; letters of other scripts stay UTF-8."""
+    if not text:
+        return b""
+    if "<" in text or "&" in text:
+        text = strip_markup(text)
+    return text.encode("ascii", "subtone.fold")
+
+
+@lru_cache(maxsize=8192)
+def _fold_character(character: str) -> bytes:
+    # Working on each character's full decomposition makes all four normal forms agree.
+    folded = []
+    for part in unicodedata.normalize("NFKD", character).lower():
+        category = unicodedata.category(part)
+        if part in _PLAIN_SPELLING:
+            folded.append(_PLAIN_SPELLING[part])
+        elif part.isascii() or category[0] == "L":
+            folded.append(part)
+        elif category[0] != "M" and category != "Cf":
+            folded.append(" ")
+    return "".join(folded).encode()
+
+
+def _fold(error: UnicodeError) -> tuple[bytes, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    run = error.object[error.start : error.end]
+    return _fold_character(run) if len(run) == 1 else b"".join(map(_fold_character, run)), error.end
+
+
+# As a codec error handler, Python code runs only for the few characters outside ASCII.
+codecs.register_error("subtone.fold", _fold)

@@ -1,0 +1,74 @@
+"""The fast tokenizer: a whole batch becomes one array of word hashes, with no Python object per word."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subtone_workers.text.clean import clean
+
+Text = tuple[str | None, str | None]
+"""A title and a body."""
+
+# UTF-8 never holds these two bytes, so no text can forge a boundary.
+TITLE_MARK = b"\xff"
+BODY_MARK = b"\xfe"
+
+_LAYOUT = b" " + TITLE_MARK + b" %b " + BODY_MARK + b" %b"
+_PUNCTUATION = (b"?", b"!", b'"')
+_KEPT = set((string.ascii_letters + string.digits).encode() + b"".join(_PUNCTUATION)) | set(range(128, 256))
+_LOWER_CASE_WORDS = bytes(byte if byte in _KEPT else ord(" ") for byte in range(256)).lower()
+_PADDING = b" " * 8
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], dtype=np.uint64)
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """The words of a batch of texts, end to end. Text `i` is `hashes[starts[i]:starts[i] + lengths[i]]`."""
+
+    hashes: NDArray[np.uint64]
+    initials: NDArray[np.uint8]
+    starts: NDArray[np.intp]
+    lengths: NDArray[np.intp]
+
+    def count(self, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """Return how many of each text's words are chosen."""
+        return np.add.reduceat(chosen.astype(np.int32), self.starts)
+
+
+def spell_out(texts: Sequence[Text]) -> bytes:
+    """Return the texts' lower-case words and marks, with spaces between them."""
+    spaced = b"".join([_LAYOUT % (clean(title), clean(body)) for title, body in texts])
+    # People and scrapers often leave apostrophes out, and "dont" should be the same word as "don't".
+    spaced = spaced.replace(b"'", b"").translate(_LOWER_CASE_WORDS)
+    for mark in _PUNCTUATION:
+        spaced = spaced.replace(mark, b" %b " % mark)
+    return spaced
+
+
+def hash_words(spaced: bytes) -> Tokens:
+    """Hash each word by its first eight bytes, its last eight and its length."""
+    padded = b"".join((_PADDING, spaced, _PADDING))
+    characters = np.frombuffer(padded, np.uint8)
+    in_word = characters != ord(" ")
+    # An edge is the position just before a word, or its last byte.
+    edges = np.flatnonzero(in_word[1:] != in_word[:-1])
+    before, last = edges[::2], edges[1::2]
+    sizes = (last - before).view(np.uint64)
+    spare_bits = (8 - np.minimum(sizes, 8)) << 3
+    eight_bytes = np.ndarray((len(padded) - 7,), "<u8", padded, strides=(1,))
+    heads = eight_bytes[before + 1]
+    initials = heads.astype(np.uint8)
+    starts = np.flatnonzero(initials == TITLE_MARK[0])
+    hashes = eight_bytes[last - 7]
+    hashes >>= spare_bits
+    hashes *= _MIXERS[0]
+    heads <<= spare_bits
+    heads *= _MIXERS[1]
+    hashes += heads
+    hashes += sizes
+    hashes ^= hashes >> 32
+    hashes *= _MIXERS[2]
+    return Tokens(hashes, initials, starts, np.diff(starts, append=len(hashes)))
