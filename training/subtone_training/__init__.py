@@ -1,0 +1,1 @@
+"""Training, evaluation and rebuilding of Subtone models."""

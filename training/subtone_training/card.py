@@ -1,0 +1,47 @@
+"""Writes a bundle's model card."""
+
+from subtone_schemas.manifest import Manifest
+from subtone_schemas.tasks import TaskSettings
+
+
+def write_card(manifest: Manifest, settings: TaskSettings) -> str:
+    scores, rules = manifest.scores, manifest.abstention
+    teacher = f", teacher `{settings.teacher}`" if manifest.recipe == "distill" else ""
+    reasons = [f"`uncertain` below a score of {rules.min_confidence:.2f}", f"`too_short` under {rules.min_words} words"]
+    reasons += ["`not_english`"] * rules.english_only + ["`off_topic`"] * (rules.min_topic is not None)
+    return f"""# {manifest.task}
+
+Labels each {manifest.kind} as one of: {", ".join(f"`{label}`" for label in manifest.labels)}.
+Version `{manifest.version}`, recipe `{manifest.recipe}`{teacher}.
+
+## Data, terms and meaning
+
+{manifest.data.labeled:,} labeled and {manifest.data.unlabeled:,} unlabeled texts.
+
+{settings.description.strip()}
+
+A score is the chance that the training data's source would have given that label. It says nothing of whether a text
+is true or fair.
+
+## Scores
+
+Measured through the ONNX export on {scores["examples"]:,.0f} examples that were held out of training, by whole outlets
+where each label has several. Intervals are 95% bootstrap intervals over examples.
+
+| | This model | TF-IDF regression |
+|---|---|---|
+| AUC | {_with_interval(scores, "auc")} | {scores["baseline_auc"]:.3f} |
+| Accuracy | {_with_interval(scores, "accuracy")} | {scores["baseline_accuracy"]:.3f} |
+| Macro-F1 | {scores["macro_f1"]:.3f} | {scores["baseline_macro_f1"]:.3f} |
+| Expected calibration error | {scores["calibration_error"]:.3f} | |
+| Share that is not `uncertain` | {scores["coverage"]:.3f} | |
+| Accuracy on that share | {scores["accuracy_when_answered"]:.3f} | |
+
+## Abstentions
+
+{"; ".join(reasons)}.
+"""
+
+
+def _with_interval(scores: dict[str, float], name: str) -> str:
+    return f"{scores[name]:.3f} ({scores[f'{name}_low']:.3f} to {scores[f'{name}_high']:.3f})"

@@ -1,0 +1,111 @@
+"""Adds training's commands to `subtone`. Nothing heavy is imported until one runs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from subtone_schemas.errors import SubtoneError
+from subtone_workers.cli.options import AsJson, File, KindName, Task, print_json, print_table, settings_with
+from subtone_workers.extras import needing_extra
+
+if TYPE_CHECKING:
+    from subtone_training.job import Job
+
+TaskKind = Annotated[KindName | None, typer.Option(help="What the records are. Needed for a new task.")]
+Recipe = Annotated[
+    str | None, typer.Option(help="distill (the default), linear, paper-lstm, ulmfit, cocqa or a baseline.")
+]
+Teacher = Annotated[str | None, typer.Option(help="A Hugging Face encoder, a folder that holds one, or `none`.")]
+Unlabeled = Annotated[list[Path] | None, typer.Option(help="A file of unlabeled records; repeat for more.")]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any other task setting, such as width=64.")
+]
+
+
+def add_commands(app: typer.Typer) -> None:
+    app.command()(train)
+    app.command()(evaluate)
+
+
+def _job(task: str, overrides: list[str] | None, **flags: Any) -> "Job":
+    import tomllib
+
+    from subtone_workers.models.store import check_name
+
+    chosen = {name: value for name, value in flags.items() if value}
+    for override in overrides or ():
+        name, _, value = override.partition("=")
+        try:
+            chosen |= tomllib.loads(override)
+        except tomllib.TOMLDecodeError:
+            chosen[name] = value
+    settings = settings_with(tasks={check_name(task): chosen})
+    with needing_extra("train"):
+        from subtone_training.job import Job
+    return Job(task, settings)
+
+
+def _show(figures: dict[str, float], as_json: bool) -> None:
+    if as_json:
+        print_json(figures)
+        return
+    rows = []
+    for name, value in figures.items():
+        if name != "examples" and not name.endswith(("_low", "_high")) and not name.startswith("baseline_"):
+            interval = (
+                f"{figures[f'{name}_low']:.3f} to {figures[f'{name}_high']:.3f}" if f"{name}_low" in figures else ""
+            )
+            baseline = f"{figures[f'baseline_{name}']:.3f}" if f"baseline_{name}" in figures else ""
+            rows.append((name, f"{value:.3f}", interval, baseline))
+    columns = 4 if "baseline_auc" in figures else 3
+    header = [f"On {figures['examples']:,.0f} examples", "Model", "95% interval", "TF-IDF baseline"]
+    print_table(header[:columns], (row[:columns] for row in rows))
+
+
+def train(
+    file: File,
+    task: Task,
+    kind: TaskKind = None,
+    recipe: Recipe = None,
+    teacher: Teacher = None,
+    unlabeled: Unlabeled = None,
+    device: Device = None,
+    overrides: Overrides = None,
+    promote: Annotated[bool, typer.Option(help="Make the new model live.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Train a task's model from a file's `label` column, and put it in the model store."""
+    job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    bundle = job.training_on([file]).train()
+    job.store.add(bundle)
+    manifest = bundle.manifest
+    if promote:
+        job.store.record(task, "train", manifest.version, f"trained on {file.name}", manifest.scores)
+    _show(manifest.scores, as_json)
+    usage = f"subtone label FILE --kind {manifest.kind}" if promote else f"subtone models promote {manifest.version}"
+    typer.echo(
+        f"\n{task} {manifest.version} is {'live' if promote else 'stored'}. Next: {usage} --task {task}", err=True
+    )
+
+
+def evaluate(
+    file: File,
+    task: Task,
+    kind: TaskKind = None,
+    version: Annotated[str | None, typer.Option(help="A stored version to score, in place of the live one.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="Cross-validate this recipe on the file, in place of scoring a stored model.")
+    ] = None,
+    teacher: Teacher = None,
+    unlabeled: Unlabeled = None,
+    device: Device = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a task's model on a labeled file."""
+    if recipe and version:
+        raise SubtoneError("give --recipe or --version, not both")
+    job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    _show(job.training_on([file]).evaluate(recipe) if recipe else job.score_stored(file, version), as_json)

@@ -1,0 +1,133 @@
+"""Labeled examples, their weights and their folds."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Event
+from subtone_workers.text.tokens import spell_out
+
+Rows = NDArray[np.intp]
+MIN_EXAMPLES_PER_LABEL = 10
+MAX_LABELS = 64
+FOLDS = 5
+_OUTLET_PURITY = 0.98
+_ARTICLES_PER_OUTLET = 10
+
+
+class TooFewLabelsError(SubtoneError):
+    """More labeled examples are needed before a model can be trained."""
+
+
+def text_key(event: Event) -> int:
+    """Return a hash that is the same for the same words, whatever the id or the markup."""
+    words = b" ".join(spell_out([(event.title, event.body)]).split())
+    return int.from_bytes(hashlib.blake2b(words, digest_size=8).digest())
+
+
+def fold_name(name: str) -> str:
+    """Make spellings of an outlet or a label that differ only in case or spacing the same."""
+    return " ".join(name.casefold().split())
+
+
+def outlet_of(event: Event) -> str:
+    return fold_name(getattr(event, "outlet", None) or "")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`targets` are positions in `labels`. With `balanced`, the labels' shares are an accident of collection."""
+
+    events: Sequence[Event]
+    targets: NDArray[np.intp]
+    labels: tuple[str, ...]
+    balanced: bool = False
+
+    @classmethod
+    def of(cls, examples: Iterable[tuple[Event, str]], *, balanced: bool | None = None) -> Self:
+        """Keep one example of each text, the last, so that no text stands on both sides of a split."""
+        distinct = list({text_key(event): (event, label) for event, label in examples}.values())
+        counts = Counter(label for _, label in distinct)
+        if len(counts) > MAX_LABELS:
+            raise SubtoneError(f"there are {len(counts)} different labels, and a task may have {MAX_LABELS}")
+        if len(counts) < 2 or min(counts.values()) < MIN_EXAMPLES_PER_LABEL:
+            found = ", ".join(f"{count} {label}" for label, count in counts.most_common()) or "none"
+            raise TooFewLabelsError(
+                f"too few labels: training needs two or more, each on {MIN_EXAMPLES_PER_LABEL} different texts. "
+                f"Found: {found}"
+            )
+        labels = tuple(sorted(counts))
+        data = cls([event for event, _ in distinct], np.array([labels.index(label) for _, label in distinct]), labels)
+        return replace(data, balanced=data.follows_outlets if balanced is None else balanced)
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, events=[self.events[row] for row in rows], targets=self.targets[rows])
+
+    def without(self, rows: Rows) -> Self:
+        return self.take(np.setdiff1d(np.arange(len(self)), rows))
+
+    @cached_property
+    def keys(self) -> list[int]:
+        return list(map(text_key, self.events))
+
+    @cached_property
+    def outlets(self) -> list[str]:
+        return [outlet_of(event) for event in self.events]
+
+    @cached_property
+    def follows_outlets(self) -> bool:
+        """Whether most examples come from a few outlets that each have one label."""
+        cells = Counter(zip(self.outlets, self.targets.tolist(), strict=True))
+        sizes = Counter(self.outlets)
+        one_sided = [
+            count
+            for (outlet, _), count in cells.items()
+            if outlet and count >= max(_ARTICLES_PER_OUTLET, _OUTLET_PURITY * sizes[outlet])
+        ]
+        return 2 * sum(one_sided) > len(self)
+
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        """Weights with a mean of one, which keep a prolific outlet from speaking for its whole side."""
+        weights = np.ones(len(self))
+        if self.follows_outlets:
+            cells = list(zip(self.outlets, self.targets.tolist(), strict=True))
+            sizes = Counter(cells)
+            weights = np.array([sizes[cell] ** -0.5 for cell in cells])
+        totals = np.bincount(self.targets, weights)
+        wanted = 1 if self.balanced else np.bincount(self.targets)[self.targets]
+        weights = weights * wanted / totals[self.targets]
+        return weights / float(weights.mean())
+
+    def folds(self, seed: int) -> list[Rows]:
+        """Split into up to five folds with every label in each. An outlet stays in one, if each label has several."""
+        order = np.random.default_rng(seed).permutation(len(self)).tolist()
+        by_outlet: dict[object, list[int]] = {}
+        for row in order:
+            by_outlet.setdefault(self.outlets[row] or row, []).append(row)
+        folds = self._deal(list(by_outlet.values()))
+        return folds if len(folds) > 1 else self._deal([[row] for row in order])
+
+    def _deal(self, groups: list[list[int]]) -> list[Rows]:
+        by_label: list[list[list[int]]] = [[] for _ in self.labels]
+        for group in sorted(groups, key=len, reverse=True):
+            by_label[int(np.bincount(self.targets[group]).argmax())].append(group)
+        count = min(FOLDS, *map(len, by_label))
+        return [
+            np.array([row for each in by_label for group in each[fold::count] for row in group])
+            for fold in range(count)
+        ]
+
+    def fingerprint(self) -> str:
+        lines = sorted(f"{key} {self.labels[target]}" for key, target in zip(self.keys, self.targets, strict=True))
+        return hashlib.sha256("\n".join(lines).encode()).hexdigest()

@@ -1,0 +1,70 @@
+"""Joins a task's settings, its files and the model store."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+import torch
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Event
+from subtone_schemas.settings import Settings
+from subtone_training.catalog import find_recipe
+from subtone_training.dataset import Dataset
+from subtone_training.evaluation import examples_for, score_model, seen_keys
+from subtone_training.pipeline import Training
+from subtone_training.sources import Example, read_examples, read_with_fields, sample
+from subtone_training.workbench import Workbench
+from subtone_workers.models.serving import load_model
+from subtone_workers.models.store import ModelStore, starter_tasks
+
+log = logging.getLogger(__name__)
+
+
+class Job:
+    def __init__(self, task: str, settings: Settings) -> None:
+        self.task, self.settings = task, settings
+        self.store = ModelStore(settings.model_store_location)
+        self.live_version = self.store.state(task).live
+        has_model = self.live_version or task in starter_tasks()
+        self.live = self.store.manifest(task, self.live_version) if has_model else None
+        options = settings.tasks[task]
+        kind = options.kind or (self.live and self.live.kind)
+        if not kind:
+            raise SubtoneError(f"{task} is a new task: say what it labels, with --kind")
+        if self.live and kind != self.live.kind:
+            raise SubtoneError(f"the task {task} labels {self.live.kind}s; choose another name for one on {kind}s")
+        if options.device != "cpu" and not (options.device.startswith("cuda") and torch.cuda.is_available()):
+            raise SubtoneError(f"PyTorch has no device {options.device} on this machine")
+        find_recipe(options.recipe)
+        if options.topic_gate is None and self.live and self.live.abstention.min_topic is not None:
+            options = options.model_copy(update={"topic_gate": True})
+        self.kind, self.options = kind, options
+
+    def read(self, paths: Sequence[Path]) -> tuple[list[Example], list[Event]]:
+        return read_examples(paths, self.kind, self.settings.input.get(self.kind), self.options.sides)
+
+    def training_on(self, paths: Sequence[Path]) -> Training:
+        examples, unlabeled = self.read(paths)
+        if not examples:
+            source = "an outlet that the task's sides name" if self.options.sides else "a `label` column"
+            raise SubtoneError(f"no record has {source}")
+        return self.training(Dataset.of(examples, balanced=self.options.balanced), unlabeled)
+
+    def training(self, data: Dataset, unlabeled: Iterable[Event]) -> Training:
+        more = read_with_fields(self.options.unlabeled, self.kind, self.settings.input.get(self.kind), [])
+        pool = sample(chain(unlabeled, (event for event, _ in more)), self.options.unlabeled_limit, self.options.seed)
+        log.info("%d labeled texts (%s) and %d unlabeled", len(data), ", ".join(data.labels), len(pool))
+        return Training(self.task, data, Workbench(self.options, pool))
+
+    def score_stored(self, path: Path, version: str | None) -> dict[str, float]:
+        version = None if version == "starter" else version or self.live_version
+        model = load_model(self.store, self.task, version)
+        examples, _ = read_examples([path], self.kind, self.settings.input.get(self.kind), {})
+        data = examples_for(model.manifest, examples)
+        if len(data) < len(examples):
+            log.warning("%d records have labels that the model lacks, and are left out", len(examples) - len(data))
+        if seen := len(seen_keys(self.store.bundle(self.task, version)) & set(data.keys)):
+            log.warning("The model was trained on %d of these %d texts, so its scores are too high", seen, len(data))
+        return score_model(model, data)

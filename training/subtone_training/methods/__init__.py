@@ -1,0 +1,1 @@
+"""Classifiers that are measured beside ours, or that teach a student."""

@@ -1,0 +1,1 @@
+"""The one LSTM classifier, its training loop and its export."""

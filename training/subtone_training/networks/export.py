@@ -1,0 +1,155 @@
+"""Writes a model as an ONNX graph.
+
+The graph is built node by node. PyTorch's exporter unrolls or pads an LSTM, where ONNX's own operator takes lengths.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
+from torch import Tensor, nn
+
+from subtone_training.networks.classifier import Classifier
+from subtone_training.terms import TERMS, LinearPath
+from subtone_training.workbench import Servable
+
+_OPSET, _IR_VERSION = 17, 8
+# The linear path adds whole numbers, so a text's sum cannot depend on its padding. All terms together fit 32 bits.
+_LARGEST_WEIGHT = 4000
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def add(self, operator: str, *inputs: str | NDArray[Any], outputs: list[str] | None = None, **options: Any) -> str:
+        outputs = outputs or [self.new_name()]
+        self.nodes.append(helper.make_node(operator, [self._name(each) for each in inputs], outputs, **options))
+        return outputs[-1]
+
+    def new_name(self) -> str:
+        return f"value{len(self.nodes)}"
+
+    def _name(self, value: str | NDArray[Any]) -> str:
+        if isinstance(value, str):
+            return value
+        self.constants.append(numpy_helper.from_array(value, f"constant{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def _array(tensor: Tensor) -> NDArray[np.float32]:
+    return tensor.detach().cpu().float().numpy()
+
+
+def _whole(*numbers: int) -> NDArray[np.int64]:
+    return np.array(numbers, np.int64)
+
+
+def _gates(layer: nn.LSTM, name: str) -> NDArray[np.float32]:
+    """Stack both directions, and reorder PyTorch's gates (input, forget, cell, output) as ONNX has them."""
+    directions = [
+        getattr(layer, f"{name}_l0{suffix}").chunk(4) for suffix in ("", "_reverse")[: 1 + layer.bidirectional]
+    ]
+    return _array(torch.stack([torch.cat([gates[index] for index in (0, 3, 1, 2)]) for gates in directions]))
+
+
+def _add_network(graph: _Graph, network: Classifier) -> str:
+    stack = network.stack
+    every_id = torch.arange(len(stack.embedding.weight), device=stack.embedding.weight.device)
+    table = graph.add("Cast", _array(stack.embedding(every_id)).astype(np.float16), to=TensorProto.FLOAT)
+    outputs = graph.add("Gather", table, graph.add("Transpose", "ids"))
+    for layer in stack.layers:
+        needs_outputs = layer is not stack.layers[-1] or network.pooling == "concat"
+        each_word = f"{graph.new_name()}_each_word" if needs_outputs else ""
+        biases = np.hstack([_gates(layer, "bias_ih"), _gates(layer, "bias_hh")])
+        final = graph.add(
+            "LSTM",
+            *(outputs, _gates(layer, "weight_ih"), _gates(layer, "weight_hh"), biases, "lengths"),
+            outputs=[each_word, graph.new_name()],
+            hidden_size=layer.hidden_size,
+            direction="bidirectional" if layer.bidirectional else "forward",
+        )
+        if needs_outputs:
+            outputs = graph.add("Reshape", graph.add("Transpose", each_word, perm=[0, 2, 1, 3]), _whole(0, 0, -1))
+    pooled = graph.add("Reshape", graph.add("Transpose", final, perm=[1, 0, 2]), _whole(0, -1))
+    if network.pooling == "concat":
+        pooled = graph.add("Concat", pooled, *_add_max_and_mean(graph, outputs), axis=1)
+    return _add_head(graph, pooled, network.head)
+
+
+def _add_max_and_mean(graph: _Graph, outputs: str) -> tuple[str, str]:
+    lengths = graph.add("Unsqueeze", graph.add("Cast", "lengths", to=TensorProto.FLOAT), _whole(1))
+    count = graph.add("Cast", graph.add("Gather", graph.add("Shape", outputs), np.array(0)), to=TensorProto.FLOAT)
+    positions = graph.add("Range", np.array(0, np.float32), count, np.array(1, np.float32))
+    inside = graph.add("Less", graph.add("Unsqueeze", positions, _whole(1, 2)), lengths)
+    largest = graph.add(
+        "ReduceMax", graph.add("Where", inside, outputs, np.array(-1, np.float32)), axes=[0], keepdims=0
+    )
+    return largest, graph.add("Div", graph.add("ReduceSum", outputs, _whole(0), keepdims=0), lengths)
+
+
+def _add_head(graph: _Graph, value: str, head: nn.Sequential) -> str:
+    for layer in head:
+        if isinstance(layer, nn.Linear):
+            value = graph.add("Gemm", value, _array(layer.weight.T), _array(layer.bias))
+        elif isinstance(layer, nn.BatchNorm1d):
+            assert layer.running_mean is not None and layer.running_var is not None
+            statistics = map(_array, (layer.weight, layer.bias, layer.running_mean, layer.running_var))
+            value = graph.add("BatchNormalization", value, *statistics, epsilon=layer.eps)
+        elif isinstance(layer, nn.ReLU):
+            value = graph.add("Relu", value)
+        elif not isinstance(layer, nn.Dropout):
+            raise TypeError(f"{type(layer).__name__} cannot be exported")
+    return value
+
+
+def _add_linear_path(graph: _Graph, linear: LinearPath, topic: NDArray[np.float64] | None) -> tuple[str, str]:
+    idf = linear.features.idf[:, None].astype(np.float64)
+    topic = np.zeros(len(idf)) if topic is None else topic
+    columns = np.hstack([idf**2, idf * topic[:, None], idf * linear.weights])
+    units = np.maximum(np.abs(columns).max(axis=0), 1e-12) / _LARGEST_WEIGHT
+    table = np.zeros((TERMS, columns.shape[1]), np.int16)
+    table[linear.features.columns] = np.rint(columns / units)
+    rows = graph.add("Cast", graph.add("Gather", table, "terms"), to=TensorProto.INT32)
+    sums = graph.add("Cast", graph.add("ReduceSum", rows, _whole(1), keepdims=0), to=TensorProto.FLOAT)
+    sizes = _whole(1, 1, linear.weights.shape[1])
+    graph.add(
+        "Split",
+        graph.add("Mul", sums, units.astype(np.float32)),
+        sizes,
+        axis=1,
+        outputs=["squares", "on_topic", "votes"],
+    )
+    norm = graph.add("Sqrt", graph.add("Max", "squares", np.array(1e-9, np.float32)))
+    logits = graph.add("Add", graph.add("Div", "votes", norm), linear.bias.astype(np.float32))
+    return logits, graph.add("Div", "on_topic", norm)
+
+
+def export(model: Servable, topic: NDArray[np.float64] | None = None) -> bytes:
+    """Return a graph from `ids` and their `lengths`, or `terms`, or all three, to `logits` and a `topic` score."""
+    graph, logits, topic_score = _Graph(), [], None
+    inputs: dict[str, list[str]] = {}
+    if model.network:
+        inputs |= {"ids": ["texts", "words"], "lengths": ["texts"]}
+        logits.append(_add_network(graph, model.network.eval()))
+    if model.linear:
+        inputs |= {"terms": ["texts", "terms"]}
+        linear_logits, topic_score = _add_linear_path(graph, model.linear, topic)
+        logits.append(linear_logits)
+    graph.add("Sum", *logits, outputs=["logits"])
+    topic_score = topic_score or graph.add("Mul", "logits", np.array(0, np.float32))
+    graph.add("ReduceMax", topic_score, axes=[1], keepdims=0, outputs=["topic"])
+    outputs = {"logits": ["texts", "labels"], "topic": ["texts"]}
+    proto = helper.make_graph(
+        graph.nodes,
+        "subtone",
+        [helper.make_tensor_value_info(name, TensorProto.INT32, shape) for name, shape in inputs.items()],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in outputs.items()],
+        graph.constants,
+    )
+    exported = helper.make_model(proto, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    checker.check_model(exported)
+    return bytes(exported.SerializeToString())

@@ -1,0 +1,57 @@
+"""Turns a trained model into a bundle, and proves that serving computes what training did."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from scipy import sparse
+
+from subtone_schemas.events import Event
+from subtone_schemas.manifest import Manifest, Probe
+from subtone_training.networks.export import export
+from subtone_training.networks.sequences import Sequences
+from subtone_training.terms import TERMS, term_matrix
+from subtone_training.workbench import Servable
+from subtone_workers.labeling.model import PARITY_TOLERANCE, Model
+from subtone_workers.models.bundle import GRAPH, VOCABULARY, Bundle
+
+Floats = NDArray[np.float64]
+
+
+def trained_logits(model: Servable, events: Sequence[Event]) -> Floats:
+    """Return the logits as PyTorch and scikit-learn compute them."""
+    parts = []
+    if model.network:
+        sequences = Sequences(events, model.reading, model.vocabulary, model.window)
+        parts.append(sequences.logits(model.network, np.arange(len(events))))
+    if model.linear:
+        parts.append(model.linear.logits(term_matrix(events, model.reading)))
+    return np.asarray(np.sum(parts, axis=0))
+
+
+def package(model: Servable, manifest: Manifest, samples: Sequence[Event], topic: Floats | None = None) -> Bundle:
+    """Export the model, with its own reading, window and probes put into the manifest."""
+    probes = tuple(_probe(model, length) for length in (1, 7, 20))
+    manifest = replace(manifest, reading=model.reading, window=model.window, probes=probes)
+    bundle = Bundle.seal(manifest, {GRAPH: export(model, topic), VOCABULARY: model.vocabulary.to_file()})
+    gap = np.abs(Model(bundle).logits(samples) - trained_logits(model, samples)).max()
+    if not gap <= PARITY_TOLERANCE:
+        raise RuntimeError(f"the ONNX graph's logits are up to {gap:.3g} away from PyTorch's")
+    return bundle
+
+
+@torch.no_grad()
+def _probe(model: Servable, length: int) -> Probe:
+    ids = 1 + np.arange(length) * 37 % (len(model.vocabulary) - 1)
+    terms = np.zeros(0, np.intp)
+    parts = []
+    if model.network:
+        device = model.network.stack.embedding.weight.device
+        inputs = torch.from_numpy(ids[None]).to(device), torch.tensor([length], device=device)
+        parts.append(model.network.eval()(*inputs).cpu().numpy())
+    if model.linear:
+        terms = model.linear.features.columns[:: 1 + len(model.linear.features.columns) // (4 + length)]
+        parts.append(model.linear.logits(sparse.csr_matrix((np.ones(len(terms)), terms, [0, len(terms)]), (1, TERMS))))
+    return Probe(tuple(ids.tolist()), tuple(terms.tolist()), tuple(np.sum(parts, axis=0)[0].round(5).tolist()))

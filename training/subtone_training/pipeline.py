@@ -1,0 +1,160 @@
+"""From labeled examples to a bundle: cross-validate, compare with the baseline, calibrate, refit and package."""
+
+import dataclasses
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from subtone_schemas.events import Event
+from subtone_schemas.manifest import AbstentionRules, Calibration, Manifest, Reading, TrainingData, Window
+from subtone_training.card import write_card
+from subtone_training.catalog import METHODS, find_recipe
+from subtone_training.dataset import Dataset, text_key
+from subtone_training.mastheads import anonymize
+from subtone_training.methods.teacher import has_long_texts, tunes_teacher
+from subtone_training.packaging import package
+from subtone_training.scoring import Floats, auc, fit_calibration, measure
+from subtone_training.topic_gate import fit_gate
+from subtone_training.workbench import Servable, Workbench
+from subtone_workers.inputs.dates import format_time
+from subtone_workers.labeling.model import Model, calibrate
+from subtone_workers.models.bundle import CARD, GRAPH, SEEN, Bundle
+from subtone_workers.text.batch import Batch
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_SAMPLE_SIZE = 257
+_EXAMPLES_FOR_ONE_FOLD = 2000
+# A label needs a score this many times an even share: 0.6 where there are two.
+_CONFIDENCE_OVER_CHANCE = 1.2
+
+
+@dataclasses.dataclass(frozen=True)
+class Validation:
+    """A method's logits for examples that it did not learn from."""
+
+    data: Dataset
+    logits: Floats
+    last_model: Servable | None
+
+    @property
+    def auc(self) -> float:
+        return auc(self.data.targets, calibrate(self.logits, Calibration(1, (0,))))
+
+
+class Training:
+    """One task's data and settings. No teacher, embedding or student ever sees the fold that scores it."""
+
+    def __init__(self, task: str, data: Dataset, bench: Workbench) -> None:
+        self._task, self._data, settings = task, data, bench.settings
+        self._taught = data
+        if data.follows_outlets:
+            names = [*settings.mastheads, *(outlet for outlets in settings.sides.values() for outlet in outlets)]
+            self._taught = dataclasses.replace(data, events=anonymize(data.events, data.outlets, names))
+        # Unlabeled text can hold copies of the labeled texts, and so of a scoring fold's.
+        labeled = set(data.keys)
+        self._bench = dataclasses.replace(
+            bench, unlabeled=[each for each in bench.unlabeled if text_key(each) not in labeled]
+        )
+        self._folds = data.folds(settings.seed)
+        costly = settings.teacher != "none" and (len(data) > _EXAMPLES_FOR_ONE_FOLD or tunes_teacher(data, bench))
+        self._folds = self._folds[: settings.folds or (1 if costly else len(self._folds))]
+        chosen = settings.min_confidence
+        self._confidence = _CONFIDENCE_OVER_CHANCE / len(data.labels) if chosen is None else chosen
+
+    def evaluate(self, name: str) -> dict[str, float]:
+        """Cross-validate a method as it is, or a recipe through its ONNX export."""
+        return self._figures(self._validate(name, distilled=False))[1]
+
+    def train(self) -> Bundle:
+        settings = self._bench.settings
+        recipe = settings.recipe
+        validation, baseline = self._validate(recipe), self._validate("linear")
+        if recipe == "distill" and validation.auc < baseline.auc:
+            log.info("The linear baseline wins (AUC %.3f to %.3f), so it is the model", baseline.auc, validation.auc)
+            recipe, validation = "linear", baseline
+        calibration, figures = self._figures(validation)
+        baseline_figures = self._figures(baseline)[1]
+        figures |= {f"baseline_{name}": baseline_figures[name] for name in ("auc", "accuracy", "macro_f1")}
+        if settings.refit is False and validation.last_model:
+            model, seen = validation.last_model, self._data.without(self._folds[-1])
+        else:
+            log.info("Training on all %d examples", len(self._data))
+            model, seen = self._fit(find_recipe(recipe), self._taught), self._data
+        return self._bundle(model, replace(self._draft(), recipe=recipe, calibration=calibration, scores=figures), seen)
+
+    def _fit(self, fit: Callable[[Dataset, Workbench], T], data: Dataset) -> T:
+        torch.manual_seed(self._bench.settings.seed)
+        return fit(data, self._bench)
+
+    def _validate(self, name: str, *, distilled: bool = True) -> Validation:
+        logits, model = [], None
+        for number, rows in enumerate(self._folds, 1):
+            log.info("%s: fold %d of %d", name, number, len(self._folds))
+            taught, scored = self._taught.without(rows), self._data.take(rows).events
+            if name in METHODS and not distilled:
+                logits.append(self._fit(METHODS[name], taught)(scored))
+            else:
+                model = self._fit(find_recipe(name), taught)
+                logits.append(Model(package(model, self._draft(), scored[:_SAMPLE_SIZE])).logits(scored))
+        return Validation(self._data.take(np.concatenate(self._folds)), np.concatenate(logits), model)
+
+    def _figures(self, validation: Validation) -> tuple[Calibration, dict[str, float]]:
+        """Return the calibration, and figures for which each half of the examples is calibrated by the other."""
+        data, logits = validation.data, validation.logits
+        scores, by_label = np.empty_like(logits), data.targets.argsort(kind="stable")
+        for fitted, scored in ((by_label[::2], by_label[1::2]), (by_label[1::2], by_label[::2])):
+            scores[scored] = calibrate(logits[scored], fit_calibration(data.take(fitted), logits[fitted]))
+        return fit_calibration(data, logits), measure(data, scores, scores.max(axis=1) >= self._confidence)
+
+    def _draft(self) -> Manifest:
+        data, settings = self._data, self._bench.settings
+        return Manifest(
+            task=self._task,
+            kind=data.events[0].kind,
+            labels=data.labels,
+            recipe=settings.recipe,
+            reading=Reading(),
+            window=Window(1),
+            calibration=Calibration(1, (0,) * len(data.labels)),
+            abstention=AbstentionRules(),
+            probes=(),
+            data=TrainingData("", len(data), len(self._bench.unlabeled), settings.description),
+        )
+
+    def _bundle(self, model: Servable, manifest: Manifest, seen: Dataset) -> Bundle:
+        settings, events = self._bench.settings, self._data.events
+        samples = events[:: 1 + len(events) // _SAMPLE_SIZE]
+        gated = bool(settings.sides) if settings.topic_gate is None else settings.topic_gate
+        gate = fit_gate(events, model.reading, model.linear.features) if gated and model.linear else None
+        if gated and not gate:
+            log.info("No off_topic gate: it needs a recipe with a linear path, and texts that share a subject")
+        manifest = replace(manifest, abstention=self._abstention(samples, model.reading, gate and gate[1]))
+        bundle = package(model, manifest, samples, gate[0] if gate else None)
+        moment = datetime.now(UTC)
+        manifest = replace(
+            bundle.manifest,
+            version=f"{moment:%Y%m%d-%H%M%S}-{hashlib.sha256(bundle.files[GRAPH]).hexdigest()[:6]}",
+            created_at=format_time(moment),
+            data=replace(manifest.data, fingerprint=self._data.fingerprint(), labeled=len(seen)),
+        )
+        keys = np.sort(np.array(seen.keys, "<u8"))
+        return Bundle.seal(
+            manifest, {**bundle.files, SEEN: keys.tobytes(), CARD: write_card(manifest, settings).encode()}
+        )
+
+    def _abstention(self, samples: Sequence[Event], reading: Reading, min_topic: float | None) -> AbstentionRules:
+        """Never refuse the sort of text that the model was trained on."""
+        words, foreign = Batch(samples, reading).words_and_foreignness
+        english_only = self._bench.settings.english_only
+        min_words = min(5 if has_long_texts(self._data) else 2, max(1, int(np.quantile(words, 0.02))))
+        is_english = bool(foreign.mean() < 0.05)
+        return AbstentionRules(
+            self._confidence, min_words, is_english if english_only is None else english_only, min_topic
+        )

@@ -1,0 +1,1 @@
+"""Ways to train a model that can be served as it is."""
