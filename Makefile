@@ -11,7 +11,7 @@ DEV := $(ENVS)/dev/bin
 PEERS := $(ENVS)/peers/bin
 install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
 
-.PHONY: demo test lint kafka chaos bench results starters schemas constraints env
+.PHONY: demo test lint kafka chaos bench bench-loop results starters schemas constraints env
 
 demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
@@ -33,6 +33,9 @@ chaos: $(ENVS)/dev/ready
 
 bench: $(ENVS)/dev/ready $(ENVS)/peers/ready
 	$(DEV)/python -m benchmarks.speed $(DATA) $(PEERS)/python $(ARGS)
+
+bench-loop: $(ENVS)/dev/ready
+	$(DEV)/python -m benchmarks.closed_loop $(DATA) $(ARGS)
 
 results: $(ENVS)/dev/ready $(ENVS)/peers/ready
 	$(DEV)/python -m benchmarks.quality $(DATA) $(PEERS)/python $(ARGS)

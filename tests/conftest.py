@@ -1,12 +1,15 @@
 import os
+import uuid
 
 import pytest
 from hypothesis import settings
 
 from benchmarks.rig import Rig
 from deploy.kafka.broker import LocalKafka, missing_tools
-from tests.support.servers import require
+from tests.support.servers import require, s3_server
 
+# No test may look for credentials at a cloud's metadata address.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -43,3 +46,14 @@ def rig(bare_rig):
     topics = bare_rig.topics
     bare_rig.create(topics.questions_raw, topics.questions_labeled, topics.dead_letter)
     return bare_rig
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as uri:
+        yield uri
+
+
+@pytest.fixture(params=["disk", "S3"])
+def location(request, tmp_path):
+    return str(tmp_path / "stored") if request.param == "disk" else request.getfixturevalue("s3")(uuid.uuid4().hex)

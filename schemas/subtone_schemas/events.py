@@ -1,11 +1,13 @@
 """Input events, in the form they have after decoding."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 
 Kind = Literal["article", "question", "post"]
 KINDS: tuple[Kind, ...] = ("article", "question", "post")
+Offset = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Span = tuple[Offset, Offset]
 
 
 class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -52,7 +54,7 @@ class Post(Event, kw_only=True):
     kind: ClassVar[Kind] = "post"
     thread: str | None = None
     author: str | None = None
-    claims: tuple[tuple[int, int], ...] | None = None
+    claims: tuple[Span, ...] | None = None
 
 
 class Feedback(msgspec.Struct, gc=False):

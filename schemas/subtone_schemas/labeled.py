@@ -1,6 +1,6 @@
 """The labeled event that Subtone publishes."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -15,9 +15,9 @@ class Source(msgspec.Struct, gc=False):
     """The Kafka record that an event came from. The timestamp is in milliseconds."""
 
     topic: str
-    partition: int
-    offset: int
-    timestamp: int
+    partition: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+    offset: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+    timestamp: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 class Result(msgspec.Struct, gc=False):

@@ -61,6 +61,8 @@ class Settings(BaseSettings):
     broker: str = "localhost:9092"
     home: Path = Path("~/.local/share/subtone")
     model_store: str | None = None
+    archive: str | None = None
+    retention_days: int | None = Field(default=None, ge=1)
     group: str | None = None
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(default=None, ge=0, le=65535)
@@ -76,6 +78,10 @@ class Settings(BaseSettings):
     @property
     def model_store_location(self) -> str:
         return self.model_store or str(self.home / "models")
+
+    @property
+    def archive_location(self) -> str:
+        return self.archive or str(self.home / "archive")
 
     @model_validator(mode="after")
     def _check_mapped_fields(self) -> Self:

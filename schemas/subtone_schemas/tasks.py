@@ -24,6 +24,8 @@ class TaskSettings(Section):
     min_confidence: float | None = Field(default=None, ge=0, le=1)
     description: str = "Supplied by the user."
 
+    base: list[Path] = []
+    labeled_limit: PositiveInt = 20_000
     unlabeled: list[Path] = []
     unlabeled_limit: int = Field(default=20_000, ge=0)
     teacher: str = "intfloat/e5-small-v2"

@@ -38,12 +38,12 @@ def training(data, unlabeled=(), **settings):
         {"recipe": "bayes"},
         {"recipe": "paper-lstm", "epochs": 100, "bidirectional": True},
         {"recipe": "paper-lstm", "epochs": 100, "embeddings": "skip-gram", "keep": "last", "fields": ["body"]},
-        {"recipe": "ulmfit", "epochs": 10},
+        {"recipe": "ulmfit", "epochs": 2},
     ],
     ids=str,
 )
 def test_each_recipe_learns_and_is_served(settings):
-    data = dataset(300, tuple(TOPICS))
+    data = dataset(1500 if settings["recipe"] == "ulmfit" else 300, tuple(TOPICS))
     bundle = training(data, UNLABELED, **settings).train()
     assert bundle.manifest.scores["auc"] > 0.9
     assert score_model(Model(bundle), data)["auc"] > 0.9

@@ -1,12 +1,23 @@
 """Adds training's commands to `subtone`. Nothing heavy is imported until one runs."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from subtone_schemas.errors import SubtoneError
-from subtone_workers.cli.options import AsJson, File, KindName, Task, print_json, print_table, settings_with
+from subtone_workers.cli.options import (
+    AsJson,
+    File,
+    KindName,
+    MetricsHost,
+    MetricsPort,
+    Task,
+    print_json,
+    print_table,
+    settings_with,
+)
 from subtone_workers.extras import needing_extra
 
 if TYPE_CHECKING:
@@ -27,6 +38,7 @@ Overrides = Annotated[
 def add_commands(app: typer.Typer) -> None:
     app.command()(train)
     app.command()(evaluate)
+    app.command()(rebuild)
 
 
 def _job(task: str, overrides: list[str] | None, **flags: Any) -> "Job":
@@ -109,3 +121,43 @@ def evaluate(
         raise SubtoneError("give --recipe or --version, not both")
     job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
     _show(job.training_on([file]).evaluate(recipe) if recipe else job.score_stored(file, version), as_json)
+
+
+def _seconds(period: str) -> float:
+    if not (match := re.fullmatch(r"([1-9]\d*)([smhd])", period)):
+        raise typer.BadParameter("give a period such as 30m, 24h or 7d")
+    return int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
+
+
+def rebuild(
+    task: Task,
+    base: Annotated[
+        list[Path] | None, typer.Option(help="A labeled file to learn from as well; repeat for more.")
+    ] = None,
+    every: Annotated[float | None, typer.Option(parser=_seconds, metavar="PERIOD", help="Repeat, as in 24h.")] = None,
+    kind: TaskKind = None,
+    teacher: Teacher = None,
+    device: Device = None,
+    overrides: Overrides = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = None,
+) -> None:
+    """Train a candidate from the archive, and make it live if it passes the gate.
+
+    The exit status is 0 whether the gate promotes or refuses.
+    """
+    settings = _job(task, overrides, kind=kind, teacher=teacher, device=device).settings
+    from subtone_training import periodic
+    from subtone_training.rebuild import Outcome
+    from subtone_training.rebuild import rebuild as rebuild_once
+
+    def run() -> Outcome:
+        outcome, message = rebuild_once(task, settings, base or [])
+        verdict = outcome if outcome in ("promoted", "refused") else "no new model;"
+        print(f"{task}: {verdict} {message}", flush=True)
+        return outcome
+
+    if every:
+        periodic.repeat(task, run, every, settings_with(metrics_port=metrics_port, metrics_host=metrics_host))
+    else:
+        run()

@@ -16,6 +16,7 @@ from subtone_training.evaluation import examples_for, score_model, seen_keys
 from subtone_training.pipeline import Training
 from subtone_training.sources import Example, read_examples, read_with_fields, sample
 from subtone_training.workbench import Workbench
+from subtone_workers.archive.store import Archive
 from subtone_workers.models.serving import load_model
 from subtone_workers.models.store import ModelStore, starter_tasks
 
@@ -41,9 +42,15 @@ class Job:
         if options.topic_gate is None and self.live and self.live.abstention.min_topic is not None:
             options = options.model_copy(update={"topic_gate": True})
         self.kind, self.options = kind, options
+        self.archive = Archive(settings.archive_location)
+        self._erased = self.archive.erased_ids(kind)
 
     def read(self, paths: Sequence[Path]) -> tuple[list[Example], list[Event]]:
-        return read_examples(paths, self.kind, self.settings.input.get(self.kind), self.options.sides)
+        """Return the files' examples and unlabeled events, without those that were erased."""
+        examples, unlabeled = read_examples(paths, self.kind, self.settings.input.get(self.kind), self.options.sides)
+        return [each for each in examples if each[0].id not in self._erased], [
+            each for each in unlabeled if each.id not in self._erased
+        ]
 
     def training_on(self, paths: Sequence[Path]) -> Training:
         examples, unlabeled = self.read(paths)
@@ -54,7 +61,8 @@ class Job:
 
     def training(self, data: Dataset, unlabeled: Iterable[Event]) -> Training:
         more = read_with_fields(self.options.unlabeled, self.kind, self.settings.input.get(self.kind), [])
-        pool = sample(chain(unlabeled, (event for event, _ in more)), self.options.unlabeled_limit, self.options.seed)
+        allowed = (event for event, _ in more if event.id not in self._erased)
+        pool = sample(chain(unlabeled, allowed), self.options.unlabeled_limit)
         log.info("%d labeled texts (%s) and %d unlabeled", len(data), ", ".join(data.labels), len(pool))
         return Training(self.task, data, Workbench(self.options, pool))
 

@@ -3,15 +3,12 @@
 import dataclasses
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import numpy as np
 import torch
 from msgspec.structs import replace
 
-from subtone_schemas.events import Event
 from subtone_schemas.manifest import AbstentionRules, Calibration, Manifest, Reading, TrainingData, Window
 from subtone_training.card import write_card
 from subtone_training.catalog import METHODS, find_recipe
@@ -21,14 +18,13 @@ from subtone_training.methods.teacher import has_long_texts, tunes_teacher
 from subtone_training.packaging import package
 from subtone_training.scoring import Floats, auc, fit_calibration, measure
 from subtone_training.topic_gate import fit_gate
-from subtone_training.workbench import Servable, Workbench
+from subtone_training.workbench import Scorer, Servable, Workbench
 from subtone_workers.inputs.dates import format_time
 from subtone_workers.labeling.model import Model, calibrate
 from subtone_workers.models.bundle import CARD, GRAPH, SEEN, Bundle
 from subtone_workers.text.batch import Batch
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 _SAMPLE_SIZE = 257
 _EXAMPLES_FOR_ONE_FOLD = 2000
 # A label needs a score this many times an even share: 0.6 where there are two.
@@ -53,18 +49,19 @@ class Training:
 
     def __init__(self, task: str, data: Dataset, bench: Workbench) -> None:
         self._task, self._data, settings = task, data, bench.settings
-        self._taught = data
+        self.taught = data
         if data.follows_outlets:
             names = [*settings.mastheads, *(outlet for outlets in settings.sides.values() for outlet in outlets)]
-            self._taught = dataclasses.replace(data, events=anonymize(data.events, data.outlets, names))
+            self.taught = dataclasses.replace(data, events=anonymize(data.events, data.outlets, names))
         # Unlabeled text can hold copies of the labeled texts, and so of a scoring fold's.
         labeled = set(data.keys)
         self._bench = dataclasses.replace(
             bench, unlabeled=[each for each in bench.unlabeled if text_key(each) not in labeled]
         )
-        self._folds = data.folds(settings.seed)
+        self.folds = data.folds(settings.seed)
         costly = settings.teacher != "none" and (len(data) > _EXAMPLES_FOR_ONE_FOLD or tunes_teacher(data, bench))
-        self._folds = self._folds[: settings.folds or (1 if costly else len(self._folds))]
+        self.folds = self.folds[: settings.folds or (1 if costly else len(self.folds))]
+        self._samples = data.events[:: 1 + len(data) // _SAMPLE_SIZE]
         chosen = settings.min_confidence
         self._confidence = _CONFIDENCE_OVER_CHANCE / len(data.labels) if chosen is None else chosen
 
@@ -82,28 +79,32 @@ class Training:
         calibration, figures = self._figures(validation)
         baseline_figures = self._figures(baseline)[1]
         figures |= {f"baseline_{name}": baseline_figures[name] for name in ("auc", "accuracy", "macro_f1")}
-        if settings.refit is False and validation.last_model:
-            model, seen = validation.last_model, self._data.without(self._folds[-1])
+        if settings.refit is False:
+            model, seen = validation.last_model, self._data.without(self.folds[-1])
         else:
             log.info("Training on all %d examples", len(self._data))
-            model, seen = self._fit(find_recipe(recipe), self._taught), self._data
+            model, seen = self._fit(recipe, self.taught)[1], self._data
+        assert model
         return self._bundle(model, replace(self._draft(), recipe=recipe, calibration=calibration, scores=figures), seen)
 
-    def _fit(self, fit: Callable[[Dataset, Workbench], T], data: Dataset) -> T:
+    def scorer(self, name: str) -> Scorer:
+        """Train a method on all the examples, to be scored on some other set."""
+        return self._fit(name, self.taught, distilled=False)[0]
+
+    def _fit(self, name: str, data: Dataset, *, distilled: bool = True) -> tuple[Scorer, Servable | None]:
         torch.manual_seed(self._bench.settings.seed)
-        return fit(data, self._bench)
+        if name in METHODS and not distilled:
+            return METHODS[name](data, self._bench), None
+        model = find_recipe(name)(data, self._bench)
+        return Model(package(model, self._draft(), self._samples)).logits, model
 
     def _validate(self, name: str, *, distilled: bool = True) -> Validation:
         logits, model = [], None
-        for number, rows in enumerate(self._folds, 1):
-            log.info("%s: fold %d of %d", name, number, len(self._folds))
-            taught, scored = self._taught.without(rows), self._data.take(rows).events
-            if name in METHODS and not distilled:
-                logits.append(self._fit(METHODS[name], taught)(scored))
-            else:
-                model = self._fit(find_recipe(name), taught)
-                logits.append(Model(package(model, self._draft(), scored[:_SAMPLE_SIZE])).logits(scored))
-        return Validation(self._data.take(np.concatenate(self._folds)), np.concatenate(logits), model)
+        for number, rows in enumerate(self.folds, 1):
+            log.info("%s: fold %d of %d", name, number, len(self.folds))
+            score, model = self._fit(name, self.taught.without(rows), distilled=distilled)
+            logits.append(score(self._data.take(rows).events))
+        return Validation(self._data.take(np.concatenate(self.folds)), np.concatenate(logits), model)
 
     def _figures(self, validation: Validation) -> tuple[Calibration, dict[str, float]]:
         """Return the calibration, and figures for which each half of the examples is calibrated by the other."""
@@ -130,13 +131,12 @@ class Training:
 
     def _bundle(self, model: Servable, manifest: Manifest, seen: Dataset) -> Bundle:
         settings, events = self._bench.settings, self._data.events
-        samples = events[:: 1 + len(events) // _SAMPLE_SIZE]
         gated = bool(settings.sides) if settings.topic_gate is None else settings.topic_gate
         gate = fit_gate(events, model.reading, model.linear.features) if gated and model.linear else None
         if gated and not gate:
             log.info("No off_topic gate: it needs a recipe with a linear path, and texts that share a subject")
-        manifest = replace(manifest, abstention=self._abstention(samples, model.reading, gate and gate[1]))
-        bundle = package(model, manifest, samples, gate[0] if gate else None)
+        manifest = replace(manifest, abstention=self._abstention(model.reading, gate and gate[1]))
+        bundle = package(model, manifest, self._samples, gate[0] if gate else None)
         moment = datetime.now(UTC)
         manifest = replace(
             bundle.manifest,
@@ -149,9 +149,9 @@ class Training:
             manifest, {**bundle.files, SEEN: keys.tobytes(), CARD: write_card(manifest, settings).encode()}
         )
 
-    def _abstention(self, samples: Sequence[Event], reading: Reading, min_topic: float | None) -> AbstentionRules:
+    def _abstention(self, reading: Reading, min_topic: float | None) -> AbstentionRules:
         """Never refuse the sort of text that the model was trained on."""
-        words, foreign = Batch(samples, reading).words_and_foreignness
+        words, foreign = Batch(self._samples, reading).words_and_foreignness
         english_only = self._bench.settings.english_only
         min_words = min(5 if has_long_texts(self._data) else 2, max(1, int(np.quantile(words, 0.02))))
         is_english = bool(foreign.mean() < 0.05)

@@ -1,17 +1,19 @@
 """Reads labeled and unlabeled examples from users' files."""
 
+import heapq
+import itertools
 import logging
-import random
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Event, Kind
 from subtone_schemas.settings import InputSettings
 from subtone_training.dataset import fold_name, outlet_of
 from subtone_workers.inputs.decoder import EventDecoder
-from subtone_workers.inputs.fields import read_name
+from subtone_workers.inputs.fields import read_label
 from subtone_workers.inputs.files import read_events
 
 log = logging.getLogger(__name__)
@@ -48,9 +50,7 @@ def read_examples(
     examples, unlabeled, by_outlet = [], [], side_by_outlet(sides)
     spellings: dict[str, str] = {}
     for event, fields in read_with_fields(paths, kind, mapping, ["label"]):
-        value = fields.get("label")
-        label = str(value).lower() if isinstance(value, bool) else (read_name(value) or "").strip()
-        if label := by_outlet.get(outlet_of(event), "") if sides else label:
+        if label := by_outlet.get(outlet_of(event)) if sides else read_label(fields.get("label")):
             # `Sport` and `sport ` are one label, spelled as it first was.
             examples.append((event, spellings.setdefault(fold_name(label), label)))
         else:
@@ -58,13 +58,24 @@ def read_examples(
     return examples, unlabeled
 
 
-def sample(items: Iterable[T], limit: int, seed: int) -> list[T]:
-    """Return a uniform sample, holding no more than `limit` items at a time."""
-    chosen: list[T] = []
-    draw = random.Random(seed)
-    for count, item in enumerate(items):
-        if count < limit:
-            chosen.append(item)
-        elif (slot := draw.randint(0, count)) < limit:
-            chosen[slot] = item
-    return chosen
+class Sample(Generic[T]):
+    """Keeps the `limit` items whose ids hash lowest: a uniform sample that does not depend on the order of reading."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._heap: list[tuple[int, int, T]] = []
+        self._ties = itertools.count()
+
+    def offer(self, item_id: str, item: T) -> None:
+        keep = heapq.heappush if len(self._heap) < self._limit else heapq.heappushpop
+        keep(self._heap, (-zlib.crc32(item_id.encode()), next(self._ties), item))
+
+    def items(self) -> list[T]:
+        return [item for _, _, item in sorted(self._heap)]
+
+
+def sample(events: Iterable[Event], limit: int) -> list[Event]:
+    chosen = Sample[Event](limit)
+    for event in events:
+        chosen.offer(event.id, event)
+    return chosen.items()

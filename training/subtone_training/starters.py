@@ -44,7 +44,7 @@ def public_workbench(folder: Path, task: str) -> Workbench:
     settings = starter_settings(task)
     assert settings.kind
     unlabeled = public_events(folder, _PLAN["unlabeled"][task], settings.kind)
-    return Workbench(settings, sample(unlabeled, settings.unlabeled_limit, settings.seed))
+    return Workbench(settings, sample(unlabeled, settings.unlabeled_limit))
 
 
 def main(folder: Path, tasks: list[str]) -> None:

@@ -33,6 +33,8 @@ def fit_gate(events: Sequence[Event], reading: Reading, features: TfIdf) -> tupl
     # A term in only a handful of the texts says nothing about the next one.
     telling = np.maximum(0, np.log(np.maximum(share, 1e-9) / usual) - _TELLING_LOG_RATIO) * (share * len(events) >= 5)
     weights = share * telling / features.idf
+    # The terms of an empty text only tell that a title or a body is missing.
+    weights[np.isin(features.columns, term_matrix([Event()], reading).indices)] = 0
     threshold = _MARGIN * float(np.quantile(features.transform(matrix) @ weights, _MISSED_SHARE))
     usual_score = (usual * features.idf) @ weights / np.sqrt(usual @ features.idf**2)
     return (weights, threshold) if threshold > 1.5 * usual_score else None

@@ -1,10 +1,13 @@
 """A folder on a local disk or in S3, in which a file appears whole and durable or not at all."""
 
 import os
+import time
 import uuid
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
-from pyarrow import ArrowInvalid, fs
+from pyarrow import ArrowInvalid, Buffer, fs
 
 from subtone_schemas.errors import SubtoneError
 
@@ -21,6 +24,7 @@ class Folder:
                 f"cannot open {location.partition('?')[0].rpartition('@')[2]}: {type(error).__name__}"
             ) from None
         self.root: str = root.rstrip("/")
+        self._is_local = isinstance(self.filesystem, fs.LocalFileSystem)
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}".rstrip("/")
@@ -29,8 +33,8 @@ class Folder:
         with self.filesystem.open_input_stream(self.path(name), compression=None) as stream:
             return bytes(stream.readall())
 
-    def write(self, name: str, content: bytes) -> None:
-        if not isinstance(self.filesystem, fs.LocalFileSystem):
+    def write(self, name: str, content: bytes | Buffer) -> None:
+        if not self._is_local:
             with self.filesystem.open_output_stream(self.path(name), compression=None) as stream:
                 stream.write(content)
             return
@@ -49,7 +53,15 @@ class Folder:
             os.close(directory)
 
     def delete(self, name: str) -> None:
-        self.filesystem.delete_file(self.path(name))
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_file(self.path(name))
+
+    def delete_unfinished(self, age: timedelta) -> None:
+        """Delete what killed writers left behind."""
+        for partial in Path(self.root).rglob(".*.partial") if self._is_local else ():
+            with suppress(FileNotFoundError):
+                if time.time() - partial.stat().st_mtime > age.total_seconds():
+                    partial.unlink()
 
     def list(self, name: str = "", *, recursive: bool = False) -> dict[str, fs.FileInfo]:
         """Return what is in a sub-folder, by its name in that folder, in order. Unfinished files are left out."""

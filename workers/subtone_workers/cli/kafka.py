@@ -99,7 +99,7 @@ def doctor(broker: Broker = None, tasks: Tasks = None, group: Group = None) -> N
     settings = settings_with(broker=broker, group=group)
     findings, kinds = check_models(settings, tasks)
     needs = worker_needs(settings, kinds, settings.group or worker_group(tasks))
-    findings += check_cluster(settings, needs)
+    findings += check_cluster(settings, needs if kinds else [])
     print_table(["", "Check", "Detail"], (("ok" if each.ok else "FAIL", each.area, each.detail) for each in findings))
     print("\nThe worker needs these topics and ACLs:")
     print_table(["Resource", "Name", "Operation"], ((need.resource, need.name, need.operation) for need in needs))

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from subtone_schemas.errors import SubtoneError
-from subtone_workers.cli import files, kafka, models, roles
+from subtone_workers.cli import archive, files, kafka, models, roles
 
 
 def _show_version(wanted: bool) -> None:
@@ -32,7 +32,7 @@ def _options(
 def build_app() -> typer.Typer:
     # Typer's own tracebacks would print local variables, and so secrets and users' text.
     app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    for module in (files, roles, kafka, models):
+    for module in (files, roles, kafka, archive, models):
         module.add_commands(app)
     for plugin in entry_points(group="subtone.commands"):
         plugin.load()(app)
@@ -46,8 +46,9 @@ def main() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     for name in ("subtone_workers", "subtone_training"):
         logging.getLogger(name).setLevel(logging.INFO)
-    # It logs every retry; what matters reaches us as an exception.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    # These log every retry and every missing topic; what matters reaches us in other ways.
+    for name in ("kafka", "aiokafka.cluster", "aiokafka.coordinator.assignors"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         build_app()()
     except (SubtoneError, OSError) as error:

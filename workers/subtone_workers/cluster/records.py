@@ -28,9 +28,9 @@ class Publisher:
         self._producer = producer
         self._unconfirmed: deque[Any] = deque()
 
-    def send(self, topic: str, record: Outgoing, partition: int | None = None) -> None:
+    def send(self, topic: str, record: Outgoing, partition: int | None = None, timestamp: int | None = None) -> None:
         key, value, headers = record
-        self._unconfirmed.append(self._producer.send(topic, value, key, headers, partition))
+        self._unconfirmed.append(self._producer.send(topic, value, key, headers, partition, timestamp))
         if len(self._unconfirmed) > _UNCONFIRMED_RECORDS:
             self._unconfirmed.popleft().get()
 
@@ -62,7 +62,6 @@ def reader(
     group: str | None = None,
     *,
     from_end: bool = False,
-    may_create: bool = False,
 ) -> Iterator[KafkaConsumer]:
     """Open every partition at its end, at the group's committed offset, or else at its start. Nothing is committed."""
     options = {"group_id": group, "enable_auto_commit": False, "auto_offset_reset": "earliest"}

@@ -1,13 +1,17 @@
 """Lists dead letters, and sends them back to where they came from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
 
+from subtone_schemas.events import KINDS
 from subtone_schemas.settings import Settings
+from subtone_workers.archive.store import Archive
 from subtone_workers.cluster.records import publisher, reader, record_at, until_now
+from subtone_workers.inputs.configured import decoder_for
+from subtone_workers.inputs.decoder import id_of_key
 from subtone_workers.streaming.dead_letters import FACT_PREFIX
 
 REPLAY_GROUP = "subtone-replay"
@@ -19,6 +23,7 @@ class DeadLetter(msgspec.Struct):
     topic: str
     partition: int
     offset: int
+    timestamp: int
     reason: str
     detail: str
     group: str
@@ -43,11 +48,25 @@ def list_letters(settings: Settings, *, replayed_too: bool) -> Iterator[tuple[De
         yield from ((letter, record.value) for record in until_now(consumer) if (letter := facts_of(record)))
 
 
+def _erasure_check(settings: Settings) -> Callable[[DeadLetter, Any], bool]:
+    archive = Archive(settings.archive_location)
+    by_topic = {settings.topics.raw(kind): (decoder_for(kind, settings), archive.erased_ids(kind)) for kind in KINDS}
+
+    def is_erased(letter: DeadLetter, record: Any) -> bool:
+        if letter.topic not in by_topic:
+            return False
+        decoder, erased = by_topic[letter.topic]
+        decoded = decoder.attempt(record.value, record.key)
+        return (decoded[0].id if isinstance(decoded, tuple) else id_of_key(record.key or b"")) in erased
+
+    return is_erased
+
+
 def replay(settings: Settings) -> Iterator[tuple[DeadLetter, str]]:
     """Send each letter that was not yet replayed to its topic, and yield what became of it."""
     ours = {name for key, name in settings.topics.model_dump().items() if key != "dead_letter"}
     sent: set[tuple[str, int, int]] = set()
-    progress = {}
+    progress, is_erased = {}, _erasure_check(settings)
     with (
         reader(settings, [settings.topics.dead_letter], REPLAY_GROUP) as consumer,
         publisher(settings, compress=True) as sender,
@@ -65,9 +84,13 @@ def replay(settings: Settings) -> Iterator[tuple[DeadLetter, str]]:
                 yield letter, "empty"
             elif (original := record_at(settings, *place) if letter.truncated else record) is None:
                 yield letter, "cut short, and the original has expired"
+            elif is_erased(letter, original):
+                yield letter, "erased"
             else:
                 headers = [(name, value or b"") for name, value in original.headers if not name.startswith(FACT_PREFIX)]
-                sender.send(letter.topic, (original.key, original.value, headers), letter.partition)
+                # With its old timestamp, it cannot pass for an edit of a later version, or outlive a tombstone.
+                timestamp = letter.timestamp if letter.timestamp > 0 else None
+                sender.send(letter.topic, (original.key, original.value, headers), letter.partition, timestamp)
                 yield letter, "replayed"
         sender.confirm()
         if progress:

@@ -33,6 +33,10 @@ def not_utf8() -> BadRecordError:
     return BadRecordError("not_utf8", "the text is not UTF-8; save or send it as UTF-8")
 
 
+def id_of_key(key: bytes) -> str:
+    return key.decode(errors="backslashreplace")
+
+
 def parse_json(raw: bytes) -> Any:
     """Parse JSON as producers really write it: perhaps with a BOM, NaN, half an emoji or a raw tab in a string."""
     try:
@@ -120,7 +124,7 @@ class EventDecoder:
             where = " or ".join(f"`{path}`" for path in self.text_paths)
             raise BadRecordError("no_text", f"no text in {where}; map other fields under [input.{self._kind}.fields]")
         if key and self._settings.id_from_key:
-            event.id = key.decode(errors="backslashreplace")
+            event.id = id_of_key(key)
         if not event.id:
             content = [getattr(event, name, None) or None for name in _IDENTIFYING]
             event.id = hashlib.blake2b(msgspec.json.encode(content), digest_size=16).hexdigest()

@@ -10,7 +10,7 @@ from uuid import UUID
 
 import msgspec
 
-from subtone_schemas.events import Answer
+from subtone_schemas.events import Answer, Span
 from subtone_workers.inputs.dates import read_date
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
@@ -53,6 +53,10 @@ def read_name(value: Any) -> str | None:
     return str(value) if isinstance(value, int | Decimal | UUID | date) and not isinstance(value, bool) else None
 
 
+def read_label(value: Any) -> str | None:
+    return str(value).lower() if isinstance(value, bool) else (read_name(value) or "").strip() or None
+
+
 def read_text(value: Any) -> str | None:
     """Read a string, or a list of paragraphs."""
     if isinstance(value, list | tuple):
@@ -82,7 +86,7 @@ def read_answers(value: Any) -> tuple[Answer, ...]:
 
 def read_spans(value: Any) -> tuple[tuple[int, int], ...] | None:
     try:
-        return msgspec.convert(_as_list(value), tuple[tuple[int, int], ...], strict=False)
+        return msgspec.convert(_as_list(value), tuple[Span, ...], strict=False)
     except msgspec.ValidationError:
         return None
 

@@ -32,6 +32,8 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """The versions that were live before, for rollbacks."""
     note: str = ""
     figures: dict[str, float] = {}
+    fingerprint: str = ""
+    """Of the labels that a rebuild had, so that the next can tell if any are new."""
 
 
 _UNTOUCHED = Entry(action="promote", at="", version=None, live=None, shadow=None, earlier=())
@@ -81,7 +83,13 @@ class ModelStore:
         bundle.write(lambda name, content: self._folder.write(f"{task}/versions/{version}/{name}", content))
 
     def record(
-        self, task: str, action: Action, version: str | None, note: str = "", figures: dict[str, float] | None = None
+        self,
+        task: str,
+        action: Action,
+        version: str | None,
+        note: str = "",
+        figures: dict[str, float] | None = None,
+        fingerprint: str = "",
     ) -> Entry:
         """Apply an action to the task's state."""
         names = self._entry_names(task)
@@ -98,7 +106,7 @@ class ModelStore:
             earlier += (live,) if live or task in starter_tasks() else ()
             live, shadow = version, None if shadow == version else shadow
         entry = Entry(action=action, at=now(), version=version, live=live, shadow=shadow, earlier=earlier, note=note,
-                      figures=figures or {})  # fmt: skip
+                      figures=figures or {}, fingerprint=fingerprint)  # fmt: skip
         # Entries are counted, not timed, so clocks do not matter. Two at once both stay, and readers agree on the last.
         number = int(names[-1].partition("-")[0]) + 1 if names else 1
         self._folder.write(f"{task}/history/{number:08d}-{uuid.uuid4().hex[:8]}.json", msgspec.json.encode(entry))

@@ -27,6 +27,7 @@ def shorter_and_shorter(
         "topic": record.topic,
         "partition": record.partition,
         "offset": record.offset,
+        "timestamp": record.timestamp,
         "group": group,
     }
     headers = [(FACT_PREFIX + name, str(fact).encode()) for name, fact in facts.items()]

@@ -7,13 +7,18 @@ Faust's own acknowledgements are not used. Whatever else goes wrong can stall a 
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import CommitFailedError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import (
+    CommitFailedError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+    TopicAuthorizationFailedError,
+)
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, Message
 
@@ -70,6 +75,7 @@ class ChunkSchema(faust.Schema[Any, Any]):
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     app: "ChunkApp"
     logger = _faust_log
+    _missing_topics: Set[str] = frozenset()
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         # Faust's own reads aborted transactions, and with SASL it drops the TLS context.
@@ -108,7 +114,14 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         if consumer._subscription.reassignment_in_progress:
             return None
         await consumer._client.force_metadata_update()
-        if not any(map(consumer.partitions_for_topic, consumer.subscription())):
+        topics = consumer.subscription()
+        if forbidden := topics & consumer._client.cluster.unauthorized_topics:
+            raise TopicAuthorizationFailedError(", ".join(sorted(forbidden)))
+        missing = {topic for topic in topics if not consumer.partitions_for_topic(topic)}
+        if missing - self._missing_topics:
+            log.warning("Waiting for %s to exist", ", ".join(sorted(missing)))
+        self._missing_topics = missing
+        if missing == topics:
             return None
         partitions = list(consumer.assignment())
         if not partitions:

@@ -27,7 +27,7 @@ class Outbox:
         options = {"acks": "all", "request_timeout_ms": 20_000, **connection}
         self._producer = AIOKafkaProducer(enable_idempotence=True, max_batch_size=_BATCH_BYTES, **options)
         # An idempotent producer cannot go on after the broker refuses a record, as it may a large dead letter.
-        self._undertaker = AIOKafkaProducer(compression_type="zstd", max_request_size=2**23, **options)
+        self._undertaker = AIOKafkaProducer(compression_type="gzip", max_request_size=2**23, **options)
         self._dead_letters = Counter(
             "subtone_dead_letters", "Records sent to the dead-letter topic", ["topic", "reason"], registry=registry
         )

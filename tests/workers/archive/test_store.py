@@ -1,0 +1,115 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Answer, Article, Post, Question
+from subtone_workers.archive import tables, upkeep
+from subtone_workers.archive.store import Archive
+from tests.support.archives import DAY, NOW, QUESTIONS, add, everything_stored, titles
+
+
+@pytest.fixture
+def archive(location):
+    return Archive(location)
+
+
+@pytest.fixture
+def on_disk(tmp_path):
+    return Archive(str(tmp_path / "archive"))
+
+
+def tombstone(archive, record_id, position):
+    ledger = tables.erasures("question")
+    archive.write(ledger.folder, ledger.rows({"id": [record_id]}, [position]))
+
+
+def test_every_field_of_every_kind_comes_back(on_disk):
+    for event in (
+        Article(
+            id="a",
+            title="T",
+            body="B",
+            outlet="O",
+            authors=("W",),
+            published_at="2024-03-01T00:00:00Z",
+            url="u",
+            tags=("t",),
+        ),
+        Question(id="q", title="T", answers=(Answer("A", best=True), Answer("B"))),
+        Post(id="p", body="B", thread="t", author="w", claims=((0, 1),)),
+    ):
+        table = tables.raw(event.kind)
+        on_disk.append(table, tables.struct_rows(table, [event], [(NOW, 0, 0)]))
+        assert list(on_disk.events(event.kind)) == [event]
+
+
+def test_readers_see_each_record_once_in_its_latest_version_before_and_after_compaction(archive):
+    add(archive, {"a": "old", "b": "only"}, at=NOW - DAY)
+    add(archive, {"a": "new"}, offset=2)
+    add(archive, {"a": "old", "b": "only"}, at=NOW - DAY)
+    assert titles(archive) == [("a", "new"), ("b", "only")]
+    assert upkeep.compact(archive) == 2
+    assert titles(archive) == [("a", "new"), ("b", "only")]
+    assert everything_stored(archive).count("only") == 1
+
+
+def test_a_reader_is_not_upset_by_a_compaction_under_it(archive):
+    for number in range(5):
+        add(archive, {str(number): "text"}, offset=number)
+    events = archive.events("question")
+    first = next(events)
+    upkeep.compact(archive)
+    assert sorted(event.id for event in (first, *events)) == list("01234")
+
+
+def test_compactions_and_erasures_at_once_lose_nothing_else(archive):
+    for number in range(20):
+        add(archive, {str(number): f"text {number}."}, offset=number)
+    with ThreadPoolExecutor() as pool:
+        jobs = [
+            pool.submit(upkeep.compact, archive),
+            pool.submit(upkeep.forget, archive, "question", ["7"]),
+            pool.submit(upkeep.compact, archive),
+        ]
+    assert not any(job.exception() for job in jobs)
+    assert {each for each, _ in titles(archive)} == set(map(str, range(20))) - {"7"}
+    assert "text 7." not in everything_stored(archive)
+
+
+def test_retention_drops_old_days_and_keeps_the_ledger(archive):
+    add(archive, {"old": "text"}, at=NOW - 9 * DAY)
+    add(archive, {"new": "text"}, at=NOW - 6 * DAY)
+    upkeep.forget(archive, "question", ["gone"])
+    upkeep.tidy(archive, retention_days=7)
+    assert titles(archive) == [("new", "text")]
+    assert archive.erased_ids("question") == {"gone"}
+
+
+def test_a_forgotten_record_stays_gone_even_if_published_again(on_disk):
+    add(on_disk, {"a": "secret", "b": "public"})
+    assert upkeep.forget(on_disk, "question", ["a"]) == 1
+    add(on_disk, {"a": "secret"}, at=NOW + DAY, offset=9)
+    assert titles(on_disk) == [("b", "public")]
+    upkeep.tidy(on_disk, None)
+    assert "secret" not in everything_stored(on_disk)
+
+
+def test_a_tombstone_erases_what_came_before_it_and_not_a_later_record(on_disk):
+    add(on_disk, {"a": "secret with a fast clock"}, at=NOW + 5, offset=0)
+    add(on_disk, {"a": "secret in another partition"}, at=NOW - 5, partition=1, offset=50)
+    tombstone(on_disk, "a", (NOW, 0, 1))
+    add(on_disk, {"a": "secret replayed from the dead letters"}, at=NOW - 5, offset=2)
+    assert titles(on_disk) == []
+    add(on_disk, {"a": "published anew"}, offset=3)
+    upkeep.tidy(on_disk, None)
+    assert titles(on_disk) == [("a", "published anew")]
+    assert "secret" not in everything_stored(on_disk)
+
+
+def test_a_file_of_a_later_format_is_refused(on_disk):
+    on_disk.write(
+        f"{QUESTIONS.folder}/date=2030-01-01", QUESTIONS.schema.with_metadata({"subtone.format": "2"}).empty_table()
+    )
+    with pytest.raises(SubtoneError, match="has format 2"):
+        titles(on_disk)

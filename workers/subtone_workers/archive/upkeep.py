@@ -1,0 +1,94 @@
+"""Erases, compacts and expires. Each may be interrupted, or run twice at once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from subtone_schemas.events import KINDS, Kind
+from subtone_workers.archive import selection, tables
+from subtone_workers.archive.store import Archive
+from subtone_workers.archive.tables import FOREVER, NO_PARTITION, Table
+
+_FULL_FILE_BYTES = 16 * 2**20
+_FILES_PER_SCAN = 64
+_UNFINISHED_AGE = timedelta(hours=1)
+_EXPIRING = [tables.FEEDBACK, *(table(kind) for kind in KINDS for table in (tables.raw, tables.labeled))]
+
+
+def forget(archive: Archive, kind: Kind, ids: Sequence[str]) -> int:
+    """Erase these records now and for good, and return how many rows went."""
+    ledger = tables.erasures(kind)
+    archive.write(ledger.folder, ledger.rows({"id": ids}, [(FOREVER, NO_PARTITION, 0)] * len(ids)))
+    return purge(archive, tables.raw(kind)) + purge(archive, tables.labeled(kind))
+
+
+def purge(archive: Archive, table: Table, only: Sequence[str] | None = None) -> int:
+    """Rewrite the files that hold erased rows, and return how many rows went."""
+    removed = 0
+    while len(ledger := archive.ledger(table.erased_with)):
+        names = list(archive.files(table) if only is None else only)
+        try:
+            for start in range(0, len(names), _FILES_PER_SCAN):
+                scanned = names[start : start + _FILES_PER_SCAN]
+                erased = selection.erased(archive.keys(table, scanned), ledger)
+                for number in pc.unique(erased["file"]).to_pylist():
+                    _rewrite(archive, table, [scanned[number]])
+                removed += len(erased)
+        except FileNotFoundError:
+            only = None
+        else:
+            break
+    return removed
+
+
+def compact(archive: Archive, min_files: int = 2) -> int:
+    """Merge each folder's small files, and return how many were merged."""
+    merged = 0
+    for table in (*_EXPIRING, *map(tables.erasures, KINDS)):
+        for names in _mergeable(archive.files(table)):
+            if len(names) >= min_files:
+                with suppress(FileNotFoundError):
+                    _rewrite(archive, table, names)
+                    merged += len(names)
+    return merged
+
+
+def expire(archive: Archive, days: int) -> int:
+    """Delete the days that ended over `days` ago, and return how many files went."""
+    first_kept = f"date={datetime.now(UTC).date() - timedelta(days)}"
+    old = [name for table in _EXPIRING for name in archive.files(table) if name.split("/")[-2] < first_kept]
+    for name in old:
+        archive.folder.delete(name)
+    return len(old)
+
+
+def tidy(archive: Archive, retention_days: int | None, min_files: int = 2) -> str:
+    expired = expire(archive, retention_days) if retention_days else 0
+    merged = compact(archive, min_files)
+    erased = sum(purge(archive, table) for table in _EXPIRING)
+    archive.folder.delete_unfinished(_UNFINISHED_AGE)
+    return f"merged {merged:,} files, expired {expired:,} files and erased {erased:,} rows"
+
+
+def _mergeable(sizes: dict[str, int]) -> Iterator[list[str]]:
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name in (name for name, size in sizes.items() if size < _FULL_FILE_BYTES / 2):
+        folder = name.rpartition("/")[0]
+        if sum(sizes[each] for each in groups[folder]) + sizes[name] > _FULL_FILE_BYTES:
+            yield groups.pop(folder)
+        groups[folder].append(name)
+    yield from groups.values()
+
+
+def _rewrite(archive: Archive, table: Table, names: Sequence[str]) -> None:
+    kept = selection.distinct(table, archive.keys(table, names), archive.ledger(table.erased_with))
+    parts = list(archive.take(names, kept))
+    written = [archive.write(names[0].rpartition("/")[0], pa.concat_tables(parts))] if parts else []
+    for name in names:
+        archive.folder.delete(name)
+    # An erasure that came meanwhile could not see the new file.
+    purge(archive, table, written)

@@ -1,0 +1,86 @@
+"""Commands that write, read and erase from the archive."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from subtone_workers.cli.options import (
+    Broker,
+    Group,
+    Kind,
+    KindName,
+    MetricsHost,
+    MetricsPort,
+    print_json,
+    settings_with,
+)
+
+if TYPE_CHECKING:
+    from subtone_workers.archive.store import Archive
+
+
+def add_commands(app: typer.Typer) -> None:
+    commands = typer.Typer(callback=archive, invoke_without_command=True)
+    commands.command()(export)
+    commands.command()(compact)
+    app.add_typer(commands, name="archive")
+    app.command()(forget)
+
+
+def archive(
+    context: typer.Context,
+    broker: Broker = None,
+    kinds: Annotated[
+        list[str] | None, typer.Option("--kind", help="A kind to archive; repeat for more. Default: all.")
+    ] = None,
+    group: Group = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = None,
+) -> None:
+    """Copy raw events, labeled events and feedback to Parquet until stopped."""
+    if context.invoked_subcommand:
+        return
+    from subtone_schemas.events import KINDS
+    from subtone_workers.archive.role import Archiver
+    from subtone_workers.streaming.loop import run_role
+
+    settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
+    if unknown := set(kinds or ()) - set(KINDS):
+        raise typer.BadParameter(f"there is no kind {min(unknown)}; the kinds are {', '.join(KINDS)}")
+    run_role(Archiver(settings, [kind for kind in KINDS if kind in (kinds or KINDS)]), settings)
+
+
+def _archive() -> "Archive":
+    from subtone_workers.archive.store import Archive
+
+    return Archive(settings_with().archive_location)
+
+
+def export(
+    table: Annotated[Literal["raw", "labeled", "feedback"], typer.Argument()],
+    kind: Annotated[KindName, typer.Option(help="The kind of raw or labeled events.")] = "article",
+) -> None:
+    """Print the latest version of each record, as JSON Lines."""
+    from subtone_workers.archive import tables
+
+    chosen = {"raw": tables.raw(kind), "labeled": tables.labeled(kind), "feedback": tables.FEEDBACK}[table]
+    for rows in _archive().read(chosen):
+        for row in rows.to_pylist(maps_as_pydicts="strict"):
+            print_json(row)
+
+
+def compact() -> None:
+    """Merge small files, apply retention and finish erasures. A running archiver does this by itself."""
+    from subtone_workers.archive.upkeep import tidy
+
+    print(tidy(_archive(), settings_with().retention_days).capitalize())
+
+
+def forget(ids: Annotated[list[str], typer.Argument(metavar="ID...")], kind: Kind) -> None:
+    """Erase records from the archive and from all later training, for good."""
+    from subtone_workers.archive import upkeep
+
+    archive = _archive()
+    removed = upkeep.forget(archive, kind, ids)
+    print(f"Erased {removed:,} rows from {archive.folder.root}, whose ledger now keeps these ids out.")
+    print("Kafka keeps its own copies until their topics' retention ends.")
