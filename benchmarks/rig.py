@@ -60,10 +60,13 @@ class Process:
         )
         return [sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()]
 
-    def ready(self) -> Self:
-        wait_for(lambda: self.popen.poll() is not None or self.get("/readyz")[0] == 200)
+    def running(self) -> Self:
         if self.popen.poll() is not None:
             raise RuntimeError(f"the process ended:\n{self.log}")
+        return self
+
+    def ready(self) -> Self:
+        wait_for(lambda: self.running().get("/readyz")[0] == 200)
         return self
 
     def stop(self, *, kill: bool = False) -> int:

@@ -72,7 +72,7 @@ def measure(
     os.sched_setaffinity(0, _OTHER_CORES or [_WORKER_CORE])
 
     def sample(wanted: int) -> tuple[int, float, float]:
-        done = wait_for(lambda: end if (end := rig.end(sink)) >= wanted else None, 300, 0.02)
+        done = wait_for(lambda: end if worker.running() and (end := rig.end(sink)) >= wanted else None, 120, 0.02)
         return done, worker.cpu_seconds(), time.monotonic()
 
     # The first tenth pays for start-up.

@@ -7,7 +7,6 @@ import json
 import string
 import sys
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +61,7 @@ def serve(model: str, broker: str, group: str, source: str, sink: str) -> None:
         return {
             "id": event["id"],
             "title": event.get("title"),
-            "labeled_at": datetime.now(UTC),
+            "labeled_at": time.time(),
             "labels": {"task": result},
         }
 

@@ -26,7 +26,8 @@ is true or fair.
 ## Scores
 
 Measured through the ONNX export on {scores["examples"]:,.0f} examples that were held out of training, by whole outlets
-where each label has several. Intervals are 95% bootstrap intervals over examples.
+where each label has several. With only a few outlets, each fold is first centered between its labels, which flatters
+accuracy. Intervals are 95% bootstrap intervals over examples.
 
 | | This model | TF-IDF regression |
 |---|---|---|

@@ -20,6 +20,7 @@ MAX_LABELS = 64
 FOLDS = 5
 _OUTLET_PURITY = 0.98
 _ARTICLES_PER_OUTLET = 10
+_MANY_OUTLETS = 20
 
 
 class TooFewLabelsError(SubtoneError):
@@ -96,6 +97,10 @@ class Dataset:
         ]
         return 2 * sum(one_sided) > len(self)
 
+    @property
+    def has_few_outlets(self) -> bool:
+        return self.follows_outlets and len(set(self.outlets)) < _MANY_OUTLETS
+
     @cached_property
     def weights(self) -> NDArray[np.float64]:
         """Weights with a mean of one, which keep a prolific outlet from speaking for its whole side."""
@@ -115,18 +120,18 @@ class Dataset:
         by_outlet: dict[object, list[int]] = {}
         for row in order:
             by_outlet.setdefault(self.outlets[row] or row, []).append(row)
-        folds = self._deal(list(by_outlet.values()))
-        return folds if len(folds) > 1 else self._deal([[row] for row in order])
+        return self._deal(list(by_outlet.values())) or self._deal([[row] for row in order])
 
     def _deal(self, groups: list[list[int]]) -> list[Rows]:
         by_label: list[list[list[int]]] = [[] for _ in self.labels]
         for group in sorted(groups, key=len, reverse=True):
             by_label[int(np.bincount(self.targets[group]).argmax())].append(group)
-        count = min(FOLDS, *map(len, by_label))
-        return [
-            np.array([row for each in by_label for group in each[fold::count] for row in group])
-            for fold in range(count)
-        ]
+        if min(map(len, by_label)) < 2:
+            return []
+        count = min(FOLDS, max(map(len, by_label)))
+        # A label with fewer outlets than there are folds lends them in turn, so that most outlets always teach.
+        dealt = ([each[fold::count] or [each[fold % len(each)]] for each in by_label] for fold in range(count))
+        return [np.array([row for groups in fold for group in groups for row in group]) for fold in dealt]
 
     def fingerprint(self) -> str:
         lines = sorted(f"{key} {self.labels[target]}" for key, target in zip(self.keys, self.targets, strict=True))

@@ -3,6 +3,7 @@
 Otherwise a model learns names, footers and each scraper's habits, scores near 1.0 on a random split, and reads nothing.
 """
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,8 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from subtone_schemas.events import Event
+from subtone_training.terms import term_matrix
+from subtone_training.workbench import Servable
 from subtone_workers.text.tokens import spell_out
 
 _PHRASE_WORDS = 6
@@ -44,3 +47,11 @@ def anonymize(events: Sequence[Event], outlets: Sequence[str], other_names: Iter
 
 def _phrases(outlet: str, words: list[str]) -> Iterable[int]:
     return (hash((outlet, *phrase)) for phrase in zip(*(words[start:] for start in range(_PHRASE_WORDS)), strict=False))
+
+
+def deafen(model: Servable, names: Iterable[str]) -> Servable:
+    """Give no weight to the words of outlets' names, which also stand alone: think of the Jerusalem Post."""
+    if not model.linear:
+        return model
+    phrases = [Event(title=f"{lead} {name}") for name in names for lead in ("", "the", "by")]
+    return dataclasses.replace(model, linear=model.linear.ignoring(term_matrix(phrases, model.reading).indices))

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import logging
 from datetime import UTC, datetime
+from itertools import chain
 
 import numpy as np
 import torch
@@ -13,10 +14,10 @@ from subtone_schemas.manifest import AbstentionRules, Calibration, Manifest, Rea
 from subtone_training.card import write_card
 from subtone_training.catalog import METHODS, find_recipe
 from subtone_training.dataset import Dataset, text_key
-from subtone_training.mastheads import anonymize
+from subtone_training.mastheads import anonymize, deafen
 from subtone_training.methods.teacher import has_long_texts, tunes_teacher
 from subtone_training.packaging import package
-from subtone_training.scoring import Floats, auc, fit_calibration, measure
+from subtone_training.scoring import Floats, auc, fit_calibration, measure, without_lean
 from subtone_training.topic_gate import fit_gate
 from subtone_training.workbench import Scorer, Servable, Workbench
 from subtone_workers.inputs.dates import format_time
@@ -50,9 +51,10 @@ class Training:
     def __init__(self, task: str, data: Dataset, bench: Workbench) -> None:
         self._task, self._data, settings = task, data, bench.settings
         self.taught = data
+        self._mastheads: set[str] = set()
         if data.follows_outlets:
-            names = [*settings.mastheads, *(outlet for outlets in settings.sides.values() for outlet in outlets)]
-            self.taught = dataclasses.replace(data, events=anonymize(data.events, data.outlets, names))
+            self._mastheads = {*data.outlets, *settings.mastheads, *chain(*settings.sides.values())}
+            self.taught = dataclasses.replace(data, events=anonymize(data.events, data.outlets, self._mastheads))
         # Unlabeled text can hold copies of the labeled texts, and so of a scoring fold's.
         labeled = set(data.keys)
         self._bench = dataclasses.replace(
@@ -96,6 +98,7 @@ class Training:
         if name in METHODS and not distilled:
             return METHODS[name](data, self._bench), None
         model = find_recipe(name)(data, self._bench)
+        model = deafen(model, self._mastheads) if self._mastheads else model
         return Model(package(model, self._draft(), self._samples)).logits, model
 
     def _validate(self, name: str, *, distilled: bool = True) -> Validation:
@@ -103,7 +106,10 @@ class Training:
         for number, rows in enumerate(self.folds, 1):
             log.info("%s: fold %d of %d", name, number, len(self.folds))
             score, model = self._fit(name, self.taught.without(rows), distilled=distilled)
-            logits.append(score(self._data.take(rows).events))
+            scored = self._data.take(rows)
+            logits.append(score(scored.events))
+            if self._data.has_few_outlets:
+                logits[-1] = without_lean(scored, logits[-1])
         return Validation(self._data.take(np.concatenate(self.folds)), np.concatenate(logits), model)
 
     def _figures(self, validation: Validation) -> tuple[Calibration, dict[str, float]]:

@@ -13,7 +13,6 @@ Floats = NDArray[np.float64]
 Targets = NDArray[np.intp]
 _CALIBRATION_BINS = 10
 _RESAMPLES = 300
-_OUTLETS_FOR_A_BIAS = 20
 
 
 def auc(targets: Targets, scores: Floats) -> float:
@@ -57,10 +56,20 @@ def measure(data: Dataset, scores: Floats, answered: NDArray[np.bool_]) -> dict[
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 
+def without_lean(data: Dataset, logits: Floats) -> Floats:
+    """Center a fold's logits between its labels.
+
+    Holding out one of a side's two outlets tilts that fold's model toward the other side. The final model has all the
+    outlets, so the tilt says nothing about it.
+    """
+    means = [logits[data.targets == label].mean(axis=0) for label in np.unique(data.targets)]
+    return np.asarray(logits - np.mean(means, axis=0))
+
+
 def fit_calibration(data: Dataset, logits: Floats) -> Calibration:
     """Fit a scale and a bias per label to logits of held-out examples."""
     # With a few outlets, a bias would only learn the lean of those that were held out.
-    with_bias = not data.follows_outlets or len(set(data.outlets)) >= _OUTLETS_FOR_A_BIAS
+    with_bias = not data.has_few_outlets
 
     def loss(values: Floats) -> float:
         log_scores = log_softmax(logits * np.exp(values[0]) + values[1:] * with_bias, axis=1)

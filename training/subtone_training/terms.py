@@ -66,5 +66,8 @@ class LinearPath:
     def logits(self, matrix: Matrix) -> NDArray[np.float64]:
         return np.asarray(self.features.transform(matrix) @ self.weights + self.bias)
 
+    def ignoring(self, terms: NDArray[np.intp]) -> "LinearPath":
+        return LinearPath(self.features, self.weights * ~np.isin(self.features.columns, terms)[:, None], self.bias)
+
     def scaled(self, factor: float) -> "LinearPath":
         return LinearPath(self.features, self.weights * factor, self.bias * factor)

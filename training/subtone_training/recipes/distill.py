@@ -29,6 +29,7 @@ _VOCABULARY_SIZE = 40_000
 _WORD_FEATURES = 160
 _ENOUGH_LESSONS = 5000
 _SLICES = 3
+_SAY_WORTH_RUNNING = 0.01
 _SHARE_FOR_BLENDING = 0.05
 
 
@@ -70,6 +71,8 @@ def distill(teacher: Scorer, data: Dataset, bench: Workbench, linear: LinearPath
     answers = np.stack([sequences.logits(network, kept_back).ravel(), linear.logits(matrix[kept_back]).ravel()], axis=1)
     (network_say, linear_say), _ = nnls(answers, targets[kept_back].ravel())
     log.info("The student weighs its LSTM by %.2f and its linear path by %.2f", network_say, linear_say)
+    if network_say < _SAY_WORTH_RUNNING:
+        return Servable(reading, Window(1), Vocabulary([]), linear=linear)
     with torch.no_grad():
         for parameter in network.head.parameters():
             parameter.mul_(network_say)
