@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from subtone_schemas.connection import KafkaSettings, RegistrySettings, Section
@@ -112,12 +113,18 @@ def _read_config() -> dict[str, Any]:
         raise SubtoneError(f"{path} is not valid TOML: {error}") from error
 
 
+def _describe(problem: ErrorDetails) -> str:
+    place = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"there is no setting {place}"
+    return f"{place}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+
+
 def load_settings(**flags: Any) -> Settings:
     """Return the settings, with every flag that was given on top."""
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc'])) or 'settings'}: {each['msg']}" for each in error.errors())
-        raise SubtoneError("Bad settings. " + "; ".join(problems)) from None
+        raise SubtoneError("Bad settings. " + "; ".join(map(_describe, error.errors()))) from None
     except (OSError, ValueError) as error:
         raise SubtoneError(f"Bad settings. {error}") from None

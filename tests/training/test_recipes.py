@@ -11,6 +11,7 @@ from subtone_schemas.tasks import TaskSettings
 from subtone_training import catalog, pipeline
 from subtone_training.dataset import Dataset, TooFewLabelsError
 from subtone_training.evaluation import score_model, seen_keys
+from subtone_training.mastheads import anonymize
 from subtone_training.methods import cotraining
 from subtone_training.methods.baselines import BASELINES
 from subtone_training.networks.loop import slanted_triangle
@@ -164,3 +165,8 @@ def test_calibration_undoes_overconfidence_and_an_accidental_imbalance():
         calibration = fit_calibration(data, logits)
         assert calibrate(np.array([[0.0, -3]]), calibration)[0, 1] == pytest.approx(at_no_evidence, abs=0.02)
         assert calibration_error(targets, calibrate(logits, calibration), data.weights) < 0.02
+
+
+def test_anonymizing_removes_whole_names_only():
+    article = Article(title="AP: The Daily Dish", body="The capital approved a map, AP said.", authors=("AP",))
+    assert anonymize([article], ["daily dish"])[0].body.split() == "the the capital approved a map said".split()

@@ -28,7 +28,9 @@ Recipe = Annotated[
     str | None, typer.Option(help="distill (the default), linear, paper-lstm, ulmfit, cocqa or a baseline.")
 ]
 Teacher = Annotated[str | None, typer.Option(help="A Hugging Face encoder, a folder that holds one, or `none`.")]
-Unlabeled = Annotated[list[Path] | None, typer.Option(help="A file of unlabeled records; repeat for more.")]
+Unlabeled = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="A file of unlabeled records; repeat for more.")
+]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any other task setting, such as width=64.")
@@ -88,7 +90,7 @@ def train(
     promote: Annotated[bool, typer.Option(help="Make the new model live.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Train a task's model from a file's `label` column, and put it in the model store."""
+    """Train a task's model from a file's `label` column."""
     job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
     bundle = job.training_on([file]).train()
     job.store.add(bundle)
@@ -132,7 +134,7 @@ def _seconds(period: str) -> float:
 def rebuild(
     task: Task,
     base: Annotated[
-        list[Path] | None, typer.Option(help="A labeled file to learn from as well; repeat for more.")
+        list[Path] | None, typer.Option(metavar="FILE", help="A labeled file to learn from as well; repeat for more.")
     ] = None,
     every: Annotated[float | None, typer.Option(parser=_seconds, metavar="PERIOD", help="Repeat, as in 24h.")] = None,
     kind: TaskKind = None,
@@ -142,7 +144,7 @@ def rebuild(
     metrics_port: MetricsPort = None,
     metrics_host: MetricsHost = None,
 ) -> None:
-    """Train a candidate from the archive, and make it live if it passes the gate.
+    """Train from the archive, and promote if the gate agrees.
 
     The exit status is 0 whether the gate promotes or refuses.
     """

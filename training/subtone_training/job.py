@@ -42,15 +42,17 @@ class Job:
         if options.topic_gate is None and self.live and self.live.abstention.min_topic is not None:
             options = options.model_copy(update={"topic_gate": True})
         self.kind, self.options = kind, options
+        self.labels = tuple(options.sides) or (self.live.labels if self.live else ())
         self.archive = Archive(settings.archive_location)
         self._erased = self.archive.erased_ids(kind)
 
     def read(self, paths: Sequence[Path]) -> tuple[list[Example], list[Event]]:
         """Return the files' examples and unlabeled events, without those that were erased."""
         examples, unlabeled = read_examples(paths, self.kind, self.settings.input.get(self.kind), self.options.sides)
-        return [each for each in examples if each[0].id not in self._erased], [
-            each for each in unlabeled if each.id not in self._erased
-        ]
+        kept = [example for example in examples if example[0].id not in self._erased]
+        if len(kept) < len(examples):
+            log.info("%d labeled records were erased, and are left out", len(examples) - len(kept))
+        return kept, [event for event in unlabeled if event.id not in self._erased]
 
     def training_on(self, paths: Sequence[Path]) -> Training:
         examples, unlabeled = self.read(paths)

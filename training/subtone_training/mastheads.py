@@ -40,7 +40,7 @@ def anonymize(events: Sequence[Event], outlets: Sequence[str], other_names: Iter
                 kept[start : start + _PHRASE_WORDS] = [""] * _PHRASE_WORDS
         body = names.sub("", " ".join(filter(None, kept)))
         for author in getattr(event, "authors", ()):
-            body = body.replace(" ".join(name_words(author)), "")
+            body = f" {body} ".replace(f" {' '.join(name_words(author))} ", " ").strip()
         anonymous.append(replace(event, title=None, body=body))
     return anonymous
 

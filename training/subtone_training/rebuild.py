@@ -34,7 +34,7 @@ def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcom
     job = Job(task, settings)
     examples, unlabeled_in_base = job.read([*job.options.base, *base])
     log.info("Reading the archive")
-    examples, unlabeled = harvest(job.archive, task, job.kind, job.options, examples)
+    examples, unlabeled = harvest(job, examples)
     try:
         data = _dataset(job, examples)
         fingerprint = data.fingerprint()
@@ -62,7 +62,7 @@ def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcom
 
 def _dataset(job: Job, examples: Sequence[Example]) -> Dataset:
     """A rebuild keeps the task's labels, so that a slip in feedback cannot change what readers are sent."""
-    labels = list(job.options.sides) or (job.live.labels if job.live else [label for _, label in reversed(examples)])
+    labels = job.labels or [label for _, label in reversed(examples)]
     spelling = {fold_name(label): label for label in labels}
     known = [(event, spelling[fold_name(label)]) for event, label in examples if fold_name(label) in spelling]
     if len(known) < len(examples):

@@ -46,11 +46,14 @@ def side_by_outlet(sides: Mapping[str, Sequence[str]]) -> dict[str, str]:
 def read_examples(
     paths: Iterable[Path], kind: Kind, mapping: InputSettings | None, sides: Mapping[str, Sequence[str]]
 ) -> tuple[list[Example], list[Event]]:
-    """Return the examples and the events with no label. With `sides`, only the outlet gives a label."""
+    """Return the examples and the events with no label. With `sides`, the outlet labels any that names no side."""
     examples, unlabeled, by_outlet = [], [], side_by_outlet(sides)
     spellings: dict[str, str] = {}
     for event, fields in read_with_fields(paths, kind, mapping, ["label"]):
-        if label := by_outlet.get(outlet_of(event)) if sides else read_label(fields.get("label")):
+        label = read_label(fields.get("label"))
+        if sides and fold_name(label or "") not in map(fold_name, sides):
+            label = by_outlet.get(outlet_of(event))
+        if label:
             # `Sport` and `sport ` are one label, spelled as it first was.
             examples.append((event, spellings.setdefault(fold_name(label), label)))
         else:

@@ -57,7 +57,10 @@ class TfIdf:
 
 @dataclass(frozen=True)
 class LinearPath:
-    """Logits from all of a text's terms. `weights` has a row per column of the features, and a column per label."""
+    """Logits from all of a text's terms. `weights` has a row per column of the features, and a column per label.
+
+    Each row adds up to zero.
+    """
 
     features: TfIdf
     weights: NDArray[np.float64]

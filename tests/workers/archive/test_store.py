@@ -99,9 +99,9 @@ def test_a_tombstone_erases_what_came_before_it_and_not_a_later_record(on_disk):
     add(on_disk, {"a": "secret with a fast clock"}, at=NOW + 5, offset=0)
     add(on_disk, {"a": "secret in another partition"}, at=NOW - 5, partition=1, offset=50)
     tombstone(on_disk, "a", (NOW, 0, 1))
-    add(on_disk, {"a": "secret replayed from the dead letters"}, at=NOW - 5, offset=2)
+    add(on_disk, {"a": "secret replayed from the dead letters"}, at=NOW - 5, offset=0)
     assert titles(on_disk) == []
-    add(on_disk, {"a": "published anew"}, offset=3)
+    add(on_disk, {"a": "published anew"}, at=NOW - 9, offset=3)
     upkeep.tidy(on_disk, None)
     assert titles(on_disk) == [("a", "published anew")]
     assert "secret" not in everything_stored(on_disk)
@@ -113,3 +113,21 @@ def test_a_file_of_a_later_format_is_refused(on_disk):
     )
     with pytest.raises(SubtoneError, match="has format 2"):
         titles(on_disk)
+
+
+def test_an_edit_wins_despite_a_slow_clock_or_a_recreated_topic(on_disk):
+    add(on_disk, {"a": "first", "b": "first"}, at=NOW - DAY, offset=100)
+    add(on_disk, {"a": "edited"}, at=NOW - DAY - 50, offset=102)
+    add(on_disk, {"b": "edited"}, offset=0)
+    assert titles(on_disk) == [("a", "edited"), ("b", "edited")]
+
+
+def test_a_damaged_file_is_reported_and_does_not_hold_up_erasure(on_disk):
+    for folder in ("feedback", QUESTIONS.folder):
+        for name in "ab":
+            on_disk.folder.write(f"{folder}/date=2020-01-01/{name}.parquet", b"junk")
+    add(on_disk, {"a": "secret"})
+    tombstone(on_disk, "a", (NOW, 0, 1))
+    with pytest.raises(SubtoneError, match="is damaged"):
+        upkeep.tidy(on_disk, None)
+    assert set(on_disk.files(QUESTIONS).values()) == {len(b"junk")}

@@ -25,6 +25,7 @@ def test_label_keeps_order_reports_bad_records_and_exits_with_1():
     [
         ("label missing.csv --kind article", "missing.csv: No such file"),
         ("--config missing.toml label - --kind article", "missing.toml"),
+        ("models shadow off --task nonesuch", "there is no task"),
         ("worker --task nonesuch", "there is no task"),
         ("worker --broker 127.0.0.1:1 --metrics-port 0", "subtone doctor"),
     ],

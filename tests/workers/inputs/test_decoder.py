@@ -1,6 +1,7 @@
 import json
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,6 +41,18 @@ def test_an_unclear_date_is_dropped_and_not_guessed(date):
 def test_numbers_single_strings_and_paragraph_lists_are_read():
     record = {"id": 12.0, "title": 1984, "body": ["One", "Two"], "authors": "A Writer", "tags": ["x", None, 3]}
     assert article(record) == Article(id="12", title="1984", body="One\nTwo", authors=("A Writer",), tags=("x", "3"))
+
+
+@pytest.mark.parametrize("date", ["2024/03/01", "March 1, 2024", "1 Mar 2024", "01-Mar-2024"])
+def test_typed_dates_that_can_mean_only_one_day_are_read(date):
+    assert article({"title": "A", "published_at": date}).published_at == "2024-03-01T00:00:00Z"
+
+
+def test_unusual_ids_still_tell_records_apart():
+    ids = [
+        EventDecoder("article").decode({"id": each, "title": "A"})[0].id for each in ({"$oid": "a"}, np.int64(3), b"\1")
+    ]
+    assert ids == ['{"$oid":"a"}', "3", "01"]
 
 
 def test_answers_may_be_plain_strings():

@@ -1,6 +1,5 @@
 import gzip
 import json
-from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -45,6 +44,10 @@ def read(name, content):
             + CSV.replace("|", ",").replace("published_at", " Published At ").replace("title", '"TITLE"'),
         ),
         ("a.csv", "sep=;\n" + CSV.replace("|", "; ")),
+        (
+            "a.csv",
+            "Title;My export\n" + CSV.replace("|", ";").replace("_at", '_at;"Notes, other"').replace("id", '"id" '),
+        ),
         ("a.tsv", CSV.replace("|", "\t")),
         ("a.csv.gz", gzip.compress(CSV.replace("|", ",").encode(), mtime=0)),
     ],
@@ -55,8 +58,25 @@ def test_files_as_people_save_them_give_the_clean_events(name, content):
 
 def test_parquet_with_typed_columns_gives_the_clean_events():
     columns = {"ID": ["007", "2"], "Title": [each.title for each in CLEAN], "body": ["One\nTwo", None]}
-    pq.write_table(pa.table(columns | {"published_at": [datetime(2024, 3, 1), None]}), "a.parquet")
+    pq.write_table(
+        pa.table(columns | {"published_at": pa.array([1709251200_000_000_001, None], pa.timestamp("ns"))}), "a.parquet"
+    )
     assert read("a.parquet", Path("a.parquet").read_bytes()) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "warning"),
+    [
+        ("a.csv", f"title,text\nA,{'word ' * 50}\n", "line 2 has no `body`; if `text` holds it"),
+        ("a.jsonl", '{"ID": 1, "title": "A"}', "has no `id`; if `ID` holds it"),
+        ("a.csv", "title,published_at\nA,01/02/2024\n", "unclear `published_at`"),
+        ("a.jsonl", LINES, ""),
+    ],
+)
+def test_a_field_that_seems_meant_for_us_and_is_not_read_gets_a_warning(caplog, name, content, warning):
+    read(name, content)
+    assert warning in caplog.text
+    assert len(caplog.records) == bool(warning)
 
 
 def test_a_single_column_may_hold_commas_without_quotes():

@@ -5,10 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from subtone_schemas.errors import SubtoneError
+from subtone_schemas.settings import Settings
 from subtone_workers.models.bundle import GRAPH, MANIFEST, Bundle
 from subtone_workers.models.serving import FollowedTask, load_model
 from subtone_workers.models.store import STARTERS, ModelStore
 from subtone_workers.storage import Folder
+from subtone_workers.streaming.worker import Worker
 
 STARTER = Bundle.read_folder(STARTERS / "intent")
 
@@ -85,12 +87,14 @@ def test_an_unsound_bundle_is_refused_while_the_old_model_serves(tmp_path, caplo
     assert how in caplog.text
 
 
-def test_a_worker_that_starts_on_a_corrupt_bundle_serves_the_one_before(tmp_path):
+@pytest.mark.parametrize("how", ["cannot be run", "has format 2"])
+def test_a_worker_that_starts_on_a_corrupt_bundle_serves_the_one_before(tmp_path, how):
     store = ModelStore(str(tmp_path))
-    for bundle in (version("good"), damaged("cannot be run")):
+    for bundle in (version("good"), damaged(how)):
         store.add(bundle)
         store.record("intent", "promote", bundle.manifest.version)
-    assert FollowedTask(store, "intent").served.live.manifest.version == "good"
+    metrics = Worker(Settings(model_store=str(tmp_path)), None).registry
+    assert metrics.get_sample_value("subtone_model_info", {"task": "intent", "role": "live", "version": "good"}) == 1
 
 
 def test_a_manifest_cannot_name_files_outside_its_folder(tmp_path):

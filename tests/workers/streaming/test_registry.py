@@ -18,6 +18,7 @@ PAGES = {
         "schema": json.dumps(QUESTION),
         "references": [{"name": "Answer", "subject": "answer", "version": 1}],
     },
+    "/schemas/ids/4": {"schema": '{"type": "nonsense"}'},
     "/schemas/ids/2": {"schema": "{}", "schemaType": "JSON"},
     "/subjects/answer/versions/1": {"subject": "answer", "version": 1, "id": 3, "schema": json.dumps(ANSWER)},
 }
@@ -46,7 +47,7 @@ def test_framed_records_wait_out_an_outage_and_only_bad_ones_are_set_aside(rig, 
         return (200, json.dumps(page).encode()) if page else (404, b'{"error_code": 40403, "message": "Not found"}')
 
     good = [avro(1), framed(2, b'{"id": 2, "title": "Is it JSON?"}'), ("key", {"id": 3, "title": "Is it plain?"})]
-    rig.send(rig.topics.questions_raw, [*good, framed(9, b"x"), framed(1, b"\xff\xff")])
+    rig.send(rig.topics.questions_raw, [*good, framed(9, b"x"), framed(1, b"\xff\xff"), framed(4, b"x")])
     with http_server(respond) as url:
         login = {"SUBTONE_REGISTRY__USERNAME": "user", "SUBTONE_REGISTRY__PASSWORD": "hunter2"}
         worker = start_worker(rig, SUBTONE_REGISTRY__URL=url, **login)
@@ -54,5 +55,9 @@ def test_framed_records_wait_out_an_outage_and_only_bad_ones_are_set_aside(rig, 
         assert rig.end(rig.topics.dead_letter) == rig.committed(rig.topics.questions_raw) == 0
         state["outage"] = None
         assert drain(rig) == [1, 2, 3]
-    assert [facts(letter)["reason"] for letter in rig.read(rig.topics.dead_letter)] == ["unknown_schema", "bad_avro"]
+    assert [facts(letter)["reason"] for letter in rig.read(rig.topics.dead_letter)] == [
+        "unknown_schema",
+        "bad_avro",
+        "bad_avro",
+    ]
     assert "hunter2" not in worker.log

@@ -22,7 +22,8 @@ def fit_linear(data: Dataset, reading: Reading, *, contrast: bool = False) -> Li
     if contrast:
         features = TfIdf(features.columns, features.idf * np.sqrt(_contrast(matrix, features, data) + 0.2))
     model = LogisticRegression(C=10, max_iter=300).fit(features.transform(matrix), data.targets, data.weights)
-    return LinearPath(features, as_logits(model.coef_.T), as_logits(model.intercept_[None])[0])
+    weights = as_logits(model.coef_.T)
+    return LinearPath(features, weights - weights.mean(axis=1, keepdims=True), as_logits(model.intercept_[None])[0])
 
 
 def _contrast(matrix: Matrix, features: TfIdf, data: Dataset) -> NDArray[np.float32]:

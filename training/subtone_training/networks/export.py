@@ -107,25 +107,29 @@ def _add_head(graph: _Graph, value: str, head: nn.Sequential) -> str:
 
 
 def _add_linear_path(graph: _Graph, linear: LinearPath, topic: NDArray[np.float64] | None) -> tuple[str, str]:
-    idf = linear.features.idf[:, None].astype(np.float64)
-    topic = np.zeros(len(idf)) if topic is None else topic
-    columns = np.hstack([idf**2, idf * topic[:, None], idf * linear.weights])
-    units = np.maximum(np.abs(columns).max(axis=0), 1e-12) / _LARGEST_WEIGHT
-    table = np.zeros((TERMS, columns.shape[1]), np.int16)
-    table[linear.features.columns] = np.rint(columns / units)
-    rows = graph.add("Cast", graph.add("Gather", table, "terms"), to=TensorProto.INT32)
-    sums = graph.add("Cast", graph.add("ReduceSum", rows, _whole(1), keepdims=0), to=TensorProto.FLOAT)
-    sizes = _whole(1, 1, linear.weights.shape[1])
-    graph.add(
-        "Split",
-        graph.add("Mul", sums, units.astype(np.float32)),
-        sizes,
-        axis=1,
-        outputs=["squares", "on_topic", "votes"],
+    idf, labels = linear.features.idf.astype(np.float64), len(linear.bias)
+    # Look-ups are most of the cost, so the first label's weights, which are minus the sum of the others, are left out.
+    rows = np.vstack([idf**2, idf * linear.weights.T[1:], *([] if topic is None else [idf * topic])])
+    units = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12) / _LARGEST_WEIGHT
+    table = np.zeros((len(rows), TERMS), np.int16)
+    table[:, linear.features.columns] = np.rint(rows / units)
+    # GatherElements is several times as fast as Gather on rows this short.
+    terms = graph.add("Expand", graph.add("Reshape", "terms", _whole(1, -1)), _whole(len(rows), 1))
+    shape = graph.add("Concat", _whole(len(rows)), graph.add("Shape", "terms"), axis=0)
+    found = graph.add("Reshape", graph.add("GatherElements", table, terms, axis=1), shape)
+    sums = graph.add("ReduceSum", graph.add("Cast", found, to=TensorProto.INT32), _whole(2), keepdims=0)
+    totals = graph.add(
+        "Transpose", graph.add("Mul", graph.add("Cast", sums, to=TensorProto.FLOAT), units.astype(np.float32))
     )
-    norm = graph.add("Sqrt", graph.add("Max", "squares", np.array(1e-9, np.float32)))
-    logits = graph.add("Add", graph.add("Div", "votes", norm), linear.bias.astype(np.float32))
-    return logits, graph.add("Div", "on_topic", norm)
+
+    def columns(start: int, end: int) -> str:
+        return graph.add("Slice", totals, _whole(start), _whole(end), _whole(1))
+
+    norm = graph.add("Sqrt", graph.add("Max", columns(0, 1), np.array(1e-9, np.float32)))
+    others = graph.add("Div", columns(1, labels), norm)
+    votes = graph.add("Concat", graph.add("Neg", graph.add("ReduceSum", others, _whole(1))), others, axis=1)
+    topic_score = "" if topic is None else graph.add("Div", columns(labels, labels + 1), norm)
+    return graph.add("Add", votes, linear.bias.astype(np.float32)), topic_score
 
 
 def export(model: Servable, topic: NDArray[np.float64] | None = None) -> bytes:

@@ -32,6 +32,8 @@ def fit_paper_lstm(data: Dataset, bench: Workbench) -> Servable:
     embedding = Embedding(_initial_embedding(vocabulary, data.events, reading, bench))
     widths = [settings.width or window.cutoff] * (settings.layers or 1)
     stack = LstmStack(embedding, widths, bidirectional=settings.bidirectional)
+    for layer in stack.layers:
+        _initialize_as_keras_does(layer)
     network = Classifier(stack, nn.Sequential(nn.Linear(stack.width, len(data.labels)))).to(settings.device)
     sequences = Sequences(data.events, reading, vocabulary, window)
     optimize(
@@ -42,6 +44,16 @@ def fit_paper_lstm(data: Dataset, bench: Workbench) -> Servable:
         constant,
     )
     return Servable(reading, window, vocabulary, network)
+
+
+@torch.no_grad()
+def _initialize_as_keras_does(layer: nn.LSTM) -> None:
+    """With the forget gate open at the start, the final state still holds the title after a few epochs."""
+    for name, parameter in layer.named_parameters():
+        if name.startswith("weight"):
+            (nn.init.xavier_uniform_ if "ih" in name else nn.init.orthogonal_)(parameter)
+        else:
+            parameter.zero_().chunk(4)[1].fill_(float("ih" in name))
 
 
 def _loss(network: Classifier, sequences: Sequences, data: Dataset, rows: Rows, device: str) -> Tensor:

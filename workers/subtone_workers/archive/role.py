@@ -21,7 +21,7 @@ from subtone_workers.archive.tables import Position, Table
 from subtone_workers.inputs.configured import decoder_for
 from subtone_workers.inputs.decoder import id_of_key
 from subtone_workers.inputs.others import decode_feedback, decode_labeled
-from subtone_workers.streaming.dead_letters import FloodGuard
+from subtone_workers.streaming.dead_letters import FloodGuard, first_offset
 from subtone_workers.streaming.metrics import new_registry
 from subtone_workers.streaming.outbox import Outbox
 from subtone_workers.streaming.role import Record, Role
@@ -35,7 +35,7 @@ _FILES_WORTH_MERGING = 8
 
 
 def _position(record: Record) -> Position:
-    return record.timestamp if record.timestamp > 0 else time.time_ns() // 10**6, record.partition, record.offset
+    return record.timestamp if record.timestamp > 0 else time.time_ns() // 10**6, record.partition, first_offset(record)
 
 
 class Archiver(Role):
@@ -124,7 +124,7 @@ class Archiver(Role):
             try:
                 if asked or self._does_upkeep:
                     log.info("Upkeep %s", upkeep.tidy(self._archive, self._retention_days, _FILES_WORTH_MERGING))
-            except (OSError, SubtoneError) as error:
+            except Exception as error:
                 log.error("Upkeep failed, and will run again: %s", error)
             # However many tombstones come, upkeep takes at most a fifth of the time.
             time.sleep(max(_PAUSE_BETWEEN_UPKEEPS, 4 * (time.monotonic() - started)))

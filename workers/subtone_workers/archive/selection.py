@@ -2,14 +2,16 @@
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from subtone_workers.archive.tables import Table
+from subtone_workers.archive.tables import Position, Table
 
-# An erasure covers what came before it: by offset in its own partition, and by time elsewhere. A record that is
-# published again afterwards is new, but a replayed dead letter keeps its old timestamp.
-_IS_ERASED = """EXISTS (SELECT 1 FROM ledger WHERE ledger.id = keys.id AND (
-    keys.timestamp < ledger.timestamp OR CASE WHEN keys.partition = ledger.partition
-    THEN keys."offset" <= ledger."offset" ELSE keys.timestamp = ledger.timestamp END))"""
+# Producers' clocks differ, so within a partition offsets tell what came later. They start again when a topic is
+# recreated, so they count only between records that are stamped within an hour of each other.
+_CLOCK_SLACK = 3_600_000
+_IS_ERASED = f"""EXISTS (SELECT 1 FROM ledger WHERE ledger.id = keys.id AND CASE
+    WHEN keys.partition = ledger.partition AND abs(keys.timestamp::HUGEINT - ledger.timestamp) <= {_CLOCK_SLACK}
+    THEN keys."offset" <= ledger."offset" ELSE keys.timestamp <= ledger.timestamp END)"""
 
 
 def _query(sql: str, **tables: pa.Table) -> pa.Table:
@@ -27,10 +29,20 @@ def erased(keys: pa.Table, ledger: pa.Table) -> pa.Table:
     return _query(f"FROM keys WHERE {_IS_ERASED}", keys=keys, ledger=ledger)
 
 
+def is_erased(record_id: str, position: Position, ledger: pa.Table) -> bool:
+    entries = ledger.filter(pc.field("id") == record_id)
+    return bool(len(entries) and len(erased(Table("", ("id",)).rows({"id": [record_id]}, [position]), entries)))
+
+
 def latest(table: Table, keys: pa.Table, ledger: pa.Table) -> pa.Table:
     """Return the last version of each record that is not erased."""
-    rank = f"row_number() OVER (PARTITION BY {_quoted(table.identity)} ORDER BY {_quoted(table.order, ' DESC')})"
-    return _query(f"FROM keys WHERE NOT {_IS_ERASED} QUALIFY {rank} = 1 ORDER BY file, row", keys=keys, ledger=ledger)
+    identity = _quoted(table.identity)
+    sql = f"""FROM (
+        FROM keys WHERE NOT {_IS_ERASED} QUALIFY "offset" = max("offset") OVER (PARTITION BY {identity}, partition
+        ORDER BY timestamp::DOUBLE RANGE BETWEEN {_CLOCK_SLACK} PRECEDING AND {_CLOCK_SLACK} FOLLOWING)
+    ) QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY {_quoted(table.order, " DESC")}) = 1
+    ORDER BY file, row"""
+    return _query(sql, keys=keys, ledger=ledger)
 
 
 def distinct(table: Table, keys: pa.Table, ledger: pa.Table) -> pa.Table:

@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import KINDS, Kind
 from subtone_workers.archive import selection, tables
 from subtone_workers.archive.store import Archive
 from subtone_workers.archive.tables import FOREVER, NO_PARTITION, Table
 
 _FULL_FILE_BYTES = 16 * 2**20
-_FILES_PER_SCAN = 64
 _UNFINISHED_AGE = timedelta(hours=1)
 _EXPIRING = [tables.FEEDBACK, *(table(kind) for kind in KINDS for table in (tables.raw, tables.labeled))]
 
@@ -23,25 +23,31 @@ def forget(archive: Archive, kind: Kind, ids: Sequence[str]) -> int:
     """Erase these records now and for good, and return how many rows went."""
     ledger = tables.erasures(kind)
     archive.write(ledger.folder, ledger.rows({"id": ids}, [(FOREVER, NO_PARTITION, 0)] * len(ids)))
-    return purge(archive, tables.raw(kind)) + purge(archive, tables.labeled(kind))
+    return _purge_each(archive, [tables.raw(kind), tables.labeled(kind)])
 
 
 def purge(archive: Archive, table: Table, only: Sequence[str] | None = None) -> int:
-    """Rewrite the files that hold erased rows, and return how many rows went."""
-    removed = 0
+    """Rewrite the files that hold erased rows, and return how many rows went. A damaged file is reported last."""
+    removed, damage = 0, None
     while len(ledger := archive.ledger(table.erased_with)):
-        names = list(archive.files(table) if only is None else only)
+        erased_ids = ledger["id"].combine_chunks()
         try:
-            for start in range(0, len(names), _FILES_PER_SCAN):
-                scanned = names[start : start + _FILES_PER_SCAN]
-                erased = selection.erased(archive.keys(table, scanned), ledger)
-                for number in pc.unique(erased["file"]).to_pylist():
-                    _rewrite(archive, table, [scanned[number]])
-                removed += len(erased)
+            for name in archive.files(table) if only is None else only:
+                try:
+                    keys = archive.keys(table, [name])
+                except SubtoneError as error:
+                    damage = error
+                    continue
+                suspects = keys.filter(pc.is_in(keys["id"], erased_ids))
+                if count := len(suspects) and len(selection.erased(suspects, ledger)):
+                    _rewrite(archive, table, [name])
+                    removed += count
         except FileNotFoundError:
             only = None
         else:
             break
+    if damage:
+        raise damage
     return removed
 
 
@@ -68,10 +74,21 @@ def expire(archive: Archive, days: int) -> int:
 
 def tidy(archive: Archive, retention_days: int | None, min_files: int = 2) -> str:
     expired = expire(archive, retention_days) if retention_days else 0
-    merged = compact(archive, min_files)
-    erased = sum(purge(archive, table) for table in _EXPIRING)
     archive.folder.delete_unfinished(_UNFINISHED_AGE)
+    erased = _purge_each(archive, _EXPIRING)
+    merged = compact(archive, min_files)
     return f"merged {merged:,} files, expired {expired:,} files and erased {erased:,} rows"
+
+
+def _purge_each(archive: Archive, chosen: Sequence[Table]) -> int:
+    """One table's damage must not keep text in the others."""
+    removed = 0
+    if chosen:
+        try:
+            removed += purge(archive, chosen[0])
+        finally:
+            removed += _purge_each(archive, chosen[1:])
+    return removed
 
 
 def _mergeable(sizes: dict[str, int]) -> Iterator[list[str]]:

@@ -31,13 +31,14 @@ def archive(
     context: typer.Context,
     broker: Broker = None,
     kinds: Annotated[
-        list[str] | None, typer.Option("--kind", help="A kind to archive; repeat for more. Default: all.")
+        list[str] | None,
+        typer.Option("--kind", metavar="KIND", help="A kind to archive; repeat for more. Default: all."),
     ] = None,
     group: Group = None,
     metrics_port: MetricsPort = None,
     metrics_host: MetricsHost = None,
 ) -> None:
-    """Copy raw events, labeled events and feedback to Parquet until stopped."""
+    """Copy events, labels and feedback to Parquet until stopped."""
     if context.invoked_subcommand:
         return
     from subtone_schemas.events import KINDS
@@ -64,7 +65,10 @@ def export(
     from subtone_workers.archive import tables
 
     chosen = {"raw": tables.raw(kind), "labeled": tables.labeled(kind), "feedback": tables.FEEDBACK}[table]
-    for rows in _archive().read(chosen):
+    archive = _archive()
+    if not archive.files(chosen):
+        typer.echo(f"There is nothing in {archive.folder.path(chosen.folder)}", err=True)
+    for rows in archive.read(chosen):
         for row in rows.to_pylist(maps_as_pydicts="strict"):
             print_json(row)
 
@@ -76,8 +80,8 @@ def compact() -> None:
     print(tidy(_archive(), settings_with().retention_days).capitalize())
 
 
-def forget(ids: Annotated[list[str], typer.Argument(metavar="ID...")], kind: Kind) -> None:
-    """Erase records from the archive and from all later training, for good."""
+def forget(ids: Annotated[list[str], typer.Argument(metavar="ID")], kind: Kind) -> None:
+    """Erase records from the archive and all later training."""
     from subtone_workers.archive import upkeep
 
     archive = _archive()

@@ -55,7 +55,7 @@ def topics(
 
 
 def publish(file: File, kind: Kind, broker: Broker = None) -> None:
-    """Send a file's records to the raw topic of their kind, keyed by id."""
+    """Send a file's records to a raw topic, keyed by id."""
     from subtone_workers.cluster.publish import records_of
     from subtone_workers.cluster.records import publisher
     from subtone_workers.inputs.decoder import EventDecoder
@@ -92,7 +92,7 @@ def tail(
 
 
 def doctor(broker: Broker = None, tasks: Tasks = None, group: Group = None) -> None:
-    """Check what a worker needs: models, DNS, TLS, login, topics and ACLs."""
+    """Check models, DNS, TLS, login, topics and ACLs."""
     from subtone_workers.cluster.doctor import check_cluster, check_models, worker_needs
     from subtone_workers.streaming.worker import worker_group
 

@@ -22,10 +22,13 @@ def add_commands(app: typer.Typer) -> None:
     app.add_typer(models, name="models")
 
 
-def _store() -> "ModelStore":
+def _store(task: str | None = None) -> "ModelStore":
     from subtone_workers.models.store import ModelStore
 
-    return ModelStore(settings_with().model_store_location)
+    store = ModelStore(settings_with().model_store_location)
+    if task:
+        store.require(task)
+    return store
 
 
 def list_models(as_json: AsJson = False) -> None:
@@ -36,9 +39,10 @@ def list_models(as_json: AsJson = False) -> None:
     store, rows = _store(), []
     for task in store.tasks():
         state = store.state(task)
+        roles = {entry.version: "refused" for entry in store.history(task) if entry.action == "refuse"}
+        roles |= ({state.shadow: "shadow"} if state.shadow else {}) | {state.live: "live"}
         for version in [*([None] if task in starter_tasks() else []), *store.versions(task)]:
-            role = "live" if version == state.live else "shadow" if version and version == state.shadow else None
-            row: dict[str, object] = {"task": task, "version": version or STARTER, "role": role}
+            row: dict[str, object] = {"task": task, "version": version or STARTER, "role": roles.get(version)}
             try:
                 manifest = store.manifest(task, version)
                 row |= {"kind": manifest.kind, "recipe": manifest.recipe, "auc": manifest.scores.get("auc")}
@@ -48,15 +52,14 @@ def list_models(as_json: AsJson = False) -> None:
     if as_json:
         print_json(rows)
     else:
-        print_table(["Task", "Version", "Role", "Kind", "Recipe", "AUC"], (list(row.values()) for row in rows))
+        print_table(
+            ["Task", "Version", "Role", "Kind", "Recipe", "AUC on its own folds"], (list(row.values()) for row in rows)
+        )
 
 
 def history(task: Task, as_json: AsJson = False) -> None:
     """Show what was promoted, refused and rolled back, and why."""
-    store = _store()
-    entries = store.history(task)
-    if not entries:
-        store.manifest(task, None)
+    entries = _store(task).history(task)
     if as_json:
         print_json(entries)
     else:
@@ -68,7 +71,7 @@ def card(task: Task, version: Annotated[str | None, typer.Argument(help="Default
     """Print a model's card."""
     from subtone_workers.models.bundle import CARD
 
-    store = _store()
+    store = _store(task)
     print(store.bundle(task, None if version == STARTER else version or store.state(task).live).files[CARD].decode())
 
 
@@ -84,7 +87,7 @@ def shadow(version: Annotated[str, typer.Argument(help="A version, or `off`.")],
 
 def rollback(task: Task) -> None:
     """Go back to the model that was live before."""
-    entry = _store().record(task, "rollback", None)
+    entry = _store(task).record(task, "rollback", None)
     print(f"{task}: {entry.live or STARTER} is live")
 
 
@@ -103,7 +106,7 @@ def _switch(task: str, action: "Action", version: str | None) -> None:
     from subtone_schemas.errors import SubtoneError
     from subtone_workers.models.serving import load_model
 
-    store = _store()
+    store = _store(task)
     if version and version not in store.versions(task):
         raise SubtoneError(f"{task} has no version {version}; `subtone models list` shows them")
     if version or action == "promote":

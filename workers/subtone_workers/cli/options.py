@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
 
 File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="JSON Lines, CSV or Parquet, gzipped or not; - for standard input.")
+    Path, typer.Argument(metavar="FILE", help="JSON Lines or CSV (also .gz), Parquet, or - for JSON Lines on stdin.")
 ]
 KindName = Literal["article", "question", "post"]
 Kind = Annotated[KindName, typer.Option(help="What the records are.")]
 Task = Annotated[str, typer.Option(help="The task's name.")]
 Tasks = Annotated[
-    list[str] | None, typer.Option("--task", help="A task to run; repeat for more. Default: the starter tasks.")
+    list[str] | None,
+    typer.Option("--task", metavar="TASK", help="A task to run; repeat for more. Default: the starter tasks."),
 ]
 Broker = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers. Default: localhost:9092.")

@@ -20,7 +20,7 @@ def demo(
         str | None, typer.Option(metavar="HOST:PORT", help="A cluster to use, in place of the embedded broker.")
     ] = None,
 ) -> None:
-    """Stream samples through an embedded broker and a real worker, and show the labels."""
+    """Stream samples through a broker and a real worker."""
     from subtone_workers.demo.run import run_demo
 
     if file and not kind:

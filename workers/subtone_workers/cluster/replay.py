@@ -8,11 +8,12 @@ from kafka import OffsetAndMetadata, TopicPartition
 
 from subtone_schemas.events import KINDS
 from subtone_schemas.settings import Settings
+from subtone_workers.archive import selection
 from subtone_workers.archive.store import Archive
 from subtone_workers.cluster.records import publisher, reader, record_at, until_now
 from subtone_workers.inputs.configured import decoder_for
 from subtone_workers.inputs.decoder import id_of_key
-from subtone_workers.streaming.dead_letters import FACT_PREFIX
+from subtone_workers.streaming.dead_letters import FACT_PREFIX, FIRST_OFFSET
 
 REPLAY_GROUP = "subtone-replay"
 
@@ -50,14 +51,15 @@ def list_letters(settings: Settings, *, replayed_too: bool) -> Iterator[tuple[De
 
 def _erasure_check(settings: Settings) -> Callable[[DeadLetter, Any], bool]:
     archive = Archive(settings.archive_location)
-    by_topic = {settings.topics.raw(kind): (decoder_for(kind, settings), archive.erased_ids(kind)) for kind in KINDS}
+    by_topic = {settings.topics.raw(kind): (decoder_for(kind, settings), archive.ledger(kind)) for kind in KINDS}
 
     def is_erased(letter: DeadLetter, record: Any) -> bool:
         if letter.topic not in by_topic:
             return False
-        decoder, erased = by_topic[letter.topic]
+        decoder, ledger = by_topic[letter.topic]
         decoded = decoder.attempt(record.value, record.key)
-        return (decoded[0].id if isinstance(decoded, tuple) else id_of_key(record.key or b"")) in erased
+        record_id = decoded[0].id if isinstance(decoded, tuple) else id_of_key(record.key or b"")
+        return selection.is_erased(record_id, (letter.timestamp, letter.partition, letter.offset), ledger)
 
     return is_erased
 
@@ -88,7 +90,7 @@ def replay(settings: Settings) -> Iterator[tuple[DeadLetter, str]]:
                 yield letter, "erased"
             else:
                 headers = [(name, value or b"") for name, value in original.headers if not name.startswith(FACT_PREFIX)]
-                # With its old timestamp, it cannot pass for an edit of a later version, or outlive a tombstone.
+                headers.append((FIRST_OFFSET, b"%d" % letter.offset))
                 timestamp = letter.timestamp if letter.timestamp > 0 else None
                 sender.send(letter.topic, (original.key, original.value, headers), letter.partition, timestamp)
                 yield letter, "replayed"

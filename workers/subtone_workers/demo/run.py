@@ -22,7 +22,7 @@ from subtone_workers.cluster.records import publisher, reader
 from subtone_workers.demo.display import Display
 from subtone_workers.demo.embedded import embedded_broker
 from subtone_workers.inputs.decoder import EventDecoder
-from subtone_workers.models.serving import task_kinds
+from subtone_workers.models.serving import tasks_of_kind
 from subtone_workers.models.store import ModelStore
 from subtone_workers.streaming.dead_letters import Outgoing
 
@@ -40,7 +40,7 @@ def run_demo(own_file: tuple[Path, Kind] | None, broker: str | None) -> None:
     # Topics of its own, so that samples never reach the readers of a real cluster.
     settings.topics = Topics(**{key: f"subtone.demo.{name}" for key, name in Topics().model_dump().items()})
     settings.input = settings.input if own_file else {}
-    tasks = [task for kind in files for task in task_kinds(ModelStore(settings.model_store_location), None, kind)]
+    tasks = [task for kind in files for task in tasks_of_kind(ModelStore(settings.model_store_location), None, kind)]
     display = Display()
     with ExitStack() as stack:
         used = [name(kind) for kind in files for name in (settings.topics.raw, settings.topics.labeled)]

@@ -1,6 +1,7 @@
 """Reads the dates that feeds send."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
@@ -9,6 +10,7 @@ from functools import lru_cache
 _EPOCH = re.compile(r"\d{9,19}(\.\d+)?")
 # As seconds this would be past the year 5000, so it must be a finer unit.
 _LARGEST_SECONDS = 1e11
+_TYPED_FORMS = ("%Y %m %d", "%Y %m %d %H:%M:%S", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 
 
 def format_time(moment: datetime, precision: str = "seconds") -> str:
@@ -22,13 +24,13 @@ def now() -> str:
 
 
 def read_date(value: object) -> str | None:
-    """Return ISO 8601, RFC 2822 or epoch time in our one form. Anything else, such as 01/02/2024, is None."""
+    """Return a date in our one form. One that is unreadable or unclear, such as 01/02/2024, is None."""
     return _read_text(str(value).strip()[:64]) if isinstance(value, str | int | float | date) else None
 
 
 @lru_cache(maxsize=4096)
 def _read_text(text: str) -> str | None:
-    for parse in (_parse_epoch, datetime.fromisoformat, parsedate_to_datetime):
+    for parse in (_parse_epoch, datetime.fromisoformat, parsedate_to_datetime, _parse_typed):
         try:
             return format_time(parse(text))
         except (ValueError, OverflowError):
@@ -43,3 +45,11 @@ def _parse_epoch(text: str) -> datetime:
     while seconds > _LARGEST_SECONDS:
         seconds /= 1000
     return datetime.fromtimestamp(seconds, UTC)
+
+
+def _parse_typed(text: str) -> datetime:
+    """Read a date that starts with its year or names its month."""
+    for form in _TYPED_FORMS:
+        with suppress(ValueError):
+            return datetime.strptime(re.sub(r"[-/., ]+", " ", text), form)
+    raise ValueError("not a typed date")

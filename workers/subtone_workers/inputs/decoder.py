@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -17,6 +17,7 @@ from subtone_workers.inputs.fields import READERS, find, writable
 MAX_RECORD_BYTES = 4 * 2**20
 MAX_ID_CHARACTERS = 1024
 REGISTRY_MARK = b"\0"
+_BODY_LIKE_CHARACTERS = 200
 _IDENTIFYING = ("title", "body", "outlet", "url", "published_at", "thread", "author")
 
 Decoded = tuple[Event, dict[str, Any] | None]
@@ -72,6 +73,23 @@ class EventDecoder:
     @property
     def all_paths(self) -> list[str]:
         return [*self._paths.values(), *self._settings.carry]
+
+    def doubts(self, record: Mapping[str, Any]) -> Iterator[str]:
+        """Yield the signs that a record holds something that its writer expects us to read, and we do not."""
+        for name, path in self._paths.items():
+            found = find(record, path)
+            near = [key for key in record if key != path and key.lower() == path.lower()]
+            if name == "body" and found is None:
+                near += [
+                    key
+                    for key, value in record.items()
+                    if key not in self.all_paths and isinstance(value, str) and len(value) > _BODY_LIKE_CHARACTERS
+                ]
+            if found is None and (near or name in self._settings.fields):
+                hint = f"; if `{near[0]}` holds it, map it under [input.{self._kind}.fields]" if near else ""
+                yield f"has no `{path}`{hint}"
+            elif name == "published_at" and found and not read_date(found):
+                yield f"has an unclear `{path}`, and such dates are left out; write them as 2024-03-01"
 
     def attempt(self, record: Any, key: bytes | None = None) -> Decoded | BadRecordError:
         """Decode, and return the error of a bad record in place of raising it."""

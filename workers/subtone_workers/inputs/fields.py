@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import date
 from decimal import Decimal
+from numbers import Integral
 from typing import Any
 from uuid import UUID
 
@@ -50,7 +51,14 @@ def read_name(value: Any) -> str | None:
     if isinstance(value, float):
         # Spreadsheets and data frames turn the id 12 into 12.0.
         return str(value).removesuffix(".0") if math.isfinite(value) else None
-    return str(value) if isinstance(value, int | Decimal | UUID | date) and not isinstance(value, bool) else None
+    return str(value) if isinstance(value, Integral | Decimal | UUID | date) and not isinstance(value, bool) else None
+
+
+def read_id(value: Any) -> str | None:
+    """An id such as MongoDB's `{"$oid": "..."}` becomes its JSON, so that it still tells records apart."""
+    if value and isinstance(value, Mapping | list | tuple):
+        return msgspec.json.encode(writable(value), enc_hook=str).decode()
+    return value.hex() if isinstance(value, bytes) else read_name(value)
 
 
 def read_label(value: Any) -> str | None:
@@ -92,7 +100,7 @@ def read_spans(value: Any) -> tuple[tuple[int, int], ...] | None:
 
 
 READERS: dict[str, Callable[[Any], Any]] = {
-    "id": read_name,
+    "id": read_id,
     "title": read_text,
     "body": read_text,
     "outlet": read_name,

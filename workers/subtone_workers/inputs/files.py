@@ -1,7 +1,8 @@
-"""Reads the records of a user's file: JSON Lines, JSON, CSV or Parquet, gzipped or not."""
+"""Reads the records of a user's file: JSON Lines, JSON or CSV, gzipped or not, or Parquet."""
 
 import codecs
 import gzip
+import logging
 import sys
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_workers.inputs.decoder import Decoded, EventDecoder, not_utf8, parse_json
 from subtone_workers.inputs.tables import name_columns, read_csv
 
+log = logging.getLogger(__name__)
 STANDARD_INPUT = Path("-")
 
 
@@ -40,7 +42,14 @@ def read_records(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Any]]
 
 def read_events(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Decoded | BadRecordError]]:
     """Yield each record's position, with its event or the reason why it has none."""
-    return ((position, decoder.attempt(record)) for position, record in read_records(path, decoder))
+    checked = False
+    for position, record in read_records(path, decoder):
+        decoded = decoder.attempt(record)
+        if not checked and isinstance(decoded, tuple):
+            checked = True
+            for doubt in decoder.doubts(parse_json(record) if isinstance(record, bytes) else record):
+                log.warning("%s, %s %s", path, position, doubt)
+        yield position, decoded
 
 
 def _read_json(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
@@ -73,7 +82,14 @@ def _read_parquet(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Any]
     try:
         with pq.ParquetFile(path) as file:
             names = name_columns(file.schema_arrow.names, decoder.all_paths)
-            batches = (batch.rename_columns(names) for batch in file.iter_batches(batch_size=512))
+            # Python's times have no nanoseconds.
+            types = [
+                pa.timestamp("us", each.tz) if pa.types.is_timestamp(each) else each for each in file.schema_arrow.types
+            ]
+            schema = pa.schema(zip(names, types, strict=True))
+            batches = (
+                batch.rename_columns(names).cast(schema, safe=False) for batch in file.iter_batches(batch_size=512)
+            )
             rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
             yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
     except pa.ArrowException as error:

@@ -6,7 +6,7 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Feedback
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.inputs.decoder import parse_json
-from subtone_workers.inputs.fields import read_label, read_name
+from subtone_workers.inputs.fields import read_id, read_label, read_name
 
 _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 
@@ -14,7 +14,7 @@ _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 def decode_feedback(raw: bytes) -> Feedback:
     record = parse_json(raw)
     fields = record if isinstance(record, dict) else {}
-    record_id, task, label = read_name(fields.get("id")), read_name(fields.get("task")), read_label(fields.get("label"))
+    record_id, task, label = read_id(fields.get("id")), read_name(fields.get("task")), read_label(fields.get("label"))
     if not (record_id and task and label):
         raise BadRecordError("bad_feedback", "feedback needs an `id`, a `task` and a `label`")
     return Feedback(record_id, task, label)

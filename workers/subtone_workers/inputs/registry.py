@@ -51,6 +51,8 @@ class RegistryReader:
             if error.error_code == _SCHEMA_NOT_FOUND:
                 raise BadRecordError("unknown_schema", f"the registry has no schema {schema_id}") from None
             raise TryAgainError(f"the schema registry answered with HTTP {error.http_status_code}") from None
+        except BadRecordError:
+            raise
         except Exception as error:
             raise TryAgainError(f"the schema registry cannot be read ({type(error).__name__})") from None
         if schema.schema_type == "PROTOBUF":
@@ -63,4 +65,9 @@ class RegistryReader:
                 self._parse(
                     self._client.get_version(str(reference.subject), reference.version or "latest").schema, named
                 )
-        return fastavro.parse_schema(parse_json(str(schema.schema_str).encode()), named)
+        try:
+            return fastavro.parse_schema(parse_json(str(schema.schema_str).encode()), named, _ignore_default_error=True)
+        except Exception as error:
+            raise BadRecordError(
+                "bad_avro", f"the record's schema is not valid Avro ({type(error).__name__})"
+            ) from None

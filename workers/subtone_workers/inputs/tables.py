@@ -12,6 +12,7 @@ from subtone_workers.inputs.decoder import MAX_RECORD_BYTES, not_utf8, too_large
 
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
+_LONGEST_HEADER = 20_000
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -33,12 +34,11 @@ def name_columns(header: Sequence[str], paths: Sequence[str]) -> list[str]:
 def read_csv(stream: IO[bytes], text_paths: Sequence[str], all_paths: Sequence[str]) -> Iterator[tuple[int, Any]]:
     """Yield each row's line number, with the row as a mapping or the reason why it is bad."""
     lines = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="")
-    skipped, header_line = _find_header(lines, text_paths)
-    one_column = not any(delimiter in header_line for delimiter in _DELIMITERS)
-    delimiter = "," if one_column else csv.Sniffer().sniff(header_line.replace('"', ""), _DELIMITERS).delimiter
     csv.field_size_limit(2**31 - 1)
-    rows = csv.reader(chain([header_line], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
-    header = name_columns(next(rows), all_paths)
+    top = list(islice(lines, _LINES_ABOVE_HEADER))
+    skipped, delimiter, header = _find_header(top, text_paths, all_paths)
+    rows = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    header_keys = list(map(column_key, header))
     while True:
         line = skipped + rows.line_num + 1
         try:
@@ -49,19 +49,27 @@ def read_csv(stream: IO[bytes], text_paths: Sequence[str], all_paths: Sequence[s
             reach = f"lines {line} to {skipped + rows.line_num}"
             yield line, BadRecordError("bad_row", f'{reach}: a quote is not closed, or not doubled ("") in its cell')
             continue
-        if any(cells) and list(map(column_key, (cell[:80] for cell in cells))) != list(map(column_key, header)):
-            yield line, _to_record(header, [", ".join(cells)] if one_column else cells, delimiter)
+        # Files that were joined repeat their header.
+        if any(cells) and not all(column_key(cell[:80]) == key for cell, key in zip(cells, header_keys, strict=False)):
+            yield line, _to_record(header, [", ".join(cells)] if len(header) == 1 else cells, delimiter)
 
 
-def _find_header(lines: Iterator[str], text_paths: Sequence[str]) -> tuple[int, str]:
-    wanted = set(map(column_key, text_paths))
-    for skipped, line in enumerate(islice(lines, _LINES_ABOVE_HEADER)):
-        if "\0" in line:
-            raise SubtoneError("the file is not UTF-8 text; save it as CSV UTF-8")
-        if wanted & set(map(column_key, re.split(f"[{_DELIMITERS}]", line))):
-            return skipped, line
-    names = " or ".join(f"`{path}`" for path in text_paths)
-    raise SubtoneError(f"no header names a {names} column; rename the column, or map it in subtone.toml")
+def _find_header(top: list[str], text_paths: Sequence[str], all_paths: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Return the line and delimiter that name most of our columns. A general sniffer drops rows that it finds odd."""
+    if any("\0" in line for line in top[:1]):
+        raise SubtoneError("the file is not UTF-8 text; save it as CSV UTF-8")
+    text_keys, all_keys = set(map(column_key, text_paths)), set(map(column_key, all_paths))
+    candidates = []
+    for number, line in enumerate(top, 1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True))
+            if text_keys & (keys := set(map(column_key, cells))):
+                candidates.append(((len(keys & all_keys), -number, len(cells)), number, delimiter, cells))
+    if not candidates:
+        names = " or ".join(f"`{path}`" for path in text_paths)
+        raise SubtoneError(f"no header names a {names} column; rename the column, or map it in subtone.toml")
+    _, number, delimiter, cells = max(candidates, key=lambda candidate: candidate[0])
+    return number, delimiter, name_columns(cells, all_paths)
 
 
 def _to_record(header: list[str], cells: list[str], delimiter: str) -> dict[str, str] | BadRecordError:

@@ -12,16 +12,16 @@ from subtone_workers.models.store import ModelStore, starter_tasks
 log = logging.getLogger(__name__)
 
 
-def task_kinds(store: ModelStore, tasks: Sequence[str] | None, kind: Kind | None = None) -> dict[str, Kind]:
-    """Return the tasks asked for, or else the default ones of `kind`, each with its kind."""
-    kinds = {task: store.manifest(task, store.state(task).live).kind for task in sorted(set(tasks or starter_tasks()))}
-    chosen = {task: its_kind for task, its_kind in kinds.items() if kind in (None, its_kind)}
-    if tasks and (wrong := kinds.keys() - chosen.keys()):
-        task = min(wrong)
-        raise SubtoneError(f"the task {task} labels {kinds[task]}s, not {kind}s")
-    if not chosen:
+def tasks_of_kind(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) -> list[str]:
+    """Return the tasks asked for, which must be of this kind, or else the kind's default ones."""
+    if not tasks:
+        if defaults := [task for task in starter_tasks() if store.manifest(task, None).kind == kind]:
+            return defaults
         raise SubtoneError(f"no default task labels {kind}s; train one with `subtone train`, and name it with --task")
-    return chosen
+    for task in tasks:
+        if (its_kind := store.manifest(task, store.state(task).live).kind) != kind:
+            raise SubtoneError(f"the task {task} labels {its_kind}s, not {kind}s")
+    return sorted(set(tasks))
 
 
 def load_model(store: ModelStore, task: str, version: str | None) -> Model:
@@ -35,7 +35,7 @@ def load_model(store: ModelStore, task: str, version: str | None) -> Model:
 
 
 def live_models(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) -> list[Model]:
-    return [load_model(store, task, store.state(task).live) for task in task_kinds(store, tasks, kind)]
+    return [load_model(store, task, store.state(task).live) for task in tasks_of_kind(store, tasks, kind)]
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ class ModelStore:
         stored = (task for task in self._folder.list() if re.fullmatch(NAME_PATTERN, task) and self.versions(task))
         return sorted({*starter_tasks(), *stored})
 
+    def require(self, task: str) -> None:
+        if task not in starter_tasks() and not self.versions(task):
+            raise SubtoneError(f"there is no task {task!r}; the tasks are {', '.join(self.tasks())}")
+
     def versions(self, task: str) -> list[str]:
         files = self._folder.list(f"{check_name(task)}/versions", recursive=True)
         return [name.removesuffix(f"/{MANIFEST}") for name in files if name.endswith(f"/{MANIFEST}")]
@@ -128,6 +132,8 @@ class ModelStore:
         if version:
             return self._folder.read(f"{check_name(task)}/versions/{check_name(version)}/{name}")
         if task not in starter_tasks():
-            problem = f"{task} has no live model" if self.versions(task) else f"there is no task {task!r}"
-            raise SubtoneError(f"{problem}; the tasks are {', '.join(self.tasks())}")
+            self.require(task)
+            raise SubtoneError(
+                f"{task} has no starter model; promote one of its versions with `subtone models promote`"
+            )
         return (STARTERS / task / name).read_bytes()

@@ -14,7 +14,16 @@ Outgoing = tuple[bytes | None, bytes | None, Headers]
 """A key, a value and headers."""
 
 FACT_PREFIX = "subtone."
+FIRST_OFFSET = FACT_PREFIX + "first-offset"
 _GOOD_RECORD_WEIGHT = 9
+
+
+def first_offset(record: "ConsumerRecord[bytes, bytes]") -> int:
+    """A replayed record keeps its first place, so that it cannot pass for a later edit or outlive a tombstone."""
+    for name, value in record.headers:
+        if name == FIRST_OFFSET and value and value.isdigit() and len(value) < 19:
+            return int(value)
+    return int(record.offset)
 
 
 def shorter_and_shorter(
@@ -26,7 +35,7 @@ def shorter_and_shorter(
         "detail": str(error)[:300],
         "topic": record.topic,
         "partition": record.partition,
-        "offset": record.offset,
+        "offset": first_offset(record),
         "timestamp": record.timestamp,
         "group": group,
     }

@@ -22,6 +22,7 @@ from aiokafka.errors import (
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, Message
 
+from subtone_schemas.errors import SubtoneError
 from subtone_workers.streaming.failure import fail, failing_on_error
 from subtone_workers.streaming.role import Record
 
@@ -85,6 +86,10 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer = self._ensure_consumer()
         try:
             records = await consumer.getmany(timeout_ms=500)
+        except UnicodeDecodeError:
+            raise SubtoneError(
+                "a record has a header name that is not UTF-8; move the group's offset past it"
+            ) from None
         except NoOffsetForPartitionError as error:
             records = {}
             await self._rewind(error.args[0])

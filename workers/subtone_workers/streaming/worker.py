@@ -17,9 +17,9 @@ from subtone_workers.inputs.configured import decoder_for
 from subtone_workers.inputs.dates import now
 from subtone_workers.inputs.decoder import Decoded
 from subtone_workers.labeling.labeler import label_events
-from subtone_workers.models.serving import FollowedTask, Served, task_kinds
-from subtone_workers.models.store import ModelStore
-from subtone_workers.streaming.dead_letters import FloodGuard, Headers, Outgoing
+from subtone_workers.models.serving import FollowedTask, Served
+from subtone_workers.models.store import ModelStore, starter_tasks
+from subtone_workers.streaming.dead_letters import FloodGuard, Headers, Outgoing, first_offset
 from subtone_workers.streaming.metrics import LiveGauge, new_registry
 from subtone_workers.streaming.outbox import MAX_OUTPUT_BYTES, Outbox
 from subtone_workers.streaming.role import Record, Role
@@ -40,7 +40,7 @@ def worker_group(tasks: Sequence[str] | None) -> str:
 class Worker(Role):
     def __init__(self, settings: Settings, tasks: Sequence[str] | None) -> None:
         store = ModelStore(settings.model_store_location)
-        self._tasks = [FollowedTask(store, task) for task in task_kinds(store, tasks)]
+        self._tasks = [FollowedTask(store, task) for task in sorted(set(tasks or starter_tasks()))]
         self._topics = settings.topics
         self._kinds: dict[str, Kind] = {settings.topics.raw(task.kind): task.kind for task in self._tasks}
         self._decoders = {topic: decoder_for(kind, settings) for topic, kind in self._kinds.items()}
@@ -90,7 +90,8 @@ class Worker(Role):
             outcome = next_outcome() if isinstance(step, tuple) else step
             key, value = record.key, None
             if type(outcome) is LabeledEvent:
-                outcome.source = Source(record.topic, record.partition, record.offset, record.timestamp)
+                offset = first_offset(record) if record.headers else record.offset
+                outcome.source = Source(record.topic, record.partition, offset, record.timestamp)
                 key, value = key or outcome.id.encode(), _encode(outcome)
             elif isinstance(outcome, BadRecordError) or not key:
                 rejects.append((record, outcome if isinstance(outcome, BadRecordError) else _empty()))

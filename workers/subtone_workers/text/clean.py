@@ -54,6 +54,9 @@ def clean(text: str | None) -> bytes:
         return b""
     if "<" in text or "&" in text:
         text = strip_markup(text)
+    if not text.isascii():
+        # Most news has only these outside ASCII, and replacing them is much quicker than a call for each.
+        text = text.replace("\u2019", "'").replace("\u201c", '"').replace("\u201d", '"').replace("\u2014", " ")
     return text.encode("ascii", "subtone.fold")
 
 
