@@ -7,13 +7,14 @@ from benchmarks.rig import wait_for
 from tests.support.streams import start_worker
 from tests.support.texts import records
 
-INTENT = {"food": "informational", "sport": "conversational"}
+# A user's own reading, which the starter model does not share.
+INTENT = {"food": "conversational", "sport": "informational"}
 
 
 def test_the_stream_is_archived_and_rebuilt_and_models_swap_under_load_with_nothing_lost(rig):
     topics = rig.topics
     rig.create(topics.feedback)
-    (rig.folder / "subtone.toml").write_text('[tasks.intent]\nteacher = "none"\nfolds = 1')
+    (rig.folder / "subtone.toml").write_text('[tasks.intent]\nteacher = "none"\nfolds = 1\nunlabeled_limit = 100')
     worker = start_worker(rig)
     rig.start("archive", SUBTONE_GROUP=f"{rig.group}-archive")
     examples = records(600)

@@ -39,7 +39,7 @@ def training(data, unlabeled=(), **settings):
         {"recipe": "bayes"},
         {"recipe": "paper-lstm", "epochs": 100, "bidirectional": True},
         {"recipe": "paper-lstm", "epochs": 100, "embeddings": "skip-gram", "keep": "last", "fields": ["body"]},
-        {"recipe": "ulmfit", "epochs": 2},
+        {"recipe": "ulmfit", "epochs": 12, "embedding_size": 48, "width": 48},
     ],
     ids=str,
 )

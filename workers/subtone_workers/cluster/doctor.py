@@ -136,6 +136,9 @@ def _check_rights(admin: KafkaAdminClient, needs: Sequence[Need]) -> Iterator[Fi
     for need in needs:
         if need.resource == "group":
             described = _describe_group(admin, need.name)
+            if described and not described.get("authorized_operations"):
+                yield Finding("ACL", True, f"may see group {need.name}; Kafka tells the rest once a worker has run")
+                continue
         elif partition_counts(admin, [need.name])[need.name] == 0:
             yield Finding("topic", False, f"{need.name} is missing; `subtone topics --create` makes it")
             continue
