@@ -6,7 +6,7 @@ from contextlib import closing
 
 from benchmarks import chaos
 from benchmarks.rig import wait_for
-from tests.support.streams import drain, questions, start_worker
+from tests.support.streams import drain, labeled_ids, questions, start_worker
 
 
 def test_three_workers_started_a_second_apart_label_each_event_once_and_in_order(rig):
@@ -24,13 +24,18 @@ def test_three_workers_started_a_second_apart_label_each_event_once_and_in_order
 
 def test_a_rebalance_before_the_first_commit_loses_and_repeats_nothing(rig):
     rig.send(rig.topics.questions_raw, [*questions(range(100)), ("key0", {"id": "100", "title": "TRIGGER now"})])
-    start_worker(rig, "hang")
+    # The delay lets a fetch come back before Faust has finished with the rebalance.
+    start_worker(rig, "hang", STREAM_RECOVERY_DELAY="2")
     wait_for((rig.folder / "hanging").exists)
-    start_worker(rig)
+    rig.send(rig.topics.questions_raw, questions(range(101, 200)))
+    newcomer = start_worker(rig)
     wait_for(lambda: "PREPARING" in str(rig.admin.describe_consumer_groups([rig.group])[rig.group].result().state))
-    time.sleep(2)
+    time.sleep(3)
+    assert newcomer.get("/readyz")[0] == 503
     (rig.folder / "release").touch()
-    assert sorted(drain(rig)) == list(range(101))
+    drain(rig)
+    time.sleep(1)
+    assert sorted(labeled_ids(rig)) == list(range(200))
 
 
 def test_another_worker_takes_over_within_15_seconds_of_a_kill_and_gauges_follow(rig):

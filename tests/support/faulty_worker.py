@@ -4,6 +4,8 @@ import asyncio
 import os
 from pathlib import Path
 
+from aiokafka.consumer.fetcher import PartitionRecords
+
 from subtone_workers.cli.main import main
 from subtone_workers.labeling import labeler
 from subtone_workers.streaming import faust_overrides
@@ -32,6 +34,8 @@ def faulty_score(models, events):
     return score(models, events)
 
 
+if FAULT == "unreadable":
+    PartitionRecords._consumer_record = lambda *_: b"\xff".decode()
 Worker.process, labeler.score = faulty_process, faulty_score
 if removed := os.environ.get("WITHOUT_OVERRIDE"):
     owner, method = removed.split(".")

@@ -2,7 +2,7 @@ from benchmarks.rig import wait_for
 from subtone_workers.archive.store import Archive
 from tests.support.archives import everything_stored, titles
 from tests.support.cli import json_lines
-from tests.support.streams import facts, questions, start_worker
+from tests.support.streams import FAULTY, facts, questions, start_worker
 
 
 def test_after_a_kill_and_a_rebalance_each_record_is_read_once_in_its_latest_version(rig, location):
@@ -21,6 +21,17 @@ def test_after_a_kill_and_a_rebalance_each_record_is_read_once_in_its_latest_ver
     assert titles(archive) == sorted(
         ({event["id"]: event["title"] for _, event in questions(range(3000))} | {"5": "Edited"}).items()
     )
+
+
+def test_rows_held_back_are_written_once_before_a_rebalance(rig):
+    raw = rig.topics.questions_raw
+    rig.start("archive", program=FAULTY)
+    rig.send(raw, questions(range(100)))
+    rig.drain(raw)
+    rig.send(raw, questions(range(100, 200)))
+    rig.start("archive").ready()
+    assert rig.committed(raw) == 200
+    assert everything_stored(Archive(str(rig.folder / "home" / "archive"))).count("How do I") == 200
 
 
 def test_an_archive_that_cannot_be_written_commits_nothing(rig):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,9 @@ def mixed_ngrams(tagged: Sequence[tuple[str, str]]) -> Iterator[str]:
             yield from map(" ".join, itertools.product(*tagged[start : start + size]))
 
 
-def _words_and_tags(text: str) -> Iterator[str]:
-    return mixed_ngrams([(token.lower_, token.tag_) for token in _tagger()(text) if not token.is_space])
+@lru_cache(maxsize=50_000)
+def _tag(text: str) -> list[tuple[str, str]]:
+    return [(token.lower_, token.tag_) for token in _tagger()(text) if not token.is_space]
 
 
 def _vectorizer(features: str) -> Any:
@@ -55,7 +56,7 @@ def _vectorizer(features: str) -> Any:
         "word": words,
         "word+char": make_union(words, characters),
         "word-ngram": CountVectorizer(token_pattern=_TOKEN, ngram_range=(1, 3)),
-        "word-pos": CountVectorizer(analyzer=_words_and_tags),
+        "word-pos": CountVectorizer(analyzer=lambda text: mixed_ngrams(_tag(text))),
     }[features]
 
 

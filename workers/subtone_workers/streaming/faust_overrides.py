@@ -217,9 +217,6 @@ class ChunkConsumer(driver.Consumer):
     async def perform_seek(self) -> None:
         """Stay in place: nothing fetched was dropped, and seeking back would repeat it out of order."""
 
-    def verify_event_path(self, now: float, tp: TP) -> None:
-        """Skip Faust's stall warnings, which go by its own acknowledgements."""
-
     async def lag(self) -> dict[TopicPartition, int] | None:
         """Return the broker's view of each assigned partition, or None while there is no group or no input topic."""
         return await self._in_thread(self._thread.lag())
