@@ -92,6 +92,7 @@ def compare_methods(folder: Path, python: str, task: str) -> None:
     """Score on the starter model's own folds; `perspective` is scored on the international gold articles."""
     starter = Model(Bundle.read_folder(STARTERS / task))
     data, bench = public_dataset(folder, task), Workbench(starter_settings(task), _pool(folder, task))
+    folds = Training(task, data, bench).folds
     print(f"\n| {task} | AUC | 95% interval | Accuracy | Macro-F1 |\n" + "|---" * 5 + "|")
     if task == "perspective":
         gold = examples_for(
@@ -100,13 +101,13 @@ def compare_methods(folder: Path, python: str, task: str) -> None:
         _row("Starter model", score_model(starter, gold))
         _row("fastText", _measure(gold, _fasttext_scores(python, data, gold)))
     else:
-        folds = Training(task, data, bench).folds
         _row("Starter model", starter.manifest.scores)
         scores = np.concatenate([_fasttext_scores(python, data.without(rows), data.take(rows)) for rows in folds])
         _row("fastText", _measure(data.take(np.concatenate(folds)), scores))
     for options in ({"recipe": "linear"}, *_METHODS[task]):
         started, settings = time.monotonic(), TaskSettings(**bench.settings.model_dump() | options)
         training = Training(task, data, dataclasses.replace(bench, settings=settings))
+        training.folds = folds
         if task == "perspective":
             figures = _measure(gold, softmax(training.scorer(settings.recipe)(gold.events), axis=1))
         else:

@@ -69,7 +69,7 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(default=None, ge=0, le=65535)
     carry_headers: list[str] = ["traceparent", "tracestate"]
     flood_limit: int = Field(default=250, ge=0)
-    stall_seconds: float = Field(default=60, gt=0)
+    stall_seconds: float = Field(default=30, gt=0)
     topics: Topics = Topics()
     kafka: KafkaSettings = KafkaSettings()
     registry: RegistrySettings = RegistrySettings()

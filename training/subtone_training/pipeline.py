@@ -28,8 +28,8 @@ from subtone_workers.text.batch import Batch
 log = logging.getLogger(__name__)
 _SAMPLE_SIZE = 257
 _EXAMPLES_FOR_ONE_FOLD = 2000
-# A label needs a score this many times an even share: 0.6 where there are two.
-_CONFIDENCE_OVER_CHANCE = 1.2
+# A label needs a score this far along the way from an even share to 1: that is 0.6 where there are two.
+_CONFIDENCE = 0.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,11 +61,15 @@ class Training:
             bench, unlabeled=[each for each in bench.unlabeled if text_key(each) not in labeled]
         )
         self.folds = data.folds(settings.seed)
-        costly = settings.teacher != "none" and (len(data) > _EXAMPLES_FOR_ONE_FOLD or tunes_teacher(data, bench))
+        has_teacher = settings.teacher != "none" and settings.recipe in ("distill", "teacher")
+        tuned = has_teacher and tunes_teacher(data, bench)
+        # Each fine-tuning ends at another bias, so the calibration of one does not fit the next.
+        self._refits = not tuned if settings.refit is None else settings.refit
+        costly = tuned or (settings.teacher != "none" and len(data) > _EXAMPLES_FOR_ONE_FOLD)
         self.folds = self.folds[: settings.folds or (1 if costly else len(self.folds))]
         self._samples = data.events[:: 1 + len(data) // _SAMPLE_SIZE]
         chosen = settings.min_confidence
-        self._confidence = _CONFIDENCE_OVER_CHANCE / len(data.labels) if chosen is None else chosen
+        self._confidence = round(_CONFIDENCE + (1 - _CONFIDENCE) / len(data.labels), 4) if chosen is None else chosen
 
     def evaluate(self, name: str) -> dict[str, float]:
         """Cross-validate a method as it is, or a recipe through its ONNX export."""
@@ -81,7 +85,7 @@ class Training:
         calibration, figures = self._figures(validation)
         baseline_figures = self._figures(baseline)[1]
         figures |= {f"baseline_{name}": baseline_figures[name] for name in ("auc", "accuracy", "macro_f1")}
-        if settings.refit is False:
+        if not self._refits:
             model, seen = validation.last_model, self._data.without(self.folds[-1])
         else:
             log.info("Training on all %d examples", len(self._data))
