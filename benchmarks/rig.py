@@ -9,11 +9,11 @@ import urllib.error
 import urllib.request
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -31,6 +31,15 @@ def wait_for(condition: Callable[[], T | None], seconds: float = 60, pause: floa
             raise TimeoutError(f"still not true after {seconds} s")
         time.sleep(pause)
     return outcome
+
+
+def _patiently(ask: Callable[[], T], tries: int = 100) -> T:
+    """A broker that has just restarted answers before it leads its partitions."""
+    for _ in range(tries):
+        with suppress(KafkaException):
+            return ask()
+        time.sleep(0.3)
+    return ask()
 
 
 class Process:
@@ -149,10 +158,8 @@ class Rig:
         )
 
     def partitions(self, topic: str, offset: int = -2) -> list[TopicPartition]:
-        return [
-            TopicPartition(topic, number, offset)
-            for number in self._watcher.list_topics(topic, 10).topics[topic].partitions
-        ]
+        numbers = wait_for(lambda: _patiently(lambda: self._watcher.list_topics(topic, 10)).topics[topic].partitions)
+        return [TopicPartition(topic, number, offset) for number in numbers]
 
     def read(self, topic: str) -> list[Message]:
         """Return all that the topic holds now."""
@@ -173,11 +180,15 @@ class Rig:
 
     def end(self, topic: str) -> int:
         """Return the sum of the topic's end offsets."""
-        return sum(self._watcher.get_watermark_offsets(each, 10)[1] for each in self.partitions(topic))
+        return _patiently(
+            lambda: sum(self._watcher.get_watermark_offsets(each, 10)[1] for each in self.partitions(topic))
+        )
 
     def committed(self, topic: str, group: str | None = None) -> int:
         with closing(self.consumer(group or self.group)) as consumer:
-            return sum(max(0, each.offset) for each in consumer.committed(self.partitions(topic), 30))
+            return sum(
+                max(0, each.offset) for each in _patiently(lambda: consumer.committed(self.partitions(topic), 30))
+            )
 
     def drain(self, topic: str, group: str | None = None, seconds: float = 90) -> None:
         """Wait until the group has committed all of the topic."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -27,8 +28,10 @@ def missing_tools() -> str | None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
+    """Return a port below the range of outgoing connections, one of which could take it while a server restarts."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(20_000))) as server:
+            return int(server.getsockname()[1])
 
 
 def _classpath() -> str:

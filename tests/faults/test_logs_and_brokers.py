@@ -91,6 +91,7 @@ def test_an_idle_worker_is_healthy_until_the_broker_goes_and_again_when_it_retur
     kafka.stop()
     try:
         wait_for(lambda: worker.get("/healthz")[0] == 503)
+        assert 0 < worker.log.count("Unable connect") < 20
     finally:
         kafka.start()
     rig.send(rig.topics.questions_raw, questions(range(100)))

@@ -1,6 +1,5 @@
 """Assembles the commands."""
 
-import logging
 import os
 import sys
 from importlib.metadata import entry_points, version
@@ -10,6 +9,7 @@ import typer
 
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.cli import archive, files, kafka, models, roles
+from subtone_workers.cli.logs import set_up_logging
 
 
 def _show_version(wanted: bool) -> None:
@@ -43,12 +43,7 @@ def main() -> None:
     # Serving does no matrix algebra in NumPy, whose idle threads would only spin at start-up.
     if sys.argv[1:2] not in (["train"], ["evaluate"], ["rebuild"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    for name in ("subtone_workers", "subtone_training"):
-        logging.getLogger(name).setLevel(logging.INFO)
-    # These log every retry and every missing topic; what matters reaches us in other ways.
-    for name in ("kafka", "aiokafka.cluster", "aiokafka.coordinator.assignors"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+    set_up_logging()
     try:
         build_app()()
     except (SubtoneError, OSError) as error:
