@@ -78,7 +78,8 @@ class Training:
     def train(self) -> Bundle:
         settings = self._bench.settings
         recipe = settings.recipe
-        validation, baseline = self._validate(recipe), self._validate("linear")
+        validation = self._validate(recipe)
+        baseline = validation if recipe == "linear" else self._validate("linear")
         if recipe == "distill" and validation.auc < baseline.auc:
             log.info("The linear baseline wins (AUC %.3f to %.3f), so it is the model", baseline.auc, validation.auc)
             recipe, validation = "linear", baseline

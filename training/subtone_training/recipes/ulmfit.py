@@ -4,7 +4,6 @@ Sized for two cores. The paper's size is embedding_size 400, width 1150 and laye
 """
 
 import copy
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +21,6 @@ from subtone_training.networks.sequences import Sequences, common_words
 from subtone_training.workbench import Servable, Workbench
 from subtone_workers.text.vocabulary import Vocabulary
 
-log = logging.getLogger(__name__)
 _BETAS = (0.7, 0.99)
 _RATE_DIVISOR = 2.6
 _STRETCH, _STREAMS = 70, 32

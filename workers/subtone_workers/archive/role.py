@@ -86,7 +86,7 @@ class Archiver(Role):
         if sum(rows.nbytes for parts in self._waiting.values() for rows in parts) > _FLUSH_BYTES:
             await asyncio.to_thread(self._flush)
 
-    async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
+    async def checkpoint(self, *, final: bool) -> bool:
         if self._waiting and (final or time.monotonic() - self._flushed_at > _FLUSH_SECONDS):
             await asyncio.to_thread(self._flush)
         return not self._waiting

@@ -51,12 +51,15 @@ class FollowedTask:
 
     def __init__(self, store: ModelStore, task: str) -> None:
         self._store, self.task = store, task
-        self.is_behind = False
         self._loaded: dict[str | None, Model] = {}
-        self._last_problem = ""
+        self._problem: str | None = None
         self.served = Served(self._newest_sound())
         self.kind = self.served.live.manifest.kind
         self.refresh()
+
+    @property
+    def is_behind(self) -> bool:
+        return self._problem is not None
 
     def refresh(self) -> None:
         live, shadow = self.served.live, None
@@ -64,11 +67,11 @@ class FollowedTask:
             state = self._store.state(self.task)
             live = self._load(state.live)
             shadow = self._load(state.shadow) if state.shadow else None
-            self.is_behind, self._last_problem = False, ""
+            self._problem = None
         except (SubtoneError, OSError) as error:
-            if str(error) != self._last_problem:
+            if str(error) != self._problem:
                 log.error("Still serving %s %s: %s", self.task, live.manifest.version, error)
-            self.is_behind, self._last_problem = True, str(error)
+            self._problem = str(error)
         if live is not self.served.live:
             log.info("Now serving %s %s", self.task, live.manifest.version)
         self.served = Served(live, shadow)

@@ -71,8 +71,7 @@ class ModelStore:
         return [self._read_entry(task, name) for name in self._entry_names(task)]
 
     def state(self, task: str) -> Entry:
-        names = self._entry_names(task)
-        return self._read_entry(task, names[-1]) if names else _UNTOUCHED
+        return self._newest(task, self._entry_names(task))
 
     def manifest(self, task: str, version: str | None) -> Manifest:
         return read_manifest(self._read_file(task, version, MANIFEST))
@@ -97,7 +96,7 @@ class ModelStore:
     ) -> Entry:
         """Apply an action to the task's state."""
         names = self._entry_names(task)
-        state = self.state(task)
+        state = self._newest(task, names)
         live, shadow, earlier = state.live, state.shadow, state.earlier
         if action == "rollback":
             if not earlier:
@@ -118,6 +117,9 @@ class ModelStore:
 
     def _entry_names(self, task: str) -> list[str]:
         return list(self._folder.list(f"{check_name(task)}/history"))
+
+    def _newest(self, task: str, names: list[str]) -> Entry:
+        return self._read_entry(task, names[-1]) if names else _UNTOUCHED
 
     def _read_entry(self, task: str, name: str) -> Entry:
         try:

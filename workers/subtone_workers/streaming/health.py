@@ -20,18 +20,17 @@ _STALLS_BEFORE_GIVING_UP = 10
 class Health:
     """Progress is a finished chunk, or the broker's word that nothing is waiting."""
 
-    def __init__(self, stall_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
-        self._clock = clock
-        self._progress_at = clock()
+        self._progress_at = time.monotonic()
         self.joined = False
 
     def note_progress(self) -> None:
-        self._progress_at = self._clock()
+        self._progress_at = time.monotonic()
 
     @property
     def stalled_for(self) -> float:
-        return self._clock() - self._progress_at
+        return time.monotonic() - self._progress_at
 
     def is_alive(self) -> bool:
         return self.stalled_for < self._stall_seconds

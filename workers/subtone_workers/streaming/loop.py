@@ -117,7 +117,7 @@ class BatchLoop:
         self._latency.observe(topic, np.maximum(0, time.time() - sent_at[sent_at > 0]))
 
     async def checkpoint(self, *, final: bool) -> bool:
-        return await self._role.checkpoint(self._outbox, final=final)
+        return await self._role.checkpoint(final=final)
 
     async def assigned(self, partitions: set[TopicPartition]) -> None:
         self._lag = {}

@@ -26,7 +26,7 @@ class Role(ABC):
     def start(self) -> None:  # noqa: B027
         """Begin any work that runs beside the loop."""
 
-    async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
+    async def checkpoint(self, *, final: bool) -> bool:
         """Say whether all that was processed is durable, so that its offsets may be committed.
 
         A role that holds records back must finish them when `final` is set: its partitions are about to move.

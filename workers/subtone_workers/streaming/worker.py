@@ -1,7 +1,6 @@
 """The labeling role: raw events in, labeled events out."""
 
 import collections
-import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -25,7 +24,6 @@ from subtone_workers.streaming.outbox import MAX_OUTPUT_BYTES, Outbox
 from subtone_workers.streaming.role import Record, Role
 from subtone_workers.streaming.shadow import ShadowScoring
 
-log = logging.getLogger(__name__)
 _STORE_POLL_SECONDS = 2
 _encode = msgspec.json.Encoder().encode
 

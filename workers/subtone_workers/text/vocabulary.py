@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from subtone_workers.text.tokens import BODY_MARK, TITLE_MARK, hash_words
 
-UNKNOWN = 0
-"""The id of padding and of every word outside the vocabulary."""
 MAX_WORDS = 2**16 - 1
 _SLOT_BITS = 20
 _MARKS = (TITLE_MARK, BODY_MARK)
@@ -20,7 +18,10 @@ def _slots(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
 
 
 class Vocabulary:
-    """Words in order of importance, with ids from 1. Of two that share a table slot, only the first is kept."""
+    """Words in order of importance, with ids from 1. Of two that share a table slot, only the first is kept.
+
+    Id 0 is padding, and every word outside the vocabulary.
+    """
 
     def __init__(self, words: Iterable[bytes]) -> None:
         candidates = [*_MARKS, *words]
