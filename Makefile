@@ -11,13 +11,13 @@ DEV := $(ENVS)/dev/bin
 PEERS := $(ENVS)/peers/bin
 install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
 
-.PHONY: demo test lint kafka chaos bench bench-loop results starters schemas constraints env
+.PHONY: demo test lint kafka chaos bench bench-loop bench-features bench-drift results starters schemas constraints env
 
 demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
 
 test: lint
-	UV=$(UV) $(DEV)/pytest -q -n 3 --dist worksteal $(ARGS)
+	UV=$(UV) $(DEV)/pytest -q -n 3 --dist loadgroup $(ARGS)
 
 lint: $(ENVS)/dev/ready
 	$(DEV)/ruff check --no-cache .
@@ -37,6 +37,12 @@ bench: $(ENVS)/dev/ready $(ENVS)/peers/ready
 bench-loop: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.closed_loop $(DATA) $(ARGS)
 
+bench-features: $(ENVS)/dev/ready
+	$(DEV)/python -m benchmarks.features $(DATA)
+
+bench-drift: $(ENVS)/dev/ready
+	$(DEV)/python -m benchmarks.drift $(DATA) $(ARGS)
+
 results: $(ENVS)/dev/ready $(ENVS)/peers/ready
 	$(DEV)/python -m benchmarks.quality $(DATA) $(PEERS)/python $(ARGS)
 
@@ -48,7 +54,7 @@ schemas: $(ENVS)/dev/ready
 
 constraints: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra train --extra registry --group dev pyproject.toml -o constraints.txt $(ARGS)
+		--extra train --extra registry --extra index --group dev pyproject.toml -o constraints.txt $(ARGS)
 
 # Prints the folder to put on PATH: export PATH="$(make -s env):$PATH"
 env: $(ENVS)/dev/ready
@@ -63,7 +69,7 @@ $(ENVS)/serve/ready: pyproject.toml constraints.txt | $(UV)
 
 $(ENVS)/dev/ready: pyproject.toml constraints.txt | $(UV)
 	@echo "Setting up $(@D)" >&2
-	@$(call install,-c constraints.txt -e ".[train$(comma)registry]" --group dev)
+	@$(call install,-c constraints.txt -e ".[train$(comma)registry$(comma)index]" --group dev)
 
 $(ENVS)/peers/ready: benchmarks/peers/requirements.txt | $(UV)
 	@echo "Setting up $(@D)" >&2

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -87,7 +88,8 @@ class Process:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def megabytes(self, field: str = "VmHWM") -> float:
-        return int(Path(f"/proc/{self.popen.pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+        found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.popen.pid}/status").read_text())
+        return int(found[1]) / 1024 if found else 0
 
 
 class Rig:

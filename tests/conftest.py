@@ -4,6 +4,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
+from benchmarks.programs import conda_prefix, opensearch_server
 from benchmarks.rig import Rig
 from deploy.kafka.broker import LocalKafka, missing_tools
 from tests.support.servers import require, s3_server
@@ -52,6 +53,13 @@ def rig(bare_rig):
 def s3(tmp_path_factory):
     with s3_server(tmp_path_factory.mktemp("s3")) as uri:
         yield uri
+
+
+@pytest.fixture(scope="session")
+def opensearch():
+    require(not (prefix := conda_prefix("opensearch")) and "needs micromamba, to install OpenSearch")
+    with opensearch_server(prefix) as url:
+        yield url
 
 
 @pytest.fixture(params=["disk", "S3"])

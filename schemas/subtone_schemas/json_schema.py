@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.events import EVENT_TYPES, Feedback
 from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.manifest import Manifest
@@ -17,7 +18,7 @@ _HAS_TEXT = [
 
 def schema_files() -> dict[str, str]:
     schemas = {str(kind): msgspec.json.schema(event) | {"anyOf": _HAS_TEXT} for kind, event in EVENT_TYPES.items()}
-    others = {"feedback": Feedback, "labeled-event": LabeledEvent, "manifest": Manifest}
+    others = {"feedback": Feedback, "labeled-event": LabeledEvent, "drift-alert": DriftAlert, "manifest": Manifest}
     schemas |= {name: msgspec.json.schema(shape) for name, shape in others.items()}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {f"{name}.schema.json": json.dumps(dialect | schema, indent=2) + "\n" for name, schema in schemas.items()}

@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 from subtone_schemas.connection import KafkaSettings, RegistrySettings, Section
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import EVENT_TYPES, Kind
+from subtone_schemas.readers import DriftSettings, IndexSettings
 from subtone_schemas.tasks import TaskSettings
 
 CONFIG_VARIABLE = "SUBTONE_CONFIG"
@@ -29,6 +30,8 @@ class Topics(Section):
     feedback: str = "labels.feedback"
     alerts: str = "drift.alerts"
     dead_letter: str = "subtone.dead-letter"
+    by_outlet: str = "subtone.by-outlet"
+    state: str = "subtone.state"
 
     def raw(self, kind: Kind) -> str:
         return str(getattr(self, f"{kind}s_raw"))
@@ -73,6 +76,8 @@ class Settings(BaseSettings):
     topics: Topics = Topics()
     kafka: KafkaSettings = KafkaSettings()
     registry: RegistrySettings = RegistrySettings()
+    drift: DriftSettings = DriftSettings()
+    index: IndexSettings = IndexSettings()
     input: dict[Kind, InputSettings] = {}
     tasks: dict[str, TaskSettings] = {}
 

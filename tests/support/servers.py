@@ -1,4 +1,3 @@
-import fcntl
 import os
 import shutil
 import subprocess
@@ -9,8 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from pyarrow.fs import S3FileSystem
 
+from benchmarks.programs import conda_prefix
 from benchmarks.rig import wait_for
-from deploy.kafka.broker import cache_folder, free_port
+from deploy.kafka.broker import free_port
 
 
 def require(problem):
@@ -20,7 +20,7 @@ def require(problem):
 
 
 @contextmanager
-def http_server(respond):
+def http_server(respond, tls=None):
     """Serve `respond(request) -> (status, body)` on loopback, and yield the URL."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -28,31 +28,28 @@ def http_server(respond):
             self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, body = respond(self)
             self.send_response(status)
+            self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
 
-        do_GET = do_POST = answer  # noqa: N815
+        do_GET = do_POST = do_PUT = answer  # noqa: N815
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
 def conda_program(package, program):
     """Return a program on the PATH, or else install its conda-forge package into the cache."""
-    prefix = cache_folder() / package
-    if not (found := shutil.which(program) or shutil.which(program, path=prefix / "bin")):
-        require(not shutil.which("micromamba") and f"needs {program}, or micromamba to install it")
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with prefix.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (prefix / "bin" / program).exists():
-                subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package], check=True)
+    prefix = None if (found := shutil.which(program)) else conda_prefix(package)
+    require(not (found or prefix) and f"needs {program}, or micromamba to install it")
     return found or prefix / "bin" / program
 
 

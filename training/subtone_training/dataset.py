@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
+from subtone_workers.text.names import fold_name
 from subtone_workers.text.tokens import spell_out
 
 Rows = NDArray[np.intp]
@@ -31,11 +32,6 @@ def text_key(event: Event) -> int:
     """Return a hash that is the same for the same words, whatever the id or the markup."""
     words = b" ".join(spell_out([(event.title, event.body)]).split())
     return int.from_bytes(hashlib.blake2b(words, digest_size=8).digest())
-
-
-def fold_name(name: str) -> str:
-    """Make spellings of an outlet or a label that differ only in case or spacing the same."""
-    return " ".join(name.casefold().split())
 
 
 def outlet_of(event: Event) -> str:

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import Manifest
-from subtone_training.dataset import Dataset, fold_name
+from subtone_training.dataset import Dataset
 from subtone_training.scoring import Floats, measure
 from subtone_training.sources import Example
 from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Model
 from subtone_workers.models.bundle import SEEN, Bundle
+from subtone_workers.text.names import fold_name
 
 
 def seen_keys(bundle: Bundle) -> set[int]:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from subtone_schemas.events import Event
-from subtone_training.dataset import fold_name, outlet_of
+from subtone_training.dataset import outlet_of
 from subtone_training.job import Job
 from subtone_training.sources import Example, Sample, side_by_outlet
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
+from subtone_workers.text.names import fold_name
 
 
 def feedback_for(archive: Archive, task: str, labels: Sequence[str]) -> Mapping[str, str]:

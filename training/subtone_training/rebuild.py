@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
-from subtone_training.dataset import MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError, fold_name, text_key
+from subtone_training.dataset import MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError, text_key
 from subtone_training.evaluation import seen_keys, served_scores
 from subtone_training.gate import Verdict, judge
 from subtone_training.harvest import harvest
@@ -24,6 +24,7 @@ from subtone_training.terms import term_matrix
 from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Model
 from subtone_workers.models.serving import load_model
+from subtone_workers.text.names import fold_name
 
 log = logging.getLogger(__name__)
 Outcome = Literal["promoted", "refused", "nothing_new", "too_few_labels", "failed"]

@@ -11,10 +11,11 @@ from typing import Any, Generic, TypeVar
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Event, Kind
 from subtone_schemas.settings import InputSettings
-from subtone_training.dataset import fold_name, outlet_of
+from subtone_training.dataset import outlet_of
 from subtone_workers.inputs.decoder import EventDecoder
 from subtone_workers.inputs.fields import read_label
 from subtone_workers.inputs.files import read_events
+from subtone_workers.text.names import fold_name
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

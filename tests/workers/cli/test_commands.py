@@ -55,7 +55,7 @@ def test_explain_and_demo_keep_a_users_text_as_text():
 
 def test_the_demo_leaves_a_real_clusters_topics_alone(bare_rig):
     before = set(bare_rig.admin.list_topics().topics)
-    assert "Labeled 15 events" in bare_rig.run("demo", "--broker", bare_rig.environment["SUBTONE_BROKER"]).stdout
+    assert "Labeled 1,095 events" in bare_rig.run("demo", "--broker", bare_rig.environment["SUBTONE_BROKER"]).stdout
     assert all(topic.startswith(("subtone.demo.", "__")) for topic in set(bare_rig.admin.list_topics().topics) - before)
 
 
@@ -68,7 +68,7 @@ def test_the_wheel_runs_the_demo_without_the_checkout_or_torch(tmp_path):
         [*uv, "pip", "install", "--python", "env", "-c", ROOT / "constraints.txt", *tmp_path.glob("*.whl")], check=True
     )
     demo = subprocess.run(["env/bin/subtone", "demo"], capture_output=True, text=True, check=True)
-    assert "Labeled 15 events" in demo.stdout
+    assert "Labeled 1,095 events" in demo.stdout
     assert "invented outlets" in demo.stdout
     train = ["env/bin/subtone", "train", SAMPLES["question"], "--task", "intent"]
     assert 'pip install ".[train]"' in subprocess.run(train, capture_output=True, text=True, check=False).stderr

@@ -24,7 +24,7 @@ from subtone_workers.inputs.others import decode_feedback, decode_labeled
 from subtone_workers.streaming.dead_letters import FloodGuard, first_offset
 from subtone_workers.streaming.metrics import new_registry
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.role import Record, Role
+from subtone_workers.streaming.role import Record, Role, default_group
 
 log = logging.getLogger(__name__)
 _FLUSH_SECONDS = 5
@@ -39,7 +39,7 @@ def _position(record: Record) -> Position:
 
 
 class Archiver(Role):
-    group = "subtone-archive"
+    group = default_group("archive")
 
     def __init__(self, settings: Settings, kinds: Sequence[Kind] = KINDS) -> None:
         self._archive = Archive(settings.archive_location)
@@ -86,7 +86,7 @@ class Archiver(Role):
         if sum(rows.nbytes for parts in self._waiting.values() for rows in parts) > _FLUSH_BYTES:
             await asyncio.to_thread(self._flush)
 
-    async def checkpoint(self, *, final: bool) -> bool:
+    async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
         if self._waiting and (final or time.monotonic() - self._flushed_at > _FLUSH_SECONDS):
             await asyncio.to_thread(self._flush)
         return not self._waiting

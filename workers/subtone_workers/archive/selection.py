@@ -4,13 +4,11 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from subtone_schemas.labeled import CLOCK_SLACK
 from subtone_workers.archive.tables import Position, Table
 
-# Producers' clocks differ, so within a partition offsets tell what came later. They start again when a topic is
-# recreated, so they count only between records that are stamped within an hour of each other.
-_CLOCK_SLACK = 3_600_000
 _IS_ERASED = f"""EXISTS (SELECT 1 FROM ledger WHERE ledger.id = keys.id AND CASE
-    WHEN keys.partition = ledger.partition AND abs(keys.timestamp::HUGEINT - ledger.timestamp) <= {_CLOCK_SLACK}
+    WHEN keys.partition = ledger.partition AND abs(keys.timestamp::HUGEINT - ledger.timestamp) <= {CLOCK_SLACK}
     THEN keys."offset" <= ledger."offset" ELSE keys.timestamp <= ledger.timestamp END)"""
 
 
@@ -39,7 +37,7 @@ def latest(table: Table, keys: pa.Table, ledger: pa.Table) -> pa.Table:
     identity = _quoted(table.identity)
     sql = f"""FROM (
         FROM keys WHERE NOT {_IS_ERASED} QUALIFY "offset" = max("offset") OVER (PARTITION BY {identity}, partition
-        ORDER BY timestamp::DOUBLE RANGE BETWEEN {_CLOCK_SLACK} PRECEDING AND {_CLOCK_SLACK} FOLLOWING)
+        ORDER BY timestamp::DOUBLE RANGE BETWEEN {CLOCK_SLACK} PRECEDING AND {CLOCK_SLACK} FOLLOWING)
     ) QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY {_quoted(table.order, " DESC")}) = 1
     ORDER BY file, row"""
     return _query(sql, keys=keys, ledger=ledger)

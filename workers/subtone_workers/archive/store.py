@@ -71,9 +71,10 @@ class Archive:
             raise SubtoneError(f"the archive's file {name} has format {found}, and this Subtone reads {ARCHIVE_FORMAT}")
         return file
 
-    def keys(self, table: Table, names: Sequence[str]) -> pa.Table:
+    def keys(self, table: Table, names: Sequence[str], also: Sequence[str] = ()) -> pa.Table:
         """Return the key columns of these files, with each row's `file` and `row` numbers."""
-        parts = [self.open(name).read(table.keys) for name in names] or [table.schema.empty_table().select(table.keys)]
+        columns = [*table.keys, *also]
+        parts = [self.open(name).read(columns) for name in names] or [table.schema.empty_table().select(columns)]
         sizes = [len(part) for part in parts]
         keys = pa.concat_tables(parts).append_column("file", pa.array(np.repeat(np.arange(len(parts)), sizes)))
         return keys.append_column("row", pa.array(np.concatenate([np.arange(size) for size in sizes])))
@@ -86,14 +87,21 @@ class Archive:
             except FileNotFoundError:
                 continue
 
-    def read(self, table: Table) -> Iterator[pa.Table]:
+    def read(
+        self, table: Table, *, without_backfills: bool = False, skipping: pa.Table | None = None, since: int = 0
+    ) -> Iterator[pa.Table]:
         """Yield the latest version of each record, once. Only keys are held in memory, never all the text."""
         identity = list(table.identity)
-        seen: list[pa.Table] = []
+        seen = [] if skipping is None else [skipping]
         while True:
             try:
                 names = list(self.files(table))
-                chosen = selection.latest(table, self.keys(table, names), self.ledger(table.erased_with))
+                keys = self.keys(table, names, ["origin"] if without_backfills else [])
+                if without_backfills:
+                    keys = keys.filter(pc.field("origin").is_null() | (pc.field("origin") != "backfill"))
+                chosen = selection.latest(table, keys, self.ledger(table.erased_with))
+                if since:
+                    chosen = chosen.filter(pc.field("timestamp") >= since)
                 if seen:
                     chosen = chosen.join(pa.concat_tables(seen), identity, join_type="left anti")
                 for rows in self.take(names, chosen):

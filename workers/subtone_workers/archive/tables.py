@@ -8,12 +8,11 @@ import msgspec
 import pyarrow as pa
 
 from subtone_schemas.events import EVENT_TYPES, Event, Feedback, Kind
-from subtone_schemas.labeled import LabeledEvent
+from subtone_schemas.labeled import NO_PARTITION, LabeledEvent, Result, Source
 
 ARCHIVE_FORMAT = 1
 FOREVER = 2**62
 """The timestamp of an erasure that also covers every later record."""
-NO_PARTITION = -1
 
 Position = tuple[int, int, int]
 """An input record's timestamp in milliseconds, partition and offset."""
@@ -90,5 +89,17 @@ def labeled_rows(kind: Kind, events: Sequence[LabeledEvent], positions: Sequence
     return labeled(kind).rows(columns, inputs)
 
 
+def positions_of(rows: pa.Table) -> list[Position]:
+    return list(zip(*(rows[name].to_pylist() for name in _POSITION), strict=True))
+
+
 def events_of(kind: Kind, rows: pa.Table) -> Iterator[Event]:
     return (msgspec.convert(row, EVENT_TYPES[kind]) for row in rows.to_pylist())
+
+
+def labeled_events_of(kind: Kind, rows: pa.Table) -> Iterator[LabeledEvent]:
+    """Yield an event for each row, and so for each task."""
+    for row in rows.to_pylist():
+        result = Result(row["label"], row["scores"] and dict(row["scores"]), row["abstained"], row["model"])
+        source = Source("", *(row[name] for name in ("partition", "offset", "timestamp")))
+        yield LabeledEvent(kind=kind, labels={row["task"]: result}, source=source, **{n: row[n] for n in _OF_EVENT})

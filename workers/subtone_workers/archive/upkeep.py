@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import KINDS, Kind
+from subtone_schemas.labeled import NO_PARTITION
 from subtone_workers.archive import selection, tables
 from subtone_workers.archive.store import Archive
-from subtone_workers.archive.tables import FOREVER, NO_PARTITION, Table
+from subtone_workers.archive.tables import FOREVER, Table
 
 _FULL_FILE_BYTES = 16 * 2**20
 _UNFINISHED_AGE = timedelta(hours=1)

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -46,7 +46,7 @@ def topics(
     names = settings.topics.model_dump().values()
     with admin_client(settings) as admin:
         if create:
-            create_missing(admin, names, partitions, replication)
+            create_missing(admin, settings.topics, names, partitions, replication)
         counts = partition_counts(admin, names)
     print_table(
         ["Topic", "Partitions"],
@@ -91,17 +91,27 @@ def tail(
             print(printable(text) if sys.stdout.isatty() else text.replace("\n", " "), flush=True)
 
 
-def doctor(broker: Broker = None, tasks: Tasks = None, group: Group = None) -> None:
+def doctor(
+    broker: Broker = None,
+    role: Annotated[Literal["worker", "archive", "monitor", "index"], typer.Option(help="Whose needs.")] = "worker",
+    tasks: Tasks = None,
+    group: Group = None,
+) -> None:
     """Check models, DNS, TLS, login, topics and ACLs."""
-    from subtone_workers.cluster.doctor import check_cluster, check_models, worker_needs
-    from subtone_workers.streaming.worker import worker_group
+    from subtone_schemas.events import KINDS
+    from subtone_workers.cluster.doctor import Finding, check_cluster, check_models, needs_of
+    from subtone_workers.streaming.role import default_group
 
     settings = settings_with(broker=broker, group=group)
-    findings, kinds = check_models(settings, tasks)
-    needs = worker_needs(settings, kinds, settings.group or worker_group(tasks))
+    findings: list[Finding] = []
+    kinds = set(KINDS if role == "archive" else KINDS[:1])
+    if role == "worker":
+        findings, kinds = check_models(settings, tasks)
+    parts = {"worker": sorted(set(tasks or ())), "index": ["article", settings.index.name or "INDEX"]}.get(role, [])
+    needs = needs_of(role, settings, kinds, settings.group or default_group(role, *parts))
     findings += check_cluster(settings, needs if kinds else [])
     print_table(["", "Check", "Detail"], (("ok" if each.ok else "FAIL", each.area, each.detail) for each in findings))
-    print("\nThe worker needs these topics and ACLs:")
+    print(f"\nThe {role} role needs these topics and ACLs:")
     print_table(["Resource", "Name", "Operation"], ((need.resource, need.name, need.operation) for need in needs))
     raise typer.Exit(0 if all(finding.ok for finding in findings) else 1)
 

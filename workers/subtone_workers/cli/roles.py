@@ -19,13 +19,14 @@ def demo(
     broker: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="A cluster to use, in place of the embedded broker.")
     ] = None,
+    report: Annotated[Path, typer.Option(help="Where to write the outlet report.")] = Path("subtone-demo.html"),
 ) -> None:
     """Stream samples through a broker and a real worker."""
     from subtone_workers.demo.run import run_demo
 
     if file and not kind:
         raise typer.BadParameter("say what the file holds, with --kind article or --kind question")
-    run_demo((file, kind) if file and kind else None, broker)
+    run_demo((file, kind) if file and kind else None, broker, report)
 
 
 def worker(

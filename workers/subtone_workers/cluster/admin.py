@@ -7,8 +7,11 @@ from kafka import KafkaAdminClient
 from kafka.errors import KafkaError, TopicAuthorizationFailedError, for_code
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.settings import Settings
+from subtone_schemas.settings import Settings, Topics
 from subtone_workers.cluster.clients import blocking_connection
+
+STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24), "min.cleanable.dirty.ratio": "0.1"}
+"""Old snapshots must never expire, and must be cleaned soon, since a process reads all that is left."""
 
 
 @contextmanager
@@ -35,8 +38,11 @@ def partition_counts(admin: KafkaAdminClient, topics: Iterable[str]) -> dict[str
     }
 
 
-def create_missing(admin: KafkaAdminClient, topics: Iterable[str], partitions: int, replication: int | None) -> None:
+def create_missing(
+    admin: KafkaAdminClient, topics: Topics, names: Iterable[str], partitions: int, replication: int | None
+) -> None:
     """With no `replication`, the broker's default holds."""
     options = {"num_partitions": partitions, "replication_factor": replication or -1}
-    if missing := {topic: options for topic, count in partition_counts(admin, topics).items() if not count}:
-        admin.create_topics(missing, wait_for_metadata=True)
+    missing = [name for name, count in partition_counts(admin, names).items() if not count]
+    if wanted := {name: options | {"configs": STATE_CONFIG if name == topics.state else {}} for name in missing}:
+        admin.create_topics(wanted, wait_for_metadata=True)

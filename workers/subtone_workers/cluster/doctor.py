@@ -1,10 +1,10 @@
-"""Tells why a worker cannot run, by trying each step of a connection on its own."""
+"""Tells why a role cannot run, by trying each step of a connection on its own."""
 
 import asyncio
 import socket
 import ssl
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -62,12 +62,18 @@ def check_models(settings: Settings, tasks: Sequence[str] | None) -> tuple[list[
     return findings, kinds
 
 
-def worker_needs(settings: Settings, kinds: set[Kind], group: str) -> list[Need]:
+def needs_of(role: str, settings: Settings, kinds: Collection[Kind], group: str) -> list[Need]:
     topics = settings.topics
+    raw, labeled = [topics.raw(kind) for kind in sorted(kinds)], [topics.labeled(kind) for kind in sorted(kinds)]
+    reads, writes = {
+        "worker": (raw, labeled),
+        "archive": ([*raw, *labeled, topics.feedback], []),
+        "monitor": ([*labeled, topics.by_outlet, topics.state], [topics.by_outlet, topics.state, topics.alerts]),
+        "index": ([*labeled, topics.state], [topics.state]),
+    }[role]
     return [
-        *(Need("topic", topics.raw(kind), "READ") for kind in sorted(kinds)),
-        *(Need("topic", topics.labeled(kind), "WRITE") for kind in sorted(kinds)),
-        Need("topic", topics.dead_letter, "WRITE"),
+        *(Need("topic", topic, "READ") for topic in reads),
+        *(Need("topic", topic, "WRITE") for topic in (*writes, topics.dead_letter)),
         Need("group", group, "READ"),
     ]
 
@@ -137,7 +143,7 @@ def _check_rights(admin: KafkaAdminClient, needs: Sequence[Need]) -> Iterator[Fi
         if need.resource == "group":
             described = _describe_group(admin, need.name)
             if described and not described.get("authorized_operations"):
-                yield Finding("ACL", True, f"may see group {need.name}; Kafka tells the rest once a worker has run")
+                yield Finding("ACL", True, f"may see group {need.name}; Kafka tells the rest once the role has run")
                 continue
         elif partition_counts(admin, [need.name])[need.name] == 0:
             yield Finding("topic", False, f"{need.name} is missing; `subtone topics --create` makes it")

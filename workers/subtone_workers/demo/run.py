@@ -4,7 +4,7 @@ import logging
 import multiprocessing
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -21,9 +21,12 @@ from subtone_workers.cluster.publish import records_of
 from subtone_workers.cluster.records import publisher, reader
 from subtone_workers.demo.display import Display
 from subtone_workers.demo.embedded import embedded_broker
+from subtone_workers.demo.stream import sample_stream
 from subtone_workers.inputs.decoder import EventDecoder
 from subtone_workers.models.serving import tasks_of_kind
 from subtone_workers.models.store import ModelStore
+from subtone_workers.report.figures import build_report
+from subtone_workers.report.page import as_html
 from subtone_workers.streaming.dead_letters import Outgoing
 
 SAMPLES: dict[Kind, Path] = {kind: Path(__file__).with_name(f"{kind}s.jsonl") for kind in ("article", "question")}
@@ -34,7 +37,7 @@ _BYTES_IN_FLIGHT = 2**20
 _RECORDS_IN_FLIGHT = 1000
 
 
-def run_demo(own_file: tuple[Path, Kind] | None, broker: str | None) -> None:
+def run_demo(own_file: tuple[Path, Kind] | None, broker: str | None, page: Path) -> None:
     files = {own_file[1]: own_file[0]} if own_file else SAMPLES
     settings = load_settings(broker=broker, group="subtone-demo", metrics_port=0)
     # Topics of its own, so that samples never reach the readers of a real cluster.
@@ -46,14 +49,22 @@ def run_demo(own_file: tuple[Path, Kind] | None, broker: str | None) -> None:
         used = [name(kind) for kind in files for name in (settings.topics.raw, settings.topics.labeled)]
         if broker:
             with admin_client(settings) as admin:
-                create_missing(admin, [*used, settings.topics.dead_letter], 1, None)
+                create_missing(admin, settings.topics, [*used, settings.topics.dead_letter], 1, None)
         else:
             settings.broker, settings.kafka = stack.enter_context(embedded_broker(used)), KafkaSettings()
         display.begin(settings.broker, own_file and own_file[0], embedded=not broker)
         worker = stack.enter_context(_running_worker(settings, tasks))
         for kind, path in files.items():
-            _stream(settings, kind, _good_records(settings, kind, path, display), worker, display)
+            _stream(settings, kind, _good_records(settings, kind, path, display), worker, display.show)
+        if not own_file:
+            display.note("\nStreaming three months of made-up articles, in which one outlet changes its tone...")
+            _stream(settings, "article", sample_stream(), worker, display.count)
     display.summarize()
+    report = build_report(display.events, settings.drift, (), time.time())
+    if report.entries:
+        page.write_bytes(as_html(report))
+        display.show_report(report.alerts, page)
+    display.note("\nNext: subtone label FILE --kind article, or subtone worker --broker HOST:PORT")
 
 
 def _work(settings: Settings, tasks: list[str]) -> None:
@@ -88,7 +99,13 @@ def _good_records(settings: Settings, kind: Kind, path: Path, display: Display) 
             yield record
 
 
-def _stream(settings: Settings, kind: Kind, records: Iterator[Outgoing], worker: BaseProcess, display: Display) -> None:
+def _stream(
+    settings: Settings,
+    kind: Kind,
+    records: Iterator[Outgoing],
+    worker: BaseProcess,
+    take: Callable[[LabeledEvent], None],
+) -> None:
     in_flight: deque[int] = deque()
     with (
         reader(settings, [settings.topics.labeled(kind)], from_end=True) as labeled,
@@ -102,7 +119,7 @@ def _stream(settings: Settings, kind: Kind, records: Iterator[Outgoing], worker:
                     raise SubtoneError("the demo's worker published no labels")
             for output in (output for batch in batches.values() for output in batch if in_flight):
                 in_flight.popleft()
-                display.show(msgspec.json.decode(output.value, type=LabeledEvent))
+                take(msgspec.json.decode(output.value, type=LabeledEvent))
 
         for record in records:
             sender.send(settings.topics.raw(kind), record)

@@ -23,6 +23,15 @@ def now() -> str:
     return format_time(datetime.now(UTC), "milliseconds")
 
 
+def format_seconds(seconds: int) -> str:
+    return format_time(datetime.fromtimestamp(seconds, UTC))
+
+
+def read_seconds(value: object) -> int | None:
+    text = read_date(value)
+    return int(datetime.fromisoformat(text).timestamp()) if text else None
+
+
 def read_date(value: object) -> str | None:
     """Return a date in our one form. One that is unreadable or unclear, such as 01/02/2024, is None."""
     return _read_text(str(value).strip()[:64]) if isinstance(value, str | int | float | date) else None

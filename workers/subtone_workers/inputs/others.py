@@ -20,8 +20,12 @@ def decode_feedback(raw: bytes) -> Feedback:
     return Feedback(record_id, task, label)
 
 
-def decode_labeled(raw: bytes) -> LabeledEvent:
+def decode_labeled(record: object) -> LabeledEvent:
+    """Read JSON bytes, or a record that is already parsed."""
     try:
-        return _decode_labeled(raw)
-    except (ValueError, RecursionError):
-        raise BadRecordError("bad_labeled_event", "the record is not a labeled event") from None
+        return _decode_labeled(record) if isinstance(record, bytes) else msgspec.convert(record, LabeledEvent)
+    except (ValueError, RecursionError) as error:
+        # Only the path is quoted, since the rest of the message may hold the record's text.
+        place = str(error).partition(" - at ")[2][:80]
+        detail = f"the record is not a labeled event{f'; see {place}' if place else ''}"
+        raise BadRecordError("bad_labeled_event", detail) from None

@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_schemas.labeled import NO_PARTITION, Source
 
 if TYPE_CHECKING:
     from aiokafka import ConsumerRecord
@@ -12,9 +15,11 @@ if TYPE_CHECKING:
 Headers = list[tuple[str, bytes]]
 Outgoing = tuple[bytes | None, bytes | None, Headers]
 """A key, a value and headers."""
+Rejects = list[tuple["ConsumerRecord[bytes, bytes]", BadRecordError]]
 
 FACT_PREFIX = "subtone."
 FIRST_OFFSET = FACT_PREFIX + "first-offset"
+_SOURCE = FACT_PREFIX + "source"
 _GOOD_RECORD_WEIGHT = 9
 
 
@@ -24,6 +29,21 @@ def first_offset(record: "ConsumerRecord[bytes, bytes]") -> int:
         if name == FIRST_OFFSET and value and value.isdigit() and len(value) < 19:
             return int(value)
     return int(record.offset)
+
+
+def source_header(tombstone: "ConsumerRecord[bytes, bytes]") -> tuple[str, bytes]:
+    """A tombstone has no value to name its input in, yet readers must know which labels came before it."""
+    return _SOURCE, msgspec.json.encode(
+        Source(tombstone.topic, tombstone.partition, tombstone.offset, tombstone.timestamp)
+    )
+
+
+def tombstone_position(tombstone: "ConsumerRecord[bytes, bytes]") -> tuple[int, int, int]:
+    try:
+        source = msgspec.json.decode(dict(tombstone.headers).get(_SOURCE) or b"", type=Source)
+    except ValueError:
+        return tombstone.timestamp, NO_PARTITION, 0
+    return source.timestamp, source.partition, source.offset
 
 
 def shorter_and_shorter(

@@ -112,7 +112,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             consumer.seek(partition, first)
         return first
 
-    async def lag(self) -> dict[TopicPartition, int] | None:
+    async def ends(self) -> dict[TopicPartition, tuple[int, int]] | None:
         consumer = self._ensure_consumer()
         # Faust never looks at a failed JoinGroup or SyncGroup, and stays alive with nothing to read.
         consumer._coordinator.check_errors()
@@ -133,7 +133,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             return {}
         committed = await consumer._coordinator.fetch_committed_offsets(partitions)
         ends = await consumer.end_offsets(partitions)
-        return {each: max(0, end - (committed[each].offset if each in committed else 0)) for each, end in ends.items()}
+        return {each: (committed[each].offset if each in committed else 0, end) for each, end in ends.items()}
 
 
 class ChunkConsumer(driver.Consumer):
@@ -217,9 +217,12 @@ class ChunkConsumer(driver.Consumer):
     async def perform_seek(self) -> None:
         """Stay in place: nothing fetched was dropped, and seeking back would repeat it out of order."""
 
-    async def lag(self) -> dict[TopicPartition, int] | None:
-        """Return the broker's view of each assigned partition, or None while there is no group or no input topic."""
-        return await self._in_thread(self._thread.lag())
+    async def ends(self) -> dict[TopicPartition, tuple[int, int]] | None:
+        """Return each assigned partition's committed offset and end, or None while there is no group or no input."""
+        return await self._in_thread(self._thread.ends())
+
+    def has_finished(self, partition: TopicPartition, offset: int) -> bool:
+        return self._finished.get(partition, -1) >= offset
 
     async def finish(self) -> None:
         self._closing = True

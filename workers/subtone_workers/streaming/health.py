@@ -18,15 +18,15 @@ _STALLS_BEFORE_GIVING_UP = 10
 
 
 class Health:
-    """Progress is a finished chunk, or the broker's word that nothing is waiting."""
+    """Progress is a finished chunk, the broker's word that nothing is left, or a retry of a service that is away."""
 
     def __init__(self, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
         self._progress_at = time.monotonic()
-        self.joined = False
+        self.joined = self._waiting = False
 
-    def note_progress(self) -> None:
-        self._progress_at = time.monotonic()
+    def note_progress(self, *, waiting: bool = False) -> None:
+        self._progress_at, self._waiting = time.monotonic(), waiting
 
     @property
     def stalled_for(self) -> float:
@@ -36,7 +36,7 @@ class Health:
         return self.stalled_for < self._stall_seconds
 
     def is_ready(self) -> bool:
-        return self.joined and self.is_alive()
+        return self.joined and not self._waiting and self.is_alive()
 
     def is_hopeless(self) -> bool:
         return self.stalled_for > self._stall_seconds * _STALLS_BEFORE_GIVING_UP

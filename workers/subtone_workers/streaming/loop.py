@@ -109,6 +109,8 @@ class BatchLoop:
                 break
             except TryAgainError as error:
                 log.warning("Trying again in %.1f s: %s", pause, error)
+                # A restart would not bring the service back.
+                self._health.note_progress(waiting=True)
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, 5)
         self._events.labels(topic).inc(len(records))
@@ -117,7 +119,7 @@ class BatchLoop:
         self._latency.observe(topic, np.maximum(0, time.time() - sent_at[sent_at > 0]))
 
     async def checkpoint(self, *, final: bool) -> bool:
-        return await self._role.checkpoint(final=final)
+        return await self._role.checkpoint(self._outbox, final=final)
 
     async def assigned(self, partitions: set[TopicPartition]) -> None:
         self._lag = {}
@@ -141,15 +143,19 @@ class BatchLoop:
         while True:
             await asyncio.sleep(_LAG_SECONDS)
             with failing_on_error():
+                asked_at = time.time()
                 try:
-                    lag = await asyncio.wait_for(self._app.consumer.lag(), 10)
+                    ends = await asyncio.wait_for(self._app.consumer.ends(), 10)
                 except (TimeoutError, KafkaError) as error:
                     if isinstance(error, KafkaError) and not error.retriable:
                         raise
                     continue
-            self._lag = lag or {}
-            if lag is not None and not any(lag.values()):
-                self._health.note_progress()
+            self._lag = {partition: max(0, end - committed) for partition, (committed, end) in (ends or {}).items()}
+            if ends is not None:
+                done = [each for each, (_, end) in ends.items() if self._app.consumer.has_finished(each, end)]
+                self._role.caught_up(done, asked_at)
+                if not any(self._lag.values()):
+                    self._health.note_progress()
 
     def _watch_for_stalls(self) -> None:
         # A thread, so that it also sees a blocked event loop.

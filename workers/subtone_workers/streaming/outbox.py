@@ -1,7 +1,8 @@
 """Publishes records and dead letters, and returns only once the broker has confirmed them."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, ConsumerRecord
@@ -40,16 +41,25 @@ class Outbox:
         await self._producer.stop()
         await self._undertaker.stop()
 
-    async def send(self, topic: str, records: Iterable[Outgoing]) -> None:
-        try:
-            shares: list[list[Outgoing]] = [[] for _ in await self._producer.partitions_for(topic)]
-            for record in records:
-                shares[(murmurhash2(record[0] or b"", _JAVA_PARTITIONER_SEED) & 0x7FFFFFFF) % len(shares)].append(
-                    record
-                )
+    async def partition_count(self, topic: str) -> int:
+        with _explaining_refusals(topic):
+            return len(await self._producer.partitions_for(topic))
+
+    async def send(self, topic: str, records: Sequence[Outgoing]) -> None:
+        if not records:
+            return
+        count = await self.partition_count(topic)
+        shares: list[list[Outgoing]] = [[] for _ in range(count)]
+        for record in records:
+            shares[(murmurhash2(record[0] or b"", _JAVA_PARTITIONER_SEED) & 0x7FFFFFFF) % count].append(record)
+        await self._send_shares(topic, shares)
+
+    async def broadcast(self, topic: str, value: bytes) -> None:
+        await self._send_shares(topic, [[(b"", value, [])]] * await self.partition_count(topic))
+
+    async def _send_shares(self, topic: str, shares: Sequence[Sequence[Outgoing]]) -> None:
+        with _explaining_refusals(topic):
             await asyncio.gather(*(self._send_to(topic, *share) for share in enumerate(shares) if share[1]))
-        except KafkaError as error:
-            raise _refused(topic, error) from error
 
     async def _send_to(self, topic: str, partition: int, records: Sequence[Outgoing]) -> None:
         batch = self._producer.create_batch()
@@ -61,10 +71,8 @@ class Outbox:
 
     async def set_aside(self, rejects: Sequence[tuple["ConsumerRecord[bytes, bytes]", BadRecordError]]) -> None:
         for record, error in rejects:
-            try:
+            with _explaining_refusals(self._dead_letter_topic):
                 await self._send_first_that_fits(shorter_and_shorter(record, error, self._group))
-            except KafkaError as refusal:
-                raise _refused(self._dead_letter_topic, refusal) from refusal
             self._dead_letters.labels(record.topic, error.reason).inc()
 
     async def _send_first_that_fits(self, letters: Iterable[Outgoing]) -> None:
@@ -77,5 +85,10 @@ class Outbox:
         raise MessageSizeTooLargeError
 
 
-def _refused(topic: str, error: KafkaError) -> SubtoneError:
-    return SubtoneError(f"cannot write to {topic}: {type(error).__name__}. `subtone doctor` checks topics and ACLs.")
+@contextmanager
+def _explaining_refusals(topic: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        advice = "`subtone doctor` checks topics and ACLs."
+        raise SubtoneError(f"cannot write to {topic}: {type(error).__name__}. {advice}") from error

@@ -1,6 +1,7 @@
 """What a role gives the batch loop, and what it gets from it."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
@@ -10,6 +11,18 @@ from prometheus_client import CollectorRegistry
 from subtone_workers.streaming.outbox import Outbox
 
 Record: TypeAlias = "ConsumerRecord[bytes, bytes]"
+
+
+def default_group(role: str, *work: str) -> str:
+    """Processes that do different work get different groups, so they never split a topic between them."""
+    return ".".join([f"subtone-{role}", *work])
+
+
+def by_partition(records: Sequence[Record]) -> dict[int, list[Record]]:
+    shares = defaultdict(list)
+    for record in records:
+        shares[record.partition].append(record)
+    return shares
 
 
 class Role(ABC):
@@ -26,7 +39,7 @@ class Role(ABC):
     def start(self) -> None:  # noqa: B027
         """Begin any work that runs beside the loop."""
 
-    async def checkpoint(self, *, final: bool) -> bool:
+    async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
         """Say whether all that was processed is durable, so that its offsets may be committed.
 
         A role that holds records back must finish them when `final` is set: its partitions are about to move.
@@ -35,3 +48,6 @@ class Role(ABC):
 
     async def assign(self, partitions: Collection[TopicPartition]) -> None:  # noqa: B027
         """Take over these partitions, and no others."""
+
+    def caught_up(self, partitions: Collection[TopicPartition], at: float) -> None:  # noqa: B027
+        """Learn that all that these partitions held at this time has been processed. This may come during `process`."""

@@ -18,21 +18,14 @@ from subtone_workers.inputs.decoder import Decoded
 from subtone_workers.labeling.labeler import label_events
 from subtone_workers.models.serving import FollowedTask, Served
 from subtone_workers.models.store import ModelStore, starter_tasks
-from subtone_workers.streaming.dead_letters import FloodGuard, Headers, Outgoing, first_offset
+from subtone_workers.streaming.dead_letters import FloodGuard, Headers, Outgoing, Rejects, first_offset, source_header
 from subtone_workers.streaming.metrics import LiveGauge, new_registry
 from subtone_workers.streaming.outbox import MAX_OUTPUT_BYTES, Outbox
-from subtone_workers.streaming.role import Record, Role
+from subtone_workers.streaming.role import Record, Role, default_group
 from subtone_workers.streaming.shadow import ShadowScoring
 
 _STORE_POLL_SECONDS = 2
 _encode = msgspec.json.Encoder().encode
-
-Rejects = list[tuple[Record, BadRecordError]]
-
-
-def worker_group(tasks: Sequence[str] | None) -> str:
-    """Workers with different tasks get different groups, so they never split a topic between them."""
-    return ".".join(["subtone-worker", *sorted(set(tasks or ()))])
 
 
 class Worker(Role):
@@ -44,7 +37,7 @@ class Worker(Role):
         self._decoders = {topic: decoder_for(kind, settings) for topic, kind in self._kinds.items()}
         self._carried_headers = {name.lower() for name in settings.carry_headers}
         self._flood_guard = FloodGuard(settings.flood_limit)
-        self.group, self.inputs = worker_group(tasks), sorted(self._kinds)
+        self.group, self.inputs = default_group("worker", *sorted(set(tasks or ()))), sorted(self._kinds)
         self.registry = registry = new_registry()
         self._shadows = ShadowScoring(registry)
         self._labels = Counter("subtone_labels", "Labels published", ["task", "label"], registry=registry)
@@ -105,6 +98,8 @@ class Worker(Role):
             outputs.append((key, value, headers))
             if type(outcome) is LabeledEvent:
                 published.append(outcome)
+            else:
+                headers.append(source_header(record))
         return outputs, published, rejects
 
     def _count(self, served: Sequence[Served], published: Sequence[LabeledEvent]) -> None:

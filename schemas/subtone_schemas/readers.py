@@ -1,0 +1,40 @@
+"""Settings of the roles that read labels."""
+
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from subtone_schemas.connection import Credentials, Section
+from subtone_schemas.manifest import NAME_PATTERN
+
+
+class DriftSettings(Section):
+    """`[drift]`, for `monitor` and `report`."""
+
+    aliases: dict[str, str] = {}
+    bucket_hours: PositiveInt = 24
+    lateness_hours: int = Field(default=6, ge=0)
+    settle_seconds: PositiveInt = 20
+    max_outlets: PositiveInt = 10_000
+    metric_outlets: int = Field(default=200, ge=0)
+
+
+class IndexSettings(Credentials):
+    """`[index]`: an OpenSearch or Elasticsearch index that already holds the user's documents."""
+
+    url: str = "http://localhost:9200"
+    name: str | None = None
+    field: str = Field(default="subtone", pattern=f"^{NAME_PATTERN}$")
+    create_missing: bool = False
+    put_mapping: bool = True
+    wait_seconds: float = Field(default=3600, ge=0)
+
+    @model_validator(mode="after")
+    def _check_parts_fit(self) -> Self:
+        if not self.url.startswith(("http://", "https://")) or "@" in self.url:
+            raise ValueError("url must start with http:// or https://, and a login goes in username and password")
+        if bool(self.username) != bool(self.password):
+            raise ValueError("a login needs username and password (or password_file)")
+        if (self.ca_file or self.cert_file) and self.url.startswith("http://"):
+            raise ValueError("certificates are set, but an http:// url would not use them")
+        return self

@@ -1,0 +1,1 @@
+"""Writes labels into the documents of a search index."""

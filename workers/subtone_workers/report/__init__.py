@@ -1,0 +1,1 @@
+"""The outlet report, as JSON, CSV or a page."""

@@ -1,0 +1,124 @@
+"""Computes the outlet report from labeled events."""
+
+import collections
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from subtone_schemas.alerts import DriftAlert
+from subtone_schemas.labeled import LabeledEvent, supersedes
+from subtone_schemas.readers import DriftSettings
+from subtone_workers.drift.detector import Floats
+from subtone_workers.drift.points import Outlets, Scored, scored_of
+from subtone_workers.drift.series import Point, Series, Summary
+from subtone_workers.inputs.dates import format_seconds
+
+_FEWEST_DAYS_FOR_AN_INTERVAL = 5
+
+
+class Row(Summary, kw_only=True):
+    """An outlet's scores for one label. `low` and `high` bound the mean, at 95%."""
+
+    outlet: str
+    task: str
+    label: str
+    low: float | None
+    high: float | None
+    undated: int
+    first: str | None
+    last: str | None
+    models: list[str]
+    alerts: int
+
+
+class Headline(msgspec.Struct, gc=False):
+    """A scored article, with what a page shows of it."""
+
+    scored: Scored
+    outlet: str
+    title: str | None
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: Row
+    articles: list[Headline]
+    scores: Floats
+    alerts: list[DriftAlert]
+
+
+@dataclass(frozen=True)
+class Report:
+    entries: list[Entry]
+    """By task and label, and then from the highest mean to the lowest."""
+    left_out: Mapping[str, int]
+
+    @property
+    def alerts(self) -> list[DriftAlert]:
+        return sorted((alert for entry in self.entries for alert in entry.alerts), key=lambda alert: alert.at)
+
+
+def build_report(events: Iterable[LabeledEvent], settings: DriftSettings, tasks: Sequence[str], now: float) -> Report:
+    outlets = Outlets(settings.aliases)
+    latest: dict[tuple[str, str], Headline] = {}
+    for event in events:
+        for scored in scored_of(event, now):
+            known = latest.get((scored.task, scored.id))
+            is_newest = not known or supersedes(scored.precedence, known.scored.precedence)
+            if is_newest and (not tasks or scored.task in tasks):
+                latest[scored.task, scored.id] = Headline(scored, outlets.name(event.outlet), event.title, event.url)
+    groups = collections.defaultdict(list)
+    left_out = collections.Counter[str]()
+    for article in latest.values():
+        if not article.scored.scores or not article.outlet:
+            left_out["no_outlet" if article.scored.scores else "abstained"] += 1
+            continue
+        for label in article.scored.scores:
+            groups[article.outlet.casefold(), article.scored.task, label].append(article)
+    spellings = collections.Counter(article.outlet for article in latest.values())
+    commonest = {name.casefold(): name for name in sorted(spellings, key=lambda name: (spellings[name], name))}
+    entries = [
+        _entry(commonest[outlet], task, label, articles, 3600 * settings.bucket_hours)
+        for (outlet, task, label), articles in groups.items()
+    ]
+    entries.sort(key=lambda each: (each.row.task, each.row.label, -each.row.mean, each.row.outlet))
+    return Report(entries, left_out)
+
+
+def _entry(outlet: str, task: str, label: str, articles: list[Headline], bucket_seconds: int) -> Entry:
+    articles.sort(key=lambda each: (each.scored.time or 0, each.scored.id))
+    scored = [each.scored for each in articles]
+    scores = np.array([each.scores[label] for each in scored])
+    points = [Point(each.time, each.id, each.scores[label], each.model) for each in scored if each.time]
+    alerts = list(Series(task, label).add(outlet, points, bucket_seconds))
+    days = [each.time // bucket_seconds if each.time else -1 - number for number, each in enumerate(scored)]
+    low, high = interval(scores, days)
+    row = Row(
+        **msgspec.structs.asdict(Summary.of(scores)),
+        outlet=outlet,
+        task=task,
+        label=label,
+        low=low,
+        high=high,
+        undated=len(scored) - len(points),
+        first=format_seconds(points[0].time) if points else None,
+        last=format_seconds(points[-1].time) if points else None,
+        models=list(dict.fromkeys(each.model for each in scored)),
+        alerts=len(alerts),
+    )
+    return Entry(row, articles, scores, alerts)
+
+
+def interval(scores: Floats, days: Sequence[int]) -> tuple[float, float] | tuple[None, None]:
+    """Return a 95% interval for the mean, which allows for one day's articles being alike."""
+    residuals = scores - scores.mean()
+    by_day = np.bincount(np.unique(days, return_inverse=True)[1], residuals)
+    if (count := len(by_day)) < _FEWEST_DAYS_FOR_AN_INTERVAL:
+        return None, None
+    error = np.sqrt(max(by_day @ by_day, residuals @ residuals) * count / (count - 1)) / len(scores)
+    # Student's t, to within 1%.
+    margin = (1.96 + 2.4 / (count - 2)) * error
+    return round(float(max(0, scores.mean() - margin)), 4), round(float(min(1, scores.mean() + margin)), 4)
