@@ -11,7 +11,7 @@ DEV := $(ENVS)/dev/bin
 PEERS := $(ENVS)/peers/bin
 install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
 
-.PHONY: demo test lint kafka chaos bench bench-loop bench-features bench-drift results starters schemas constraints env
+.PHONY: demo test lint kafka chaos bench bench-loop bench-features bench-drift bench-justification bench-change bench-experts results starters schemas constraints env
 
 demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
@@ -37,11 +37,8 @@ bench: $(ENVS)/dev/ready $(ENVS)/peers/ready
 bench-loop: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.closed_loop $(DATA) $(ARGS)
 
-bench-features: $(ENVS)/dev/ready
-	$(DEV)/python -m benchmarks.features $(DATA)
-
-bench-drift: $(ENVS)/dev/ready
-	$(DEV)/python -m benchmarks.drift $(DATA) $(ARGS)
+bench-features bench-drift bench-justification bench-change bench-experts: bench-%: $(ENVS)/dev/ready
+	$(DEV)/python -m benchmarks.$* $(DATA) $(ARGS)
 
 results: $(ENVS)/dev/ready $(ENVS)/peers/ready
 	$(DEV)/python -m benchmarks.quality $(DATA) $(PEERS)/python $(ARGS)
@@ -54,7 +51,7 @@ schemas: $(ENVS)/dev/ready
 
 constraints: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra train --extra registry --extra index --group dev pyproject.toml -o constraints.txt $(ARGS)
+		--all-extras --group dev pyproject.toml -o constraints.txt $(ARGS)
 
 # Prints the folder to put on PATH: export PATH="$(make -s env):$PATH"
 env: $(ENVS)/dev/ready
@@ -69,7 +66,7 @@ $(ENVS)/serve/ready: pyproject.toml constraints.txt | $(UV)
 
 $(ENVS)/dev/ready: pyproject.toml constraints.txt | $(UV)
 	@echo "Setting up $(@D)" >&2
-	@$(call install,-c constraints.txt -e ".[train$(comma)registry$(comma)index]" --group dev)
+	@$(call install,-c constraints.txt -e ".[train$(comma)registry$(comma)index$(comma)linguistics]" --group dev)
 
 $(ENVS)/peers/ready: benchmarks/peers/requirements.txt | $(UV)
 	@echo "Setting up $(@D)" >&2

@@ -85,7 +85,7 @@ def compare(name: str, days: Days, stable: int, trials: int, peers: bool) -> Non
     allowed = false_alarms(lambda: ours(THRESHOLD), runs)
     # Each peer is told the true spread, and gets its keenest setting that raises no more false alarms than ours.
     methods: dict[str, tuple[Callable[[float], Watch], float, float]] = {
-        "Page-Hinkley": (lambda x: _river(PageHinkley(delta=0.25, threshold=np.exp(x)), spread), 2.5, 4.5),
+        "Page-Hinkley": (lambda x: _river(PageHinkley(delta=0.25, alpha=1, threshold=np.exp(x)), spread), 2.5, 4.5),
         "ADWIN": (lambda x: _river(ADWIN(delta=np.exp(-x), clock=8), spread), -1, 24),
     }
     starts: dict[str, Callable[[], Watch]] = {"Subtone": lambda: ours(THRESHOLD)}

@@ -18,7 +18,7 @@ from deploy.kafka.broker import cache_folder, free_port
 _NOBODY = 65534
 
 
-def conda_prefix(package: str) -> Path | None:
+def conda_prefix(package: str, *options: str) -> Path | None:
     """Return where this conda-forge package is installed in the cache, or None if there is no micromamba to do it."""
     prefix = cache_folder() / package
     prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -27,8 +27,15 @@ def conda_prefix(package: str) -> Path | None:
         if not any(prefix.glob(f"conda-meta/{package}-*.json")):
             if not shutil.which("micromamba"):
                 return None
-            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package], check=True)
+            create = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge"]
+            subprocess.run([*create, *options, package], check=True)
     return prefix
+
+
+def tagger_folder() -> str | None:
+    """Return the folder of spaCy's small English pipeline."""
+    prefix = conda_prefix("spacy-model-en_core_web_sm", "--no-deps")
+    return str(next(prefix.rglob("config.cfg")).parent) if prefix else None
 
 
 def ask(url: str, method: str = "GET", body: object = None) -> Any:

@@ -3,7 +3,7 @@ name: subtone
 
 x-role: &role
   image: subtone
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  pull_policy: never
   environment: {SUBTONE_BROKER: "kafka:19092"}
   volumes: [subtone:/data]
   restart: unless-stopped
@@ -17,6 +17,9 @@ x-role: &role
 services:
   topics:
     <<: *role
+    # Built once, here, for every role.
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    pull_policy: build
     command: [topics, --create]
     restart: on-failure
     healthcheck: {disable: true}
@@ -42,6 +45,7 @@ services:
     <<: *role
     profiles: [rebuild]
     image: subtone-train
+    pull_policy: build
     build: {context: .., dockerfile: deploy/Dockerfile, args: {EXTRAS: train}}
     command: [rebuild, --task, intent, --every, 24h]
 

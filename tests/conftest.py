@@ -4,7 +4,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
-from benchmarks.programs import conda_prefix, opensearch_server
+from benchmarks.programs import conda_prefix, opensearch_server, tagger_folder
 from benchmarks.rig import Rig
 from deploy.kafka.broker import LocalKafka, missing_tools
 from tests.support.servers import require, s3_server
@@ -60,6 +60,13 @@ def opensearch():
     require(not (prefix := conda_prefix("opensearch")) and "needs micromamba, to install OpenSearch")
     with opensearch_server(prefix) as url:
         yield url
+
+
+@pytest.fixture
+def tagger(monkeypatch):
+    require(not (folder := tagger_folder()) and "needs micromamba, to install spaCy's English pipeline")
+    monkeypatch.setenv("SUBTONE_TAGGER", folder)
+    return folder
 
 
 @pytest.fixture(params=["disk", "S3"])

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from subtone_schemas.events import Kind
+from subtone_schemas.events import Kind, Span
 
 Abstention = Literal["uncertain", "off_topic", "not_english", "too_short"]
 Origin = Literal["live", "backfill"]
@@ -33,6 +33,14 @@ class Source(msgspec.Struct, gc=False):
     timestamp: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
+class Pair(msgspec.Struct, gc=False):
+    """A claim and a sentence that argues for it, as offsets in the post's body."""
+
+    claim: Span
+    sentence: Span
+    score: float
+
+
 class Result(msgspec.Struct, gc=False):
     """One task's answer. `label` is null when the model abstained; only `uncertain` keeps its scores."""
 
@@ -40,6 +48,9 @@ class Result(msgspec.Struct, gc=False):
     scores: dict[str, float] | None = None
     abstained: Abstention | None = None
     model: str = ""
+    pairs: list[Pair] | msgspec.UnsetType = msgspec.UNSET
+    issue: str | msgspec.UnsetType = msgspec.UNSET
+    factors: dict[str, float] | msgspec.UnsetType = msgspec.UNSET
 
 
 class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):

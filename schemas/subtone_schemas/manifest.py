@@ -44,6 +44,14 @@ class AbstentionRules(msgspec.Struct, frozen=True):
     min_topic: float | None = None
 
 
+class PairRules(msgspec.Struct, frozen=True):
+    """The log-odds above which a sentence is a claim, and a pair is kept."""
+
+    min_claim: float
+    min_pair: float
+    features: Literal["arguments-1"] = "arguments-1"
+
+
 class Probe(msgspec.Struct, frozen=True):
     """An input with the logits that training computed for it, checked on each machine that loads the model."""
 
@@ -70,12 +78,13 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     labels: tuple[str, ...]
     version: str = ""
     created_at: str = ""
-    runner: Literal["classifier"] = "classifier"
+    runner: Literal["classifier", "pairs"] = "classifier"
     recipe: str
     reading: Reading
     window: Window
     calibration: Calibration
     abstention: AbstentionRules
+    pairs: PairRules | None = None
     probes: tuple[Probe, ...]
     data: TrainingData
     scores: dict[str, float] = {}

@@ -1,11 +1,13 @@
-"""Settings of the roles that read labels."""
+"""Settings of the features beside labeling: drift, the index, change and experts."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from subtone_schemas.connection import Credentials, Section
 from subtone_schemas.manifest import NAME_PATTERN
+
+ChangeMethod = Literal["fresh", "graph-cut", "cosine", "jaccard", "new-words", "new-share"]
 
 
 class DriftSettings(Section):
@@ -38,3 +40,20 @@ class IndexSettings(Credentials):
         if (self.ca_file or self.cert_file) and self.url.startswith("http://"):
             raise ValueError("certificates are set, but an http:// url would not use them")
         return self
+
+
+class ChangeSettings(Section):
+    """`[change]`. Each issue has the phrases that put an article on it; with no issues, its first tag does."""
+
+    issues: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    method: ChangeMethod = "fresh"
+    max_issues: PositiveInt = 500
+
+
+class ExpertsSettings(Section):
+    """`[experts]`."""
+
+    policy_outlets: list[str] = []
+    topics: int | None = Field(default=None, ge=2, le=1000)
+    sweeps: PositiveInt = 200
+    gamma: float = Field(default=1, gt=0)

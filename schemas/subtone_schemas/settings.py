@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 from subtone_schemas.connection import KafkaSettings, RegistrySettings, Section
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import EVENT_TYPES, Kind
-from subtone_schemas.readers import DriftSettings, IndexSettings
+from subtone_schemas.readers import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
 from subtone_schemas.tasks import TaskSettings
 
 CONFIG_VARIABLE = "SUBTONE_CONFIG"
@@ -31,6 +31,7 @@ class Topics(Section):
     alerts: str = "drift.alerts"
     dead_letter: str = "subtone.dead-letter"
     by_outlet: str = "subtone.by-outlet"
+    by_issue: str = "subtone.by-issue"
     state: str = "subtone.state"
 
     def raw(self, kind: Kind) -> str:
@@ -73,11 +74,14 @@ class Settings(BaseSettings):
     carry_headers: list[str] = ["traceparent", "tracestate"]
     flood_limit: int = Field(default=250, ge=0)
     stall_seconds: float = Field(default=30, gt=0)
+    tagger: str = "en_core_web_sm"
     topics: Topics = Topics()
     kafka: KafkaSettings = KafkaSettings()
     registry: RegistrySettings = RegistrySettings()
     drift: DriftSettings = DriftSettings()
     index: IndexSettings = IndexSettings()
+    change: ChangeSettings = ChangeSettings()
+    experts: ExpertsSettings = ExpertsSettings()
     input: dict[Kind, InputSettings] = {}
     tasks: dict[str, TaskSettings] = {}
 

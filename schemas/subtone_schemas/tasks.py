@@ -9,6 +9,9 @@ from subtone_schemas.connection import Section
 from subtone_schemas.events import Kind
 from subtone_schemas.manifest import Field as TextField
 
+CHANGE = "change"
+"""The one task that has state in place of a model."""
+
 
 class TaskSettings(Section):
     """`[tasks.<name>]`. A size left out is chosen by the recipe."""
@@ -42,5 +45,7 @@ class TaskSettings(Section):
     bidirectional: bool = False
     embeddings: str = "learned"
     features: Literal["char", "word", "word+char", "word-ngram", "word-pos"] = "word"
+    relations: Path | None = None
+    min_pair_count: PositiveInt = 3
     device: str = "cpu"
     seed: int = 0

@@ -44,5 +44,31 @@ accuracy. Intervals are 95% bootstrap intervals over examples.
 """
 
 
+def write_pairs_card(manifest: Manifest) -> str:
+    scores = manifest.scores
+    return f"""# {manifest.task}
+
+Finds the sentences of a post that argue for each of its claims.
+Version `{manifest.version}`, recipe `{manifest.recipe}`.
+
+## Data, terms and meaning
+
+{manifest.data.labeled:,} posts. {manifest.data.description.strip()}
+
+A pair says that a sentence is offered as a reason, not that the reason is good or true.
+
+## Scores
+
+Cross-validated by thread, through the ONNX export. Intervals are 95% bootstrap intervals over threads.
+
+| | |
+|---|---|
+| Precision and recall, with claims given | {scores["precision"]:.3f}, {scores["recall"]:.3f} |
+| F1, with claims given | {_with_interval(scores, "f1")} |
+| F1, detecting the claims | {_with_interval(scores, "f1_detecting")} |
+| Accuracy of a post's label, with claims given | {scores["post_accuracy"]:.3f} |
+"""
+
+
 def _with_interval(scores: dict[str, float], name: str) -> str:
     return f"{scores[name]:.3f} ({scores[f'{name}_low']:.3f} to {scores[f'{name}_high']:.3f})"

@@ -92,7 +92,7 @@ def train(
 ) -> None:
     """Train a task's model from a file's `label` column."""
     job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
-    bundle = job.training_on([file]).train()
+    bundle = job.train(file)
     job.store.add(bundle)
     manifest = bundle.manifest
     if promote:
@@ -122,7 +122,7 @@ def evaluate(
     if recipe and version:
         raise SubtoneError("give --recipe or --version, not both")
     job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
-    _show(job.training_on([file]).evaluate(recipe) if recipe else job.score_stored(file, version), as_json)
+    _show(job.evaluate(file, recipe) if recipe else job.score_stored(file, version), as_json)
 
 
 def _seconds(period: str) -> float:

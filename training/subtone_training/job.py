@@ -10,14 +10,19 @@ import torch
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
+from subtone_schemas.tasks import CHANGE, TaskSettings
 from subtone_training.catalog import find_recipe
 from subtone_training.dataset import Dataset
 from subtone_training.evaluation import examples_for, score_model, seen_keys
+from subtone_training.justification import corpus
+from subtone_training.justification import recipe as pairs_recipe
+from subtone_training.justification.job import OUR_RECIPE, Evaluation, read_marked
 from subtone_training.pipeline import Training
 from subtone_training.sources import Example, read_examples, read_with_fields, sample
 from subtone_training.workbench import Workbench
 from subtone_workers.archive.store import Archive
-from subtone_workers.models.serving import load_model
+from subtone_workers.models.bundle import Bundle
+from subtone_workers.models.serving import open_model
 from subtone_workers.models.store import ModelStore, starter_tasks
 
 log = logging.getLogger(__name__)
@@ -26,6 +31,8 @@ log = logging.getLogger(__name__)
 class Job:
     def __init__(self, task: str, settings: Settings) -> None:
         self.task, self.settings = task, settings
+        if task == CHANGE:
+            raise SubtoneError(f"{CHANGE} learns from no labels; choose another name for a task of your own")
         self.store = ModelStore(settings.model_store_location)
         self.live_version = self.store.state(task).live
         has_model = self.live_version or task in starter_tasks()
@@ -38,7 +45,11 @@ class Job:
             raise SubtoneError(f"the task {task} labels {self.live.kind}s; choose another name for one on {kind}s")
         if options.device != "cpu" and not (options.device.startswith("cuda") and torch.cuda.is_available()):
             raise SubtoneError(f"PyTorch has no device {options.device} on this machine")
-        find_recipe(options.recipe)
+        self.finds_pairs = options.recipe == OUR_RECIPE or bool(self.live and self.live.runner == "pairs")
+        if self.finds_pairs and kind != "post":
+            raise SubtoneError(f"the recipe {OUR_RECIPE} is for posts")
+        if not self.finds_pairs:
+            find_recipe(options.recipe)
         if options.topic_gate is None and self.live and self.live.abstention.min_topic is not None:
             options = options.model_copy(update={"topic_gate": True})
         self.kind, self.options = kind, options
@@ -53,6 +64,21 @@ class Job:
         if len(kept) < len(examples):
             log.info("%d labeled records were erased, and are left out", len(examples) - len(kept))
         return kept, [event for event in unlabeled if event.id not in self._erased]
+
+    def train(self, path: Path) -> Bundle:
+        if not self.finds_pairs:
+            return self.training_on([path]).train()
+        if self.options.recipe not in (OUR_RECIPE, TaskSettings().recipe):
+            raise SubtoneError(f"only the recipe {OUR_RECIPE} can be served; `subtone evaluate` scores the others")
+        return pairs_recipe.train(self.task, self._marked(path), self.options.description, self.options.seed)
+
+    def evaluate(self, path: Path, recipe: str) -> dict[str, float]:
+        if self.finds_pairs:
+            return Evaluation(self.task, self._marked(path), self.options, self.archive).figures(recipe)
+        return self.training_on([path]).evaluate(recipe)
+
+    def _marked(self, path: Path) -> list[corpus.Example]:
+        return [each for each in read_marked(path, self.settings.input.get("post")) if each.post.id not in self._erased]
 
     def training_on(self, paths: Sequence[Path]) -> Training:
         examples, unlabeled = self.read(paths)
@@ -70,11 +96,14 @@ class Job:
 
     def score_stored(self, path: Path, version: str | None) -> dict[str, float]:
         version = None if version == "starter" else version or self.live_version
-        model = load_model(self.store, self.task, version)
+        bundle = self.store.bundle(self.task, version)
+        model = open_model(bundle)
+        if bundle.manifest.runner == "pairs":
+            return pairs_recipe.figures_of([(model, self._marked(path))])
         examples, _ = read_examples([path], self.kind, self.settings.input.get(self.kind), {})
         data = examples_for(model.manifest, examples)
         if len(data) < len(examples):
             log.warning("%d records have labels that the model lacks, and are left out", len(examples) - len(data))
-        if seen := len(seen_keys(self.store.bundle(self.task, version)) & set(data.keys)):
+        if seen := len(seen_keys(bundle) & set(data.keys)):
             log.warning("The model was trained on %d of these %d texts, so its scores are too high", seen, len(data))
         return score_model(model, data)

@@ -1,6 +1,7 @@
 """Turns a trained model into a bundle, and proves that serving computes what training did."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from subtone_training.networks.export import export
 from subtone_training.networks.sequences import Sequences
 from subtone_training.terms import TERMS, term_matrix
 from subtone_training.workbench import Servable
+from subtone_workers.inputs.dates import format_time
 from subtone_workers.labeling.model import PARITY_TOLERANCE, Model
 from subtone_workers.models.bundle import GRAPH, VOCABULARY, Bundle
 
@@ -40,6 +42,12 @@ def package(model: Servable, manifest: Manifest, samples: Sequence[Event], topic
     if not gap <= PARITY_TOLERANCE:
         raise RuntimeError(f"the ONNX graph's logits are up to {gap:.3g} away from PyTorch's")
     return bundle
+
+
+def stamped(bundle: Bundle) -> Manifest:
+    """Return the bundle's manifest, with a new version."""
+    moment, digest = datetime.now(UTC), bundle.manifest.checksums[GRAPH]
+    return replace(bundle.manifest, version=f"{moment:%Y%m%d-%H%M%S}-{digest[:6]}", created_at=format_time(moment))
 
 
 @torch.no_grad()

@@ -1,9 +1,7 @@
 """From labeled examples to a bundle: cross-validate, compare with the baseline, calibrate, refit and package."""
 
 import dataclasses
-import hashlib
 import logging
-from datetime import UTC, datetime
 from itertools import chain
 
 import numpy as np
@@ -16,13 +14,12 @@ from subtone_training.catalog import METHODS, find_recipe
 from subtone_training.dataset import Dataset, text_key
 from subtone_training.mastheads import anonymize, deafen
 from subtone_training.methods.teacher import has_long_texts, tunes_teacher
-from subtone_training.packaging import package
+from subtone_training.packaging import package, stamped
 from subtone_training.scoring import Floats, auc, fit_calibration, measure, without_lean
 from subtone_training.topic_gate import fit_gate
 from subtone_training.workbench import Scorer, Servable, Workbench
-from subtone_workers.inputs.dates import format_time
 from subtone_workers.labeling.model import Model, calibrate
-from subtone_workers.models.bundle import CARD, GRAPH, SEEN, Bundle
+from subtone_workers.models.bundle import CARD, SEEN, Bundle
 from subtone_workers.text.batch import Batch
 
 log = logging.getLogger(__name__)
@@ -148,11 +145,8 @@ class Training:
             log.info("No off_topic gate: it needs a recipe with a linear path, and texts that share a subject")
         manifest = replace(manifest, abstention=self._abstention(model.reading, gate and gate[1]))
         bundle = package(model, manifest, self._samples, gate[0] if gate else None)
-        moment = datetime.now(UTC)
         manifest = replace(
-            bundle.manifest,
-            version=f"{moment:%Y%m%d-%H%M%S}-{hashlib.sha256(bundle.files[GRAPH]).hexdigest()[:6]}",
-            created_at=format_time(moment),
+            stamped(bundle),
             data=replace(manifest.data, fingerprint=self._data.fingerprint(), labeled=len(seen)),
         )
         keys = np.sort(np.array(seen.keys, "<u8"))

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import softmax
 
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
 from subtone_training.dataset import MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError, text_key
@@ -33,6 +34,8 @@ _HELD_OUT_ONE_IN = 4
 
 def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcome, str]:
     job = Job(task, settings)
+    if job.finds_pairs:
+        raise SubtoneError(f"{task} learns from marked spans, which feedback does not hold; use `subtone train`")
     examples, unlabeled_in_base = job.read([*job.options.base, *base])
     log.info("Reading the archive")
     examples, unlabeled = harvest(job, examples)

@@ -10,6 +10,8 @@ from pathlib import Path
 from subtone_schemas.events import Event, Kind
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.dataset import Dataset
+from subtone_training.justification import recipe
+from subtone_training.justification.job import OUR_RECIPE, read_marked
 from subtone_training.pipeline import Training
 from subtone_training.sources import read_with_fields, sample
 from subtone_training.topic_gate import write_background
@@ -51,9 +53,14 @@ def main(folder: Path, tasks: list[str]) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     logging.getLogger("httpx").setLevel(logging.WARNING)
     for task in tasks or _PLAN["settings"]:
-        if starter_settings(task).topic_gate:
+        settings = starter_settings(task)
+        if settings.topic_gate:
             write_background(list(public_events(folder, _PLAN["background"], "article")))
-        bundle = Training(task, public_dataset(folder, task), public_workbench(folder, task)).train()
+        if settings.recipe == OUR_RECIPE:
+            examples = read_marked(_paths(folder, _PLAN["labeled"][task])[0])
+            bundle = recipe.train(task, examples, settings.description, settings.seed)
+        else:
+            bundle = Training(task, public_dataset(folder, task), public_workbench(folder, task)).train()
         shutil.rmtree(STARTERS / task, ignore_errors=True)
         bundle.write_folder(STARTERS / task)
         log.info("%s: %s", task, bundle.manifest.scores)

@@ -11,6 +11,10 @@ from pyarrow import ArrowInvalid, Buffer, fs
 
 from subtone_schemas.errors import SubtoneError
 
+FITS = "experts/fits"
+"""Where fitted topic models are kept. They hold titles, so erasure must know of them."""
+FIT_LIFE = timedelta(days=1)
+
 
 class Folder:
     """`location` is a path, or a URI such as `s3://bucket/prefix?endpoint_override=host:9000&scheme=http`."""
@@ -55,6 +59,11 @@ class Folder:
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_file(self.path(name))
+
+    def delete_older(self, name: str, age: timedelta) -> None:
+        for each, info in self.list(name).items():
+            if not age or time.time() - info.mtime.timestamp() > age.total_seconds():
+                self.delete(f"{name}/{each}")
 
     def delete_unfinished(self, age: timedelta) -> None:
         """Delete what killed writers left behind."""

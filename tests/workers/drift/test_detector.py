@@ -59,3 +59,21 @@ def test_a_shift_is_reported_once_and_so_is_its_end():
 @pytest.mark.parametrize("score", [0.0, 0.37, 1.0])
 def test_scores_that_never_vary_are_no_drift(score):
     assert not shifts(np.full((300, 10), score))
+
+
+def test_a_first_day_that_began_late_does_not_make_the_next_one_busy():
+    scores = np.random.default_rng(4).normal(0.5, 0.1, 1500) + 0.05 * (np.arange(1500) >= 800)
+    assert 700 < shifts([scores[:100], scores[100:]])[0].at % 86_400 < 900
+
+
+def test_a_difference_between_night_and_day_is_no_drift_and_hides_none():
+    days = np.random.default_rng(5).normal(0.5, 0.1, (310, 300)) + 0.05 * (np.arange(300) < 75)
+    days[300:] += 0.05
+    *false, last = (shift.at // 86_400 for shift in shifts(days) if shift.at > 3 * 86_400)
+    assert len(false) <= 2 and last in (301, 302)
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (0.05, 0.9)])
+def test_a_huge_shift_is_caught_within_days(before, after):
+    days = np.random.default_rng(6).normal(np.repeat([before, after], [90, 10])[:, None], 0.005, (100, 10)).clip(0, 1)
+    assert 91 < shifts(days)[0].at // 86_400 <= 95

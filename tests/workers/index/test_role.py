@@ -65,6 +65,20 @@ def test_tasks_merge_facets_work_and_erasure_leaves_the_document_as_it_was(bare_
     assert reasons == ["bad_labeled_event", "index_refused"]
 
 
+def test_a_tombstone_clears_a_label_that_comes_after_it_on_another_partition(bare_rig, index):
+    rig, topics = bare_rig, bare_rig.topics
+    rig.create(topics.articles_raw)
+    add_documents(index, {"a": MINE, "b": MINE})
+    rig.start("worker", "--task", "hyperpartisan", "--group", f"{rig.group}-worker")
+    rig.send(topics.articles_raw, [("a", None)])
+    wait_for(lambda: rig.end(topics.articles_labeled))
+    rig.start("index")
+    rig.drain(topics.articles_labeled)
+    dotted = {"tone": {"label": "1.5", "scores": {"1": 0.2, "1.5": 0.7, ".net": 0.1}}}
+    rig.send(topics.articles_labeled, [("Post", labeled(name, 0.9, offset=0, labels=dotted)) for name in "ab"])
+    wait_for(lambda: label_of(index, "b") == "1.5" and document(index, "a") == MINE)
+
+
 def test_the_script_orders_versions_as_the_python_rule_does(bare_rig, index, opensearch):
     draw = random.Random(0)
 

@@ -59,6 +59,11 @@ def test_a_change_of_model_is_no_drift_but_a_shift_under_the_new_model_is():
     assert [(each.model, each.direction) for each in report_of(events + later).alerts] == [("v2", "down")]
 
 
+def test_stray_edits_under_newer_models_do_not_cost_the_baseline():
+    edits = [labeled(f"edit {number}", 0.4, "Shifted", 58, model=f"v{number}") for number in range(2, 7)]
+    assert report_of(SHIFTED + edits).alerts == report_of(SHIFTED).alerts
+
+
 def test_spellings_fold_and_undated_articles_count_in_the_table():
     names = ["The Post", "the  post ", "The Post", "TP online", "Other", None]
     report = report_of([labeled(n, 0.5, name, None) for n, name in enumerate(names)], aliases={"tp Online": "the Post"})

@@ -15,12 +15,13 @@ from sklearn.svm import LinearSVC
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
+from subtone_schemas.settings import load_settings
 from subtone_training.dataset import Dataset, Rows
 from subtone_training.methods.linear import as_logits
 from subtone_training.methods.teacher import plain_texts
 from subtone_training.terms import Matrix
 from subtone_training.workbench import Scorer, Workbench
-from subtone_workers.extras import needing_extra
+from subtone_workers.text.tagging import TAGS, load_tagger
 
 _PICKS, _MIN_GAIN, _ROUNDS, _PATIENCE = 100, 0.001, 20, 3
 _VIEWS = (Reading(fields=("title", "body")), Reading(fields=("best_answer",)))
@@ -29,12 +30,7 @@ _TOKEN = r"\w+|[^\w\s]"
 
 @cache
 def _tagger() -> Any:
-    with needing_extra("linguistics"):
-        import spacy
-    try:
-        return spacy.load("en_core_web_sm", enable=["tok2vec", "tagger"])
-    except OSError:
-        raise SubtoneError("word-pos needs a tagger: run python -m spacy download en_core_web_sm") from None
+    return load_tagger(load_settings().tagger, TAGS)
 
 
 def mixed_ngrams(tagged: Sequence[tuple[str, str]]) -> Iterator[str]:

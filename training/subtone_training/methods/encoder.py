@@ -18,7 +18,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_training.dataset import Dataset, Rows
 from subtone_training.methods.linear import as_logits
 from subtone_training.networks.loop import epochs_of, label_loss, optimize, similar_lengths
-from subtone_training.progress import steps
+from subtone_workers.progress import steps
 
 log = logging.getLogger(__name__)
 TextScorer = Callable[[Sequence[str]], NDArray[np.float64]]

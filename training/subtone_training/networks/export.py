@@ -144,6 +144,19 @@ def export(model: Servable, topic: NDArray[np.float64] | None = None) -> bytes:
         linear_logits, topic_score = _add_linear_path(graph, model.linear, topic)
         logits.append(linear_logits)
     graph.add("Sum", *logits, outputs=["logits"])
+    return _finish(graph, inputs, topic_score)
+
+
+def export_sum(weights: NDArray[np.float64]) -> bytes:
+    """Return a graph whose first logit is the sum of the weights of `terms`, and whose second is zero."""
+    graph, unit = _Graph(), np.float32(1e-4)
+    found = graph.add("Gather", np.rint(weights / unit).astype(np.int32), "terms")
+    total = graph.add("Cast", graph.add("ReduceSum", found, _whole(1)), to=TensorProto.FLOAT)
+    graph.add("Mul", total, np.array([unit, 0], np.float32), outputs=["logits"])
+    return _finish(graph, {"terms": ["texts", "terms"]}, None)
+
+
+def _finish(graph: _Graph, inputs: dict[str, list[str]], topic_score: str | None) -> bytes:
     topic_score = topic_score or graph.add("Mul", "logits", np.array(0, np.float32))
     graph.add("ReduceMax", topic_score, axes=[1], keepdims=0, outputs=["topic"])
     outputs = {"logits": ["texts", "labels"], "topic": ["texts"]}

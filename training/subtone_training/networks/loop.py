@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from subtone_training.dataset import Dataset, Rows
-from subtone_training.progress import steps
+from subtone_workers.progress import steps
 
 B = TypeVar("B")
 Schedule = Callable[[int, int], float]

@@ -18,15 +18,19 @@ Position = tuple[int, int, int]
 """An input record's timestamp in milliseconds, partition and offset."""
 
 _POSITION = {"timestamp": pa.int64(), "partition": pa.int32(), "offset": pa.int64()}
+_SPAN = pa.list_(pa.int64())
 _NOT_TEXT = {
     "authors": pa.list_(pa.string()),
     "tags": pa.list_(pa.string()),
     "answers": pa.list_(pa.struct({"text": pa.string(), "best": pa.bool_()})),
-    "claims": pa.list_(pa.list_(pa.int64())),
+    "claims": pa.list_(_SPAN),
     "scores": pa.map_(pa.string(), pa.float64()),
+    "factors": pa.map_(pa.string(), pa.float64()),
+    "pairs": pa.list_(pa.struct({"claim": _SPAN, "sentence": _SPAN, "score": pa.float64()})),
 }
 _OF_EVENT = ("id", "title", "outlet", "published_at", "url", "origin", "labeled_at")
 _OF_RESULT = ("label", "scores", "abstained", "model")
+_OF_SOME_RESULTS = ("pairs", "issue", "factors")
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,8 @@ def raw(kind: Kind) -> Table:
 
 def labeled(kind: Kind) -> Table:
     """A row per event and task, at the position of the event's input."""
-    return Table(f"labeled/{kind}", (*_OF_EVENT, "task", *_OF_RESULT), ("id", "task"), (*_POSITION, "labeled_at"), kind)
+    fields = (*_OF_EVENT, "task", *_OF_RESULT, *_OF_SOME_RESULTS)
+    return Table(f"labeled/{kind}", fields, ("id", "task"), (*_POSITION, "labeled_at"), kind)
 
 
 def erasures(kind: Kind) -> Table:
@@ -84,6 +89,9 @@ def labeled_rows(kind: Kind, events: Sequence[LabeledEvent], positions: Sequence
     columns: dict[str, Sequence[Any]] = {name: [getattr(event, name) for event, _ in each_task] for name in _OF_EVENT}
     columns["task"] = [task for event in events for task in event.labels]
     columns |= {name: [getattr(result, name) for result in results] for name in _OF_RESULT}
+    for name in _OF_SOME_RESULTS:
+        values = (getattr(result, name) for result in results)
+        columns[name] = msgspec.to_builtins([None if value is msgspec.UNSET else value for value in values])
     sources = [(event.source, position) for event, position in each_task]
     inputs = [(at.timestamp, at.partition, at.offset) if at else (own[0], NO_PARTITION, own[2]) for at, own in sources]
     return labeled(kind).rows(columns, inputs)

@@ -14,6 +14,7 @@ from subtone_schemas.labeled import NO_PARTITION
 from subtone_workers.archive import selection, tables
 from subtone_workers.archive.store import Archive
 from subtone_workers.archive.tables import FOREVER, Table
+from subtone_workers.storage import FIT_LIFE, FITS
 
 _FULL_FILE_BYTES = 16 * 2**20
 _UNFINISHED_AGE = timedelta(hours=1)
@@ -24,6 +25,7 @@ def forget(archive: Archive, kind: Kind, ids: Sequence[str]) -> int:
     """Erase these records now and for good, and return how many rows went."""
     ledger = tables.erasures(kind)
     archive.write(ledger.folder, ledger.rows({"id": ids}, [(FOREVER, NO_PARTITION, 0)] * len(ids)))
+    archive.folder.delete_older(FITS, timedelta(0))
     return _purge_each(archive, [tables.raw(kind), tables.labeled(kind)])
 
 
@@ -76,6 +78,7 @@ def expire(archive: Archive, days: int) -> int:
 def tidy(archive: Archive, retention_days: int | None, min_files: int = 2) -> str:
     expired = expire(archive, retention_days) if retention_days else 0
     archive.folder.delete_unfinished(_UNFINISHED_AGE)
+    archive.folder.delete_older(FITS, FIT_LIFE)
     erased = _purge_each(archive, _EXPIRING)
     merged = compact(archive, min_files)
     return f"merged {merged:,} files, expired {expired:,} files and erased {erased:,} rows"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from subtone_workers.cli.options import AsJson, BadRecords, File, Kind, Tasks, print_json, printable, settings_with
+from subtone_workers.progress import progress_of
 
 if TYPE_CHECKING:
     from subtone_workers.labeling.explain import Explanation
@@ -32,7 +33,7 @@ def label(file: File, kind: Kind, tasks: Tasks = None) -> None:
     gc.set_threshold(100_000)
     encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
     with BadRecords(file) as bad_records:
-        for position, outcome in labeler.label_file(file):
+        for position, outcome in progress_of(labeler.label_file(file), "Labeled"):
             if isinstance(outcome, Exception):
                 bad_records.report(position, outcome)
             else:
@@ -55,6 +56,8 @@ def explain(
 
     settings = settings_with()
     models = Labeler(kind, tasks, settings=settings).models
+    if not models:
+        raise SubtoneError("change explains itself: `subtone label` gives its `factors`")
     found = False
     with BadRecords(file) as bad_records:
         for position, decoded in read_events(file, EventDecoder(kind, settings.input.get(kind))):

@@ -105,10 +105,11 @@ def doctor(
     settings = settings_with(broker=broker, group=group)
     findings: list[Finding] = []
     kinds = set(KINDS if role == "archive" else KINDS[:1])
-    if role == "worker":
+    has_state = role == "worker" and tasks == ["change"]
+    if role == "worker" and not has_state:
         findings, kinds = check_models(settings, tasks)
     parts = {"worker": sorted(set(tasks or ())), "index": ["article", settings.index.name or "INDEX"]}.get(role, [])
-    needs = needs_of(role, settings, kinds, settings.group or default_group(role, *parts))
+    needs = needs_of("change" if has_state else role, settings, kinds, settings.group or default_group(role, *parts))
     findings += check_cluster(settings, needs if kinds else [])
     print_table(["", "Check", "Detail"], (("ok" if each.ok else "FAIL", each.area, each.detail) for each in findings))
     print(f"\nThe {role} role needs these topics and ACLs:")

@@ -16,9 +16,9 @@ from subtone_workers.cli.options import (
     MetricsHost,
     MetricsPort,
     Tasks,
-    progress_of,
     settings_with,
 )
+from subtone_workers.progress import progress_of
 
 _DEFAULT_PAGE = Path("subtone-report.html")
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from subtone_schemas.errors import SubtoneError
-from subtone_workers.cli import archive, files, kafka, labels, models, roles
+from subtone_workers.cli import archive, experts, files, kafka, labels, models, roles
 from subtone_workers.cli.logs import set_up_logging
 
 
@@ -32,7 +32,7 @@ def _options(
 def build_app() -> typer.Typer:
     # Typer's own tracebacks would print local variables, and so secrets and users' text.
     app = typer.Typer(callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    for module in (files, roles, labels, kafka, archive, models):
+    for module in (files, roles, labels, experts, kafka, archive, models):
         module.add_commands(app)
     for plugin in entry_points(group="subtone.commands"):
         plugin.load()(app)

@@ -93,11 +93,11 @@ def rollback(task: Task) -> None:
 
 def add(folder: Annotated[Path, typer.Argument(help="A bundle's folder.")]) -> None:
     """Copy a bundle into the store, without making it live."""
-    from subtone_workers.labeling.model import Model
     from subtone_workers.models.bundle import Bundle
+    from subtone_workers.models.serving import open_model
 
     bundle = Bundle.read_folder(folder)
-    manifest = Model(bundle).manifest
+    manifest = open_model(bundle).manifest
     _store().add(bundle)
     print(f"Added {manifest.task} {manifest.version}")
 

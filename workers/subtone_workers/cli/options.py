@@ -2,17 +2,15 @@
 
 import re
 import sys
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
 
-T = TypeVar("T")
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="JSON Lines or CSV (also .gz), Parquet, or - for JSON Lines on stdin.")
 ]
@@ -63,22 +61,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     with console.capture() as captured:
         console.print(table)
     print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
-
-
-def progress_of(items: Iterable[T], verb: str) -> Iterator[T]:
-    """Pass items on, and show their count on a terminal once the work has taken a second."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    started = shown_at = time.monotonic()
-    try:
-        for count, item in enumerate(items, 1):
-            if (now := time.monotonic()) > max(started + 1, shown_at + 0.2):
-                shown_at = now
-                print(f"\x1b[K{verb} {count:,}, {count / (now - started):,.0f} a second", end="\r", file=sys.stderr)
-            yield item
-    finally:
-        print("\x1b[K", end="", file=sys.stderr)
 
 
 class BadRecords:

@@ -25,7 +25,7 @@ def demo(
     from subtone_workers.demo.run import run_demo
 
     if file and not kind:
-        raise typer.BadParameter("say what the file holds, with --kind article or --kind question")
+        raise typer.BadParameter("say what the file holds, with --kind article, question or post")
     run_demo((file, kind) if file and kind else None, broker, report)
 
 
@@ -37,8 +37,14 @@ def worker(
     metrics_host: MetricsHost = None,
 ) -> None:
     """Label events from Kafka until stopped."""
+    from subtone_schemas.tasks import CHANGE
     from subtone_workers.streaming.loop import run_role
     from subtone_workers.streaming.worker import Worker
 
     settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
-    run_role(Worker(settings, tasks), settings)
+    if set(tasks or ()) == {CHANGE}:
+        from subtone_workers.change.role import ChangeWorker
+
+        run_role(ChangeWorker(settings), settings)
+    else:
+        run_role(Worker(settings, tasks), settings)

@@ -69,6 +69,7 @@ def needs_of(role: str, settings: Settings, kinds: Collection[Kind], group: str)
         "worker": (raw, labeled),
         "archive": ([*raw, *labeled, topics.feedback], []),
         "monitor": ([*labeled, topics.by_outlet, topics.state], [topics.by_outlet, topics.state, topics.alerts]),
+        "change": ([*raw, topics.by_issue, topics.state], [*labeled, topics.by_issue, topics.state]),
         "index": ([*labeled, topics.state], [topics.state]),
     }[role]
     return [

@@ -12,12 +12,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-THRESHOLD = 9.5
+THRESHOLD = 9.3
 """The log-likelihood ratio at which the test fires. Each further 1 makes false alarms e times rarer."""
 _SHIFT = 0.5
 _WARM_UP = 40
 _WINDOW = 256
 _MEMORY = 2000
+_ENOUGH_FOR_A_SPREAD = 200
+_PARTS_OF_A_DAY = 4
 _SMALLEST_SPREAD = 0.01
 _DAYS_REMEMBERED = 1000
 _DAYS_THAT_SET_THE_PACE = 7
@@ -62,16 +64,19 @@ class Detector(msgspec.Struct, array_like=True):
     last_mean: float = 0
     moves: tuple[float, ...] = (0, 0, 0)
     """Of the squared moves of the mean from day to day: their number, excess over chance, and most possible excess."""
+    rhythm: tuple[float, float] = (0, 0)
+    """The degrees of freedom and the chi-square of the differences between the parts of a day."""
 
     def update(self, times: NDArray[np.int64], scores: Floats, threshold: float = THRESHOLD) -> Shift | None:
         """Take one day's articles, in order of time, and return the first shift that they prove."""
         old = np.frombuffer(self.window, _CELL)
         powers = scores[:, None] ** np.arange(4)
-        known = old["sums"].sum(axis=0, dtype=np.float64) + self.settled
-        mean, spread, skew = _moments(known if known[0] > _WINDOW else known + powers.sum(axis=0))
+        mean, spread, skew = _moments(self._usual(old["sums"], powers))
+        if in_any_order := self._has_daily_rhythm():
+            powers = np.random.default_rng(int(times[0])).permutation(powers)
         day_mean = float(scores.mean())
         weight = self._weight(len(scores), abs(day_mean - mean) / spread)
-        self._note_day(len(scores), day_mean, spread)
+        self._note_day(scores, day_mean, spread)
 
         starts = np.arange(0, len(scores), max(1, int(1 / weight)))
         cells = np.empty(len(old) + len(starts), _CELL)
@@ -80,26 +85,39 @@ class Detector(msgspec.Struct, array_like=True):
         cells["sums"][len(old) :] = weight * np.add.reduceat(powers, starts)
         totals = np.vstack([self.settled, cells["sums"]]).cumsum(axis=0)
 
-        shift, first = None, 0
         if found := _first_crossing(totals, len(old) + 1, spread, skew, threshold):
             first, end = found
             before, earlier_spread, _ = _moments(totals[first])
             after = _moments(totals[end] - totals[first])[0]
-            at = times[starts[end - len(old)] - 1] if end < len(cells) else times[-1]
-            shift = Shift(int(at), int(cells["time"][first]), before, after, (after - before) / earlier_spread)
-            # The scores since the onset are the new normal.
-            totals = totals - totals[first]
-        first = max(first, len(cells) - _WINDOW)
+            at = times[starts[end - len(old)] - 1] if end < len(cells) and not in_any_order else times[-1]
+            # The run that fired was picked for being extreme, so as a baseline it would soon fire the other way.
+            self.settled, self.window = (0, 0, 0, 0), b""
+            return Shift(int(at), int(cells["time"][first]), before, after, (after - before) / earlier_spread)
+        first = max(0, len(cells) - _WINDOW)
         self.settled = tuple((totals[first] * _MEMORY / max(_MEMORY, totals[first, 0])).tolist())
         self.window = cells[first:].tobytes()
-        return shift
+        return None
+
+    def _usual(self, cells: NDArray[np.float32], today: Floats) -> Floats:
+        """Return the sums of the earlier scores if they are enough, since a large shift would inflate the spread."""
+        sums: Floats = cells[: -_WINDOW // 2].sum(axis=0, dtype=np.float64) + self.settled
+        for later in (cells[-_WINDOW // 2 :], today):
+            if sums[0] < _ENOUGH_FOR_A_SPREAD:
+                sums = sums + later.sum(axis=0, dtype=np.float64)
+        return sums
+
+    def _has_daily_rhythm(self) -> bool:
+        """Wire copy at night and opinion at dawn would look like a shift each day, so such days are shuffled."""
+        freedom, chi_square = self.rhythm
+        return chi_square > freedom + 4 * math.sqrt(2 * freedom)
 
     def _weight(self, count: int, distance: float) -> float:
         """Return how much each of a day's articles counts, given how many deviations its mean lies from the usual."""
         if not self.day_sizes:
             return 1
-        pace = median(self.day_sizes)
-        is_busy = count > 2 * pace + 5
+        # The first day is seldom a whole one.
+        pace = median(self.day_sizes) if len(self.day_sizes) > 2 else max(self.day_sizes)
+        is_busy = len(self.day_sizes) > 1 and count > 2 * pace + 5
         independent = count / (1 + (count - 1) * self._likeness())
         independent = min(independent, pace) if is_busy else independent
         # However extreme, a day proves no more than a usual one would under a somewhat larger shift than we look for.
@@ -112,13 +130,17 @@ class Detector(msgspec.Struct, array_like=True):
         count, excess, most = self.moves
         return min(1, max(0, excess - math.sqrt(2 * count)) / max(1, most))
 
-    def _note_day(self, size: int, mean: float, spread: float) -> None:
+    def _note_day(self, scores: Floats, mean: float, spread: float) -> None:
+        size, kept = len(scores), 1 - 1 / _DAYS_REMEMBERED
+        if size >= 8 * _PARTS_OF_A_DAY:
+            parts, freedom = np.array_split(scores, _PARTS_OF_A_DAY), _PARTS_OF_A_DAY - 1
+            chi_square = float(sum(len(part) * (part.mean() - mean) ** 2 for part in parts)) / spread**2
+            self.rhythm = kept * self.rhythm[0] + freedom, kept * self.rhythm[1] + min(chi_square, 4 * freedom)
         if self.day_sizes:
             chance = 1 / size + 1 / self.day_sizes[-1]
             most = 2 / chance - 1
             # A very large move may be the very shift that we look for.
             move = min(((mean - self.last_mean) / spread) ** 2 / chance, 9 * (1 + most * self._likeness()))
-            kept = 1 - 1 / _DAYS_REMEMBERED
             self.moves = tuple(kept * old + new for old, new in zip(self.moves, (1, move - 1, most), strict=True))
         self.day_sizes, self.last_mean = [*self.day_sizes, size][-_DAYS_THAT_SET_THE_PACE:], mean
 

@@ -11,7 +11,7 @@ from subtone_schemas.alerts import DriftAlert
 from subtone_workers.drift.detector import Detector, Floats, Shift
 from subtone_workers.inputs.dates import format_seconds
 
-_MODELS_KEPT = 2
+_MODELS_KEPT = 3
 _EXAMPLES = 5
 _EXAMPLE_DAYS = 5
 
@@ -44,7 +44,8 @@ class Series(msgspec.Struct):
     task: str
     label: str
     detectors: dict[str, Detector] = {}
-    """A baseline for each model, the last used last. During a roll-out, two models label the same day."""
+    """A baseline for each model. During a roll-out two label the same day, and an edit may bring a third."""
+    recent_use: dict[str, float] = {}
     extremes: list[Point] = []
 
     def add(self, outlet: str, points: Iterable[Point], bucket_seconds: int) -> Iterator[DriftAlert]:
@@ -52,12 +53,19 @@ class Series(msgspec.Struct):
         ordered = sorted(points, key=lambda each: (each.time // bucket_seconds, each.model, each.time, each.id))
         for (_, model), group in groupby(ordered, lambda each: (each.time // bucket_seconds, each.model)):
             day = list(group)
-            detector = self.detectors.pop(model, None) or Detector()
-            self.detectors = dict([*self.detectors.items(), (model, detector)][-_MODELS_KEPT:])
+            detector = self._detector_for(model, len(day))
             times, scores = np.array([each.time for each in day]), np.array([each.score for each in day])
             if shift := detector.update(times, scores):
                 yield self._alert(outlet, model, shift, [*self.extremes, *day])
             self.extremes = [*self.extremes, day[scores.argmin()], day[scores.argmax()]][-2 * _EXAMPLE_DAYS :]
+
+    def _detector_for(self, model: str, articles: int) -> Detector:
+        self.recent_use = {name: use * 0.99**articles for name, use in self.recent_use.items()}
+        if model not in self.detectors and len(self.detectors) == _MODELS_KEPT:
+            idlest = min(self.recent_use, key=self.recent_use.__getitem__)
+            del self.detectors[idlest], self.recent_use[idlest]
+        self.recent_use[model] = self.recent_use.get(model, 0) + articles
+        return self.detectors.get(model) or self.detectors.setdefault(model, Detector())
 
     def _alert(self, outlet: str, model: str, shift: Shift, recent: list[Point]) -> DriftAlert:
         since = {each.id: each.score for each in recent if shift.onset <= each.time <= shift.at and each.model == model}

@@ -45,6 +45,7 @@ class Job(msgspec.Struct, gc=False):
     since: float
     due: float = 0
     is_missing: bool = False
+    """Whether it waits for something that may never come."""
 
     def as_record(self, topic: str) -> Record:
         return ConsumerRecord(topic, self.partition, self.offset, self.timestamp, 0, self.key, self.value, 0, 0, 0, ())
@@ -115,6 +116,10 @@ class Indexer(Role):
             elif job.is_missing or answer.outcome == "busy":
                 job.due = now + min(_LONGEST_PAUSE, 0.5 + (now - job.since) / 2)
                 unfinished.append(job)
+            elif job.update.tasks is None and job.update.precedence[1] >= 0 and now - job.since < self._wait_seconds:
+                # A label that is keyed by something else than its id is on another partition, and may still be coming.
+                job.due, job.is_missing = now + 1 + (now - job.since), True
+                unfinished.append(job)
         return unfinished, refused
 
     async def _send(self, updates: Sequence[Update]) -> list[Answer]:
@@ -128,7 +133,7 @@ class Indexer(Role):
         missing = sorted((job for job in jobs if job.is_missing), key=lambda job: job.since)
         # Documents that never come must not fill the memory, or hold up the others.
         surplus = missing[: max(0, len(jobs) - MOST_WAITING)]
-        await outbox.set_aside([self._given_up(job) for job in surplus])
+        await outbox.set_aside([self._given_up(job) for job in surplus if job.update.tasks is not None])
         self._forget(surplus)
         jobs = [job for held in self._waiting.held.values() for job in held.state if job.due <= now]
         due = sorted(jobs, key=lambda job: job.due)[:_RETRIES_AT_ONCE]

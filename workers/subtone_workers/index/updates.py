@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from subtone_schemas.errors import BadRecordError
-from subtone_schemas.labeled import CLOCK_SLACK, LabeledEvent, Precedence
+from subtone_schemas.labeled import CLOCK_SLACK, LabeledEvent, Precedence, Result
 from subtone_schemas.readers import IndexSettings
 
 # A script compares versions on the server, in one step with the write. Reading first would race with other indexers.
@@ -32,7 +32,13 @@ class Update(msgspec.Struct, gc=False):
             raise BadRecordError("index_refused", f"an index takes ids of 1 to {_LONGEST_ID} bytes")
         version = _version(event.precedence)
         tasks = {
-            task: {"label": r.label, "scores": r.scores, "abstained": r.abstained, "model": r.model, "version": version}
+            task: {
+                "label": r.label,
+                "scores": _scores(r),
+                "abstained": r.abstained,
+                "model": r.model,
+                "version": version,
+            }
             for task, r in event.labels.items()
         }
         return cls(event.id, event.precedence, tasks)
@@ -45,6 +51,11 @@ class Update(msgspec.Struct, gc=False):
 def fits(record_id: str) -> bool:
     """One id that is too long would make the index refuse the whole request."""
     return 0 < len(record_id.encode()) <= _LONGEST_ID
+
+
+def _scores(result: Result) -> dict[str, float] | None:
+    """To an index, a dot in a field's name starts an inner object."""
+    return result.scores and {label.replace(".", "_"): score for label, score in result.scores.items()}
 
 
 def _version(precedence: Precedence) -> dict[str, object]:

@@ -3,19 +3,20 @@
 import codecs
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from subtone_schemas.errors import BadRecordError
-from subtone_schemas.events import EVENT_TYPES, Article, Event, Kind
+from subtone_schemas.events import EVENT_TYPES, Article, Event, Kind, Post, Span
 from subtone_schemas.settings import InputSettings
 from subtone_workers.inputs.dates import read_date
 from subtone_workers.inputs.fields import READERS, find, writable
 
 MAX_RECORD_BYTES = 4 * 2**20
 MAX_ID_CHARACTERS = 1024
+MAX_CLAIMS = 1000
 REGISTRY_MARK = b"\0"
 _BODY_LIKE_CHARACTERS = 200
 _IDENTIFYING = ("title", "body", "outlet", "url", "published_at", "thread", "author")
@@ -52,6 +53,15 @@ def parse_json(raw: bytes) -> Any:
             raise not_utf8() from None
         where = f": {error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else ""
         raise BadRecordError("not_json", f"the record is not valid JSON{where}") from None
+
+
+def _check_claims(claims: Sequence[Span], length: int) -> None:
+    if len(claims) > MAX_CLAIMS:
+        raise BadRecordError("too_large", f"a post may have {MAX_CLAIMS:,} claims")
+    if not all(start < end <= length for start, end in claims):
+        raise BadRecordError(
+            "bad_claims", f"each claim must start before its end, within the body's {length:,} characters"
+        )
 
 
 class EventDecoder:
@@ -141,6 +151,8 @@ class EventDecoder:
         if (not title or title.isspace()) and (not body or body.isspace()):
             where = " or ".join(f"`{path}`" for path in self.text_paths)
             raise BadRecordError("no_text", f"no text in {where}; map other fields under [input.{self._kind}.fields]")
+        if type(event) is Post and event.claims:
+            _check_claims(event.claims, len(body or ""))
         if key and self._settings.id_from_key:
             event.id = id_of_key(key)
         if not event.id:

@@ -11,6 +11,7 @@ from uuid import UUID
 
 import msgspec
 
+from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Answer, Span
 from subtone_workers.inputs.dates import read_date
 
@@ -92,11 +93,14 @@ def read_answers(value: Any) -> tuple[Answer, ...]:
     return tuple(Answer(text, item.get("best") is True) for item in items if (text := read_text(item.get("text"))))
 
 
-def read_spans(value: Any) -> tuple[tuple[int, int], ...] | None:
+def read_spans(value: Any) -> tuple[Span, ...] | None:
+    if value == "":
+        return None
     try:
         return msgspec.convert(_as_list(value), tuple[Span, ...], strict=False)
     except msgspec.ValidationError:
-        return None
+        # Detecting claims in their place would answer another question than the one asked.
+        raise BadRecordError("bad_claims", "`claims` must be a list of [start, end] pairs") from None
 
 
 READERS: dict[str, Callable[[Any], Any]] = {

@@ -39,10 +39,12 @@ def read_csv(stream: IO[bytes], text_paths: Sequence[str], all_paths: Sequence[s
     skipped, delimiter, header = _find_header(top, text_paths, all_paths)
     rows = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     header_keys = list(map(column_key, header))
+    # Offsets into a post count its leading spaces.
+    unstripped = header.index(text_paths[1]) if "claims" in all_paths and text_paths[1] in header else None
     while True:
         line = skipped + rows.line_num + 1
         try:
-            cells = [cell.strip() for cell in next(rows)]
+            cells = [cell if number == unstripped else cell.strip() for number, cell in enumerate(next(rows))]
         except StopIteration:
             return
         except csv.Error:

@@ -7,16 +7,16 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from subtone_schemas.errors import BadRecordError
-from subtone_schemas.events import Event
+from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_schemas.events import Event, Span
 from subtone_schemas.labeled import Result
 from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Floats, Model, calibrate
 from subtone_workers.text.clean import strip_markup
+from subtone_workers.text.sentences import sentence_spans
 
 MAX_CHARACTERS = 50_000
 """The work grows with the square of a text's length."""
-_SENTENCE = re.compile(r"\S(?:[^.!?\n]|[.!?]++(?![\"'\u201d\u2019)]*+(?:\s|$)))*+(?:[.!?]++[\"'\u201d\u2019)]*+)?")
 WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*")
 _TOP_WORDS = 20
 
@@ -40,6 +40,8 @@ class Explanation(msgspec.Struct):
 
 
 def explain(model: Model, event: Event) -> Explanation:
+    if model.manifest.runner == "pairs":
+        raise SubtoneError(f"{model.manifest.task} explains itself: `subtone label` gives the sentences in `pairs`")
     title, body = strip_markup(event.title or ""), strip_markup(event.body or "")
     if len(title) + len(body) > MAX_CHARACTERS:
         raise BadRecordError("too_large", f"explain reads texts of up to {MAX_CHARACTERS:,} characters")
@@ -56,22 +58,22 @@ def explain(model: Model, event: Event) -> Explanation:
             Part(text, round(float(odds[0]) - rest, 3)) for text, rest in zip(texts, odds[1:].tolist(), strict=True)
         ]
 
-    in_title, in_body = list(_SENTENCE.finditer(title)), list(_SENTENCE.finditer(body))
+    in_title, in_body = sentence_spans(title), sentence_spans(body)
     sentences = effects(
-        [match[0].strip() for match in (*in_title, *in_body)],
-        [(_cut(title, [match]), body) for match in in_title] + [(title, _cut(body, [match])) for match in in_body],
+        [text[start:end] for text, spans in ((title, in_title), (body, in_body)) for start, end in spans],
+        [(_cut(title, [span]), body) for span in in_title] + [(title, _cut(body, [span])) for span in in_body],
     )
-    places: dict[str, tuple[list[re.Match[str]], list[re.Match[str]]]] = {}
+    places: dict[str, tuple[list[Span], list[Span]]] = {}
     for side, text in enumerate((title, body)):
         for match in WORD.finditer(text):
-            places.setdefault(match[0].lower(), ([], []))[side].append(match)
+            places.setdefault(match[0].lower(), ([], []))[side].append(match.span())
     words = effects(list(places), [(_cut(title, first), _cut(body, second)) for first, second in places.values()])
     words.sort(key=lambda part: -abs(part.effect))
     return Explanation(event.id, task, result, toward, sentences, words[:_TOP_WORDS])
 
 
-def _cut(text: str, matches: Sequence[re.Match[str]]) -> str:
-    edges = [0, *(edge for match in matches for edge in match.span()), len(text)]
+def _cut(text: str, spans: Sequence[Span]) -> str:
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
     return " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 

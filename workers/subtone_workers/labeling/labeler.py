@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeVar
 
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Article, Event
@@ -10,6 +10,7 @@ from subtone_schemas.labeled import LABELED_SCHEMA, LabeledEvent, Origin, Result
 from subtone_workers.labeling.model import Model
 from subtone_workers.text.batch import Batch, blocks
 
+T = TypeVar("T")
 MAX_ECHOED_CHARACTERS = 2000
 """Titles, outlets and URLs are cut to this in the output."""
 
@@ -39,6 +40,16 @@ def label_events(
             return [BadRecordError("model_error", f"labeling this record raised {type(error).__name__}")]
         return [label_events(models, [each], at, origin)[0] for each in decoded]
     return list(map(_describe, decoded, labels, repeat(at), repeat(origin)))
+
+
+def in_place(
+    decoded: Sequence[tuple[Event, Any] | T], outcomes: Sequence[LabeledEvent | BadRecordError]
+) -> Sequence[LabeledEvent | BadRecordError | T]:
+    """Put the outcomes of the records that became events among what became of the others."""
+    if len(outcomes) == len(decoded):
+        return outcomes
+    following = iter(outcomes)
+    return [next(following) if isinstance(each, tuple) else each for each in decoded]
 
 
 def _describe(

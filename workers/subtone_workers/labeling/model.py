@@ -19,7 +19,7 @@ from subtone_workers.text.vocabulary import Vocabulary
 Floats = NDArray[np.float64]
 PARITY_TOLERANCE = 0.02
 """How far a logit may be from PyTorch's. Weights are stored rounded."""
-_SCORE_DECIMALS = 4
+SCORE_DECIMALS = 4
 
 
 def calibrate(logits: Floats, calibration: Calibration) -> Floats:
@@ -42,7 +42,7 @@ class Model:
 
     def __init__(self, bundle: Bundle) -> None:
         self.manifest = bundle.manifest
-        self._vocabulary = Vocabulary.from_file(bundle.files[VOCABULARY])
+        self._read_vocabulary(bundle.files[VOCABULARY])
         options = onnxruntime.SessionOptions()
         # Work scales out by process. Extra threads would only spin, and overrun a container's CPU limit.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -57,6 +57,9 @@ class Model:
             raise SubtoneError(f"{GRAPH} cannot be run: {error}") from None
         if not sound or not len(self.manifest.labels) == len(self.manifest.calibration.bias):
             raise SubtoneError(f"{GRAPH} does not give the outputs that its manifest records")
+
+    def _read_vocabulary(self, content: bytes) -> None:
+        self._vocabulary = Vocabulary.from_file(content)
 
     def run(self, feed: Mapping[str, NDArray[Any]]) -> list[NDArray[np.float32]]:
         """Return the logits and the topic score for `ids`, their `lengths`, and `terms`."""
@@ -79,22 +82,29 @@ class Model:
     def results(self, batch: Batch) -> list[Result]:
         labels, version, rules = self.manifest.labels, self.manifest.version, self.manifest.abstention
         outputs = self.outputs(batch)
-        scores = calibrate(outputs.logits, self.manifest.calibration).round(_SCORE_DECIMALS)
+        scores = calibrate(outputs.logits, self.manifest.calibration).round(SCORE_DECIMALS)
         rows = zip(scores.argmax(axis=1).tolist(), scores.tolist(), strict=True)
         results = [Result(labels[best], dict(zip(labels, row)), None, version) for best, row in rows]  # noqa: B905
         for row in np.flatnonzero(scores.max(axis=1) < rules.min_confidence).tolist():
             results[row].label, results[row].abstained = None, "uncertain"
+        self._withhold_scores(results, batch, outputs.topic)
+        return results
+
+    def _withhold_scores(self, results: list[Result], batch: Batch, topic: Floats) -> list[int]:
+        """Abstain where the text is not of the model's sort, and return those rows."""
+        rules, rows = self.manifest.abstention, []
         words, foreign = batch.words_and_foreignness
         # A later reason replaces an earlier one.
         unscored: dict[Abstention, NDArray[np.bool_]] = {
-            "off_topic": outputs.topic < (-np.inf if rules.min_topic is None else rules.min_topic),
+            "off_topic": topic < (-np.inf if rules.min_topic is None else rules.min_topic),
             "too_short": words < rules.min_words,
             "not_english": foreign & rules.english_only,
         }
         for reason, applies in unscored.items():
             for row in np.flatnonzero(applies).tolist():
-                results[row] = Result(None, None, reason, version)
-        return results
+                results[row] = Result(None, None, reason, self.manifest.version)
+                rows.append(row)
+        return rows
 
     def _passes(self, probe: Probe) -> bool:
         ids, terms = np.array([probe.ids], np.int32), np.array([probe.terms], np.int32)

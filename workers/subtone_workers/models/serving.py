@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Kind
 from subtone_workers.labeling.model import Model
+from subtone_workers.labeling.pairs import PairsModel
+from subtone_workers.models.bundle import Bundle
 from subtone_workers.models.store import ModelStore, starter_tasks
 
 log = logging.getLogger(__name__)
@@ -15,18 +17,20 @@ log = logging.getLogger(__name__)
 def tasks_of_kind(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) -> list[str]:
     """Return the tasks asked for, which must be of this kind, or else the kind's default ones."""
     if not tasks:
-        if defaults := [task for task in starter_tasks() if store.manifest(task, None).kind == kind]:
-            return defaults
-        raise SubtoneError(f"no default task labels {kind}s; train one with `subtone train`, and name it with --task")
+        return [task for task in starter_tasks() if store.manifest(task, None).kind == kind]
     for task in tasks:
         if (its_kind := store.manifest(task, store.state(task).live).kind) != kind:
             raise SubtoneError(f"the task {task} labels {its_kind}s, not {kind}s")
     return sorted(set(tasks))
 
 
+def open_model(bundle: Bundle) -> Model:
+    return {"classifier": Model, "pairs": PairsModel}[bundle.manifest.runner](bundle)
+
+
 def load_model(store: ModelStore, task: str, version: str | None) -> Model:
     try:
-        model = Model(store.bundle(task, version))
+        model = open_model(store.bundle(task, version))
     except SubtoneError as error:
         raise SubtoneError(f"model {task} {version or 'starter'}: {error}") from None
     if model.manifest.task != task:

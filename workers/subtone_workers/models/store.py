@@ -9,6 +9,7 @@ import msgspec
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import NAME_PATTERN, Manifest
+from subtone_schemas.tasks import CHANGE
 from subtone_workers.inputs.dates import now
 from subtone_workers.models.bundle import MANIFEST, Bundle, read_manifest
 from subtone_workers.storage import Folder
@@ -60,8 +61,10 @@ class ModelStore:
         return sorted({*starter_tasks(), *stored})
 
     def require(self, task: str) -> None:
+        if task == CHANGE:
+            raise SubtoneError("change has no model, and needs a process of its own: subtone worker --task change")
         if task not in starter_tasks() and not self.versions(task):
-            raise SubtoneError(f"there is no task {task!r}; the tasks are {', '.join(self.tasks())}")
+            raise SubtoneError(f"there is no task {task!r}; the tasks are {', '.join([*self.tasks(), CHANGE])}")
 
     def versions(self, task: str) -> list[str]:
         files = self._folder.list(f"{check_name(task)}/versions", recursive=True)

@@ -42,7 +42,6 @@ CONSUMER_OPTIONS = {
     "request_timeout_ms": 40_000,
     "metadata_max_age_ms": 5_000,
     "fetch_max_bytes": 8 * 2**20,
-    "max_poll_records": 8192,
 }
 
 

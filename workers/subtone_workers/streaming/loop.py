@@ -43,7 +43,7 @@ class BatchLoop:
         connection = async_connection(settings)
         registry = role.registry
         self._outbox = Outbox(connection, self._group, settings.topics.dead_letter, registry)
-        self._app = ChunkApp(self._group, connection, self)
+        self._app = ChunkApp(self._group, connection | {"max_poll_records": role.most_records}, self)
         self._app.agent(self._app.topic(*role.inputs, schema=ChunkSchema(), acks=False), name="subtone")(self._agent)
         self._events = Counter("subtone_events", "Input records processed", ["topic"], registry=registry)
         self._resets = Counter(

@@ -31,6 +31,7 @@ class Role(ABC):
     group: str
     inputs: Sequence[str]
     registry: CollectorRegistry
+    most_records = 8192
 
     @abstractmethod
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:

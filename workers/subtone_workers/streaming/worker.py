@@ -1,31 +1,25 @@
 """The labeling role: raw events in, labeled events out."""
 
-import collections
 import threading
 import time
 from collections.abc import Sequence
 
-import msgspec
-from prometheus_client import Counter
-
-from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Kind
-from subtone_schemas.labeled import LabeledEvent, Source
 from subtone_schemas.settings import Settings
 from subtone_workers.inputs.configured import decoder_for
 from subtone_workers.inputs.dates import now
 from subtone_workers.inputs.decoder import Decoded
-from subtone_workers.labeling.labeler import label_events
-from subtone_workers.models.serving import FollowedTask, Served
+from subtone_workers.labeling.labeler import in_place, label_events
+from subtone_workers.models.serving import FollowedTask
 from subtone_workers.models.store import ModelStore, starter_tasks
-from subtone_workers.streaming.dead_letters import FloodGuard, Headers, Outgoing, Rejects, first_offset, source_header
+from subtone_workers.streaming.dead_letters import FloodGuard
 from subtone_workers.streaming.metrics import LiveGauge, new_registry
-from subtone_workers.streaming.outbox import MAX_OUTPUT_BYTES, Outbox
+from subtone_workers.streaming.outbox import Outbox
+from subtone_workers.streaming.outputs import Outputs
 from subtone_workers.streaming.role import Record, Role, default_group
 from subtone_workers.streaming.shadow import ShadowScoring
 
 _STORE_POLL_SECONDS = 2
-_encode = msgspec.json.Encoder().encode
 
 
 class Worker(Role):
@@ -35,15 +29,11 @@ class Worker(Role):
         self._topics = settings.topics
         self._kinds: dict[str, Kind] = {settings.topics.raw(task.kind): task.kind for task in self._tasks}
         self._decoders = {topic: decoder_for(kind, settings) for topic, kind in self._kinds.items()}
-        self._carried_headers = {name.lower() for name in settings.carry_headers}
         self._flood_guard = FloodGuard(settings.flood_limit)
         self.group, self.inputs = default_group("worker", *sorted(set(tasks or ()))), sorted(self._kinds)
         self.registry = registry = new_registry()
         self._shadows = ShadowScoring(registry)
-        self._labels = Counter("subtone_labels", "Labels published", ["task", "label"], registry=registry)
-        self._abstentions = Counter(
-            "subtone_abstentions", "Abstentions published", ["task", "reason"], registry=registry
-        )
+        self._outputs = Outputs(settings, registry)
         LiveGauge("subtone_model_info", "The models in use", ["task", "role", "version"], self._versions, registry)
         LiveGauge(
             "subtone_model_behind", "1 while the store's model cannot be loaded", ["task"], self._behind, registry
@@ -60,55 +50,12 @@ class Worker(Role):
         decoded = [None if record.value is None else attempt(record.value, record.key) for record in records]
         events: list[Decoded] = [each for each in decoded if type(each) is tuple]
         outcomes = label_events([each.live for each in served], events, now())
-        outputs, published, rejects = self._prepare(records, decoded, outcomes)
+        outputs, published, rejects = self._outputs.prepare(records, in_place(decoded, outcomes))
         self._flood_guard.check(topic, len(records), [error for _, error in rejects])
         await outbox.send(self._topics.labeled(kind), outputs)
         await outbox.set_aside(rejects)
-        self._count(served, published)
+        self._outputs.count([each.live.manifest.task for each in served], published)
         self._shadows.compare(served, events, outcomes)
-
-    def _prepare(
-        self,
-        records: Sequence[Record],
-        decoded: Sequence[Decoded | BadRecordError | None],
-        outcomes: Sequence[LabeledEvent | BadRecordError],
-    ) -> tuple[list[Outgoing], list[LabeledEvent], Rejects]:
-        outputs: list[Outgoing] = []
-        published: list[LabeledEvent] = []
-        rejects: Rejects = []
-        next_outcome = iter(outcomes).__next__
-        for record, step in zip(records, decoded, strict=True):
-            outcome = next_outcome() if isinstance(step, tuple) else step
-            key, value = record.key, None
-            if type(outcome) is LabeledEvent:
-                offset = first_offset(record) if record.headers else record.offset
-                outcome.source = Source(record.topic, record.partition, offset, record.timestamp)
-                key, value = key or outcome.id.encode(), _encode(outcome)
-            elif isinstance(outcome, BadRecordError) or not key:
-                rejects.append((record, outcome if isinstance(outcome, BadRecordError) else _empty()))
-                continue
-            headers: Headers = []
-            size = len(key) + len(value or b"")
-            if record.headers:
-                headers = [header for header in record.headers if header[0].lower() in self._carried_headers]
-                size += sum(len(name) + len(content or b"") + 10 for name, content in headers)
-            if size > MAX_OUTPUT_BYTES:
-                rejects.append((record, _output_too_large()))
-                continue
-            outputs.append((key, value, headers))
-            if type(outcome) is LabeledEvent:
-                published.append(outcome)
-            else:
-                headers.append(source_header(record))
-        return outputs, published, rejects
-
-    def _count(self, served: Sequence[Served], published: Sequence[LabeledEvent]) -> None:
-        for task in (each.live.manifest.task for each in served):
-            results = [event.labels[task] for event in published]
-            for label, count in collections.Counter([result.label for result in results if result.label]).items():
-                self._labels.labels(task, label).inc(count)
-            for reason, count in collections.Counter([each.abstained for each in results if each.abstained]).items():
-                self._abstentions.labels(task, reason).inc(count)
 
     def _follow_store(self) -> None:
         while True:
@@ -126,11 +73,3 @@ class Worker(Role):
 
     def _behind(self) -> dict[tuple[object, ...], float]:
         return {(task.task,): task.is_behind for task in self._tasks}
-
-
-def _empty() -> BadRecordError:
-    return BadRecordError("empty", "the record has neither a key nor a value")
-
-
-def _output_too_large() -> BadRecordError:
-    return BadRecordError("too_large", f"the key, carried fields and headers are over {MAX_OUTPUT_BYTES:,} bytes")

@@ -66,6 +66,7 @@ class Batch:
     """The tokens of at least one event, under one reading."""
 
     def __init__(self, events: Sequence[Event], reading: Reading) -> None:
+        self.events = events
         self.tokens = hash_words(spell(texts_of(events, reading), reading))
 
     def __len__(self) -> int:

@@ -1,0 +1,132 @@
+"""Our recipe: logistic regressions on where a sentence stands among the claims, packaged as a `pairs` bundle."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_recall_curve
+from sklearn.model_selection import GroupKFold, cross_val_predict
+
+from subtone_schemas.manifest import (
+    AbstentionRules,
+    Calibration,
+    Manifest,
+    PairRules,
+    Probe,
+    Reading,
+    TrainingData,
+    Window,
+)
+from subtone_training.card import write_pairs_card
+from subtone_training.justification.corpus import Example, Links, measure, overlap, splits
+from subtone_training.networks.export import export_sum
+from subtone_training.packaging import stamped
+from subtone_workers.labeling import arguments
+from subtone_workers.labeling.labeler import score
+from subtone_workers.labeling.model import Floats, Model
+from subtone_workers.labeling.pairs import PairsModel, post_margin
+from subtone_workers.models.bundle import CARD, GRAPH, VOCABULARY, Bundle
+
+LABELS = ("justified", "unjustified")
+_Row = tuple[list[str], bool, str]
+
+
+def _fit(rows: Sequence[_Row], always: str, strength: float) -> tuple[dict[str, float], list[bool], Floats]:
+    """Return each feature's weight, and the targets with their log-odds on threads that were not learned from."""
+    features, targets, threads = zip(*rows, strict=True)
+    vectorizer = CountVectorizer(analyzer=list, min_df=2, dtype=np.float64)
+    matrix, model = vectorizer.fit_transform(features), LogisticRegression(C=strength, max_iter=500)
+    folds = GroupKFold(min(5, len(set(threads))))
+    odds = cross_val_predict(model, matrix, np.array(targets), groups=threads, cv=folds, method="decision_function")
+    model.fit(matrix, targets)
+    weights = dict(zip(vectorizer.get_feature_names_out().tolist(), model.coef_[0].tolist(), strict=True))
+    weights[always] += float(model.intercept_[0])
+    return weights, list(targets), odds
+
+
+def _best_bar(targets: list[bool], odds: Floats) -> float:
+    precision, recall, bars = precision_recall_curve(targets, odds)
+    f1 = (precision * recall / np.maximum(1e-9, precision + recall))[:-1]
+    # The very peak is noise, so take the middle of the bars that come near it.
+    return float(np.median(bars[f1 > 0.98 * f1.max()]))
+
+
+def fit(task: str, examples: Sequence[Example]) -> Bundle:
+    claim_rows, pair_rows = [], []
+    for each in examples:
+        parts, sentences = each.parts, arguments.split(each.post.body or "")
+        for index, sentence in enumerate(sentences):
+            is_claim = any(overlap(sentence.span, claim) for claim in each.post.claims or ())
+            claim_rows.append((arguments.claim_features(sentences, index), is_claim, each.thread))
+        for claim, other in arguments.candidates(parts):
+            supports = each.supports(parts[claim].span, parts[other].span)
+            pair_rows.append((arguments.pair_features(parts, claim, other), supports, each.thread))
+    claim_weights, are_claims, claim_odds = _fit(claim_rows, "claim:always", 0.1)
+    pair_weights, are_pairs, pair_odds = _fit(pair_rows, "pair:always", 0.15)
+    # A sentence that is taken for a claim can support none, so no more are taken than were marked.
+    min_claim, min_pair = float(np.quantile(claim_odds, 1 - np.mean(are_claims))), _best_bar(are_pairs, pair_odds)
+    weights = claim_weights | pair_weights
+    table = np.array([0, *weights.values()])
+    terms = tuple(range(1, len(table), 1 + len(table) // 20))
+    fingerprint = hashlib.sha256(msgspec.json.encode(sorted((each.post.body, each.links) for each in examples)))
+    manifest = Manifest(
+        task=task,
+        kind="post",
+        labels=LABELS,
+        runner="pairs",
+        recipe="structure",
+        reading=Reading(),
+        window=Window(1),
+        calibration=Calibration(1, (0, 0)),
+        abstention=AbstentionRules(min_words=2),
+        pairs=PairRules(min_claim, min_pair),
+        probes=(Probe((), terms, (float(table[list(terms)].sum()), 0)),),
+        data=TrainingData(fingerprint.hexdigest(), len(examples), 0, ""),
+    )
+    return Bundle.seal(manifest, {GRAPH: export_sum(table), VOCABULARY: "\n".join(weights).encode()})
+
+
+def served_links(model: Model, examples: Sequence[Example], *, with_claims: bool = True) -> list[Links]:
+    posts = [each.post if with_claims else replace(each.post, claims=None) for each in examples]
+    results = (labels[model.manifest.task] for labels in score([model], posts))
+    return [[(pair.claim, pair.sentence) for pair in result.pairs or ()] for result in results]
+
+
+def figures_of(runs: Sequence[tuple[Model, Sequence[Example]]]) -> dict[str, float]:
+    """Score each model on its examples, with their claims given and then with none."""
+    examples = [each for _, scored in runs for each in scored]
+    given, detected = (
+        measure(examples, [links for run in runs for links in served_links(*run, with_claims=with_claims)])
+        for with_claims in (True, False)
+    )
+    return given | {name.replace("f1", "f1_detecting"): value for name, value in detected.items() if "f1" in name}
+
+
+def validate(task: str, examples: Sequence[Example], seed: int) -> list[tuple[PairsModel, list[Example]]]:
+    return [(PairsModel(fit(task, taught)), scored) for taught, scored in splits(examples, seed)]
+
+
+def train(task: str, examples: Sequence[Example], description: str, seed: int) -> Bundle:
+    runs = validate(task, examples, seed)
+    margins = [
+        post_margin(pairs, model.rules.min_pair)
+        for model, scored in runs
+        for pairs in model.score_pairs([each.post for each in scored])
+    ]
+    justified = [bool(each.links) for _, scored in runs for each in scored]
+    # With no intercept, a post's score passes one half exactly when it has a pair.
+    scale = (
+        1.0 if all(justified) else LogisticRegression(fit_intercept=False).fit(np.c_[margins], justified).coef_[0, 0]
+    )
+    bundle = fit(task, examples)
+    manifest = replace(
+        stamped(bundle),
+        calibration=Calibration(max(0.01, float(scale)), (0, 0)),
+        scores=figures_of(runs) | {"post_accuracy": round(float(np.mean((np.array(margins) > 0) == justified)), 4)},
+        data=replace(bundle.manifest.data, description=description),
+    )
+    return Bundle.seal(manifest, {**bundle.files, CARD: write_pairs_card(manifest).encode()})

@@ -1,0 +1,1 @@
+"""Ranks authors on a topic with CBLDA (Mookiah, Eberle and Mondal 2018)."""
