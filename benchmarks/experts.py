@@ -120,7 +120,7 @@ def _methods(data: Collection) -> Iterator[tuple[str, Callable[[], Ranker]]]:
     yield "Articles in all", lambda: data.by_relevance(lambda _: np.ones(len(data.credits)))
     yield "Articles with the query's words", lambda: data.by_relevance(data.matches)
     yield "PageRank", lambda: data.by_page_rank
-    yield from ((f"CBLDA, gamma {gamma}", cblda(gamma)) for gamma in (100, 1, 0.1))
+    yield from ((f"CBLDA, gamma {gamma}", cblda(gamma)) for gamma in (10_000, 100, 1, 0.1))
     lda = tomotopy.LDAModel(k=_TOPICS, alpha=50 / _TOPICS, eta=BETA, seed=0)
     yield "LDA", lambda: data.by_topics(_tomotopy(data, lda, sub_topics=False))
     pam = tomotopy.PAModel(k1=2, k2=_TOPICS, subalpha=50 / _TOPICS, eta=BETA, seed=0)

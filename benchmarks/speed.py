@@ -109,7 +109,7 @@ def _latencies(rig: Rig, source: str, sink: str, records: Iterator[tuple[str, by
     return latencies
 
 
-def compare(address: str, folder: Path, data: Path, python: str, work: Workload, only_text: bool) -> None:
+def compare(address: str, folder: Path, data: Path, python: str, work: Workload, only_text: bool, quick: bool) -> None:
     with gzip.open(data / f"{work.file}.jsonl.gz") as lines:
         dropped = ("label", "answers") if only_text else ("label",)
         records = [{name: value for name, value in json.loads(line).items() if name not in dropped} for line in lines]
@@ -133,6 +133,7 @@ def compare(address: str, folder: Path, data: Path, python: str, work: Workload,
         ),
         "Plain Faust + NLTK + the paper's LSTM": (work.paper_events, peer("plain_faust.py", folder, work.paper_size)),
     }
+    contenders = dict(list(contenders.items())[: 2 if quick else None])
     print(f"\n| {work.kind.title()}s | Per CPU-second | Ratio | Per second | Latency at | p50 ms | p99 ms | Peak MB |")
     print("|---" * 8 + "|")
     reference = None
@@ -166,12 +167,13 @@ def main() -> None:
     parser.add_argument("peer_python")
     parser.add_argument("--kind", choices=[work.kind for work in WORKLOADS])
     parser.add_argument("--with-answers", action="store_true", help="Leave the answers in the questions.")
+    parser.add_argument("--quick", action="store_true", help="Only the fastest peer, and one task.")
     options = parser.parse_args()
     os.sched_setaffinity(0, _OTHER_CORES or [_WORKER_CORE])
     with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as kafka:
         os.environ["SUBTONE_HOME"] = folder
         for work in (work for work in WORKLOADS if options.kind in (None, work.kind)):
-            compare(kafka.address, Path(folder), options.data, options.peer_python, work, not options.with_answers)
+            compare(kafka.address, Path(folder), options.data, options.peer_python, work, not options.with_answers, options.quick)
 
 
 if __name__ == "__main__":

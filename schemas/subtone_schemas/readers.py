@@ -56,4 +56,4 @@ class ExpertsSettings(Section):
     policy_outlets: list[str] = []
     topics: int | None = Field(default=None, ge=2, le=1000)
     sweeps: PositiveInt = 200
-    gamma: float = Field(default=1, gt=0)
+    gamma: float = Field(default=10_000, gt=0)

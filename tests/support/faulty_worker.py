@@ -4,8 +4,6 @@ import asyncio
 import os
 from pathlib import Path
 
-from aiokafka.consumer.fetcher import PartitionRecords
-
 from subtone_workers.cli.main import main
 from subtone_workers.labeling import labeler
 from subtone_workers.streaming import faust_overrides
@@ -35,7 +33,7 @@ def faulty_score(models, events):
 
 
 if FAULT == "unreadable":
-    PartitionRecords._consumer_record = lambda *_: b"\xff".decode()
+    faust_overrides._Unpacker._consumer_record = lambda *_: b"\xff".decode()
 Worker.process, labeler.score = faulty_process, faulty_score
 if removed := os.environ.get("WITHOUT_OVERRIDE"):
     owner, method = removed.split(".")

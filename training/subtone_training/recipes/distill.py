@@ -50,7 +50,7 @@ def lessons_from(data: Dataset, unlabeled: Sequence[Event]) -> list[Event]:
 
 
 def distill(teacher: Scorer, data: Dataset, bench: Workbench, linear: LinearPath | None = None) -> Servable:
-    """Fit both paths to the teacher apart, then weigh them by how well they follow it on lessons that neither saw."""
+    """Fit both paths to the teacher, and weigh them by how well they follow it on lessons that neither saw."""
     settings, reading = bench.settings, bench.reading
     lessons = lessons_from(data, bench.unlabeled)
     targets = teacher(lessons)
@@ -60,19 +60,30 @@ def distill(teacher: Scorer, data: Dataset, bench: Workbench, linear: LinearPath
     ]
     taught = np.setdiff1d(np.arange(len(lessons)), kept_back)
 
-    window = Window(settings.cutoff or (64 if has_long_texts(data) else 48), settings.keep)
+    window = Window(settings.cutoff or (48 if has_long_texts(data) else 24), settings.keep)
     vocabulary = common_words([*data.events, *bench.unlabeled], reading, _VOCABULARY_SIZE, min_count=2)
     sequences = Sequences(lessons, reading, vocabulary, window)
     network = _new_student(vocabulary, len(data.labels), bench)
     _teach(network, sequences, targets, taught, bench)
 
     matrix = term_matrix(lessons, reading)
-    linear = linear or _fit_ridge(matrix[taught], targets[taught])
-    answers = np.stack([sequences.logits(network, kept_back).ravel(), linear.logits(matrix[kept_back]).ravel()], axis=1)
-    (network_say, linear_say), _ = nnls(answers, targets[kept_back].ravel())
-    log.info("The student weighs its LSTM by %.2f and its linear path by %.2f", network_say, linear_say)
+    said = sequences.logits(network, np.arange(len(lessons)))
+
+    def weigh(path: LinearPath) -> tuple[float, float]:
+        answers = np.stack([said[kept_back].ravel(), path.logits(matrix[kept_back]).ravel()], axis=1)
+        first, second = nnls(answers, targets[kept_back].ravel())[0]
+        return first, second
+
+    is_given, linear = linear is not None, linear or _fit_ridge(matrix[taught], targets[taught])
+    network_say, linear_say = weigh(linear)
     if network_say < _SAY_WORTH_RUNNING:
         return Servable(reading, Window(1), Vocabulary([]), linear=linear)
+    if not is_given:
+        # The linear path then learns what the LSTM misses, such as all that lies past its short window.
+        missed = targets - network_say * (said - said.mean(axis=1, keepdims=True))
+        linear = _fit_ridge(matrix[taught], missed[taught])
+        network_say, linear_say = weigh(linear)
+    log.info("The student weighs its LSTM by %.2f and its linear path by %.2f", network_say, linear_say)
     with torch.no_grad():
         for parameter in network.head.parameters():
             parameter.mul_(network_say)
@@ -86,7 +97,7 @@ def linear_only(data: Dataset, bench: Workbench) -> Servable:
 
 def _new_student(vocabulary: Vocabulary, labels: int, bench: Workbench) -> Classifier:
     settings = bench.settings
-    width, size = settings.width or 24, settings.embedding_size or 24
+    width, size = settings.width or 16, settings.embedding_size or 16
     if bench.encoder is None:
         embedding = Embedding(0.1 * torch.randn(len(vocabulary), size))
     else:

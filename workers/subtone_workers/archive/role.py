@@ -24,7 +24,8 @@ from subtone_workers.inputs.others import decode_feedback, decode_labeled
 from subtone_workers.streaming.dead_letters import FloodGuard, first_offset
 from subtone_workers.streaming.metrics import new_registry
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.role import Record, Role, default_group
+from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.role import Role, default_group
 
 log = logging.getLogger(__name__)
 _FLUSH_SECONDS = 5

@@ -17,7 +17,8 @@ from subtone_workers.streaming.dead_letters import Outgoing
 from subtone_workers.streaming.keyed import KeyedRole
 from subtone_workers.streaming.merge import Routed
 from subtone_workers.streaming.outputs import Outputs
-from subtone_workers.streaming.role import Record, default_group
+from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.role import default_group
 
 _decode = msgspec.msgpack.Decoder(tuple[Outgoing, Placed]).decode
 

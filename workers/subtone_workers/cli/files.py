@@ -7,6 +7,7 @@ import typer
 
 from subtone_workers.cli.options import AsJson, BadRecords, File, Kind, Tasks, print_json, printable, settings_with
 from subtone_workers.progress import progress_of
+from subtone_workers.tuning import tune_for_batches
 
 if TYPE_CHECKING:
     from subtone_workers.labeling.explain import Explanation
@@ -22,15 +23,12 @@ def label(file: File, kind: Kind, tasks: Tasks = None) -> None:
 
     A bad record is reported on standard error, the rest are still labeled, and the exit status is 1.
     """
-    import gc
-
     import msgspec
 
     from subtone_workers.api import Labeler
 
     labeler = Labeler(kind, tasks)
-    gc.freeze()
-    gc.set_threshold(100_000)
+    tune_for_batches()
     encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
     with BadRecords(file) as bad_records:
         for position, outcome in progress_of(labeler.label_file(file), "Labeled"):

@@ -20,7 +20,8 @@ from subtone_workers.streaming.dead_letters import Outgoing
 from subtone_workers.streaming.keyed import KeyedRole
 from subtone_workers.streaming.merge import Routed
 from subtone_workers.streaming.metrics import LiveGauge
-from subtone_workers.streaming.role import Record, default_group
+from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.role import default_group
 
 _ALERT_SECONDS = 86_400
 _MOST_ALERT_SERIES = 1000

@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection, Sequence
 
 import msgspec
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 from prometheus_client import Counter, Gauge
 
 from subtone_schemas.errors import BadRecordError, SubtoneError, TryAgainError
@@ -23,7 +23,8 @@ from subtone_workers.inputs.others import decode_labeled
 from subtone_workers.streaming.dead_letters import FloodGuard, Rejects, tombstone_position
 from subtone_workers.streaming.metrics import new_registry
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.role import Record, Role, by_partition, default_group
+from subtone_workers.streaming.record import Record, by_partition
+from subtone_workers.streaming.role import Role, default_group
 from subtone_workers.streaming.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
@@ -37,18 +38,11 @@ class Job(msgspec.Struct, gc=False):
     """An update, with the record that it came from in case it must be set aside."""
 
     update: Update
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
+    record: Record
     since: float
     due: float = 0
     is_missing: bool = False
     """Whether it waits for something that may never come."""
-
-    def as_record(self, topic: str) -> Record:
-        return ConsumerRecord(topic, self.partition, self.offset, self.timestamp, 0, self.key, self.value, 0, 0, 0, ())
 
 
 class Indexer(Role):
@@ -57,9 +51,8 @@ class Indexer(Role):
             raise SubtoneError("name the index that holds your documents, with --index or [index] name")
         self._client, self._wait_seconds = IndexClient(settings.index, name), settings.index.wait_seconds
         self._client.check()
-        self._topic = settings.topics.labeled(kind)
         self.group = settings.group or default_group("index", kind, name)
-        self.inputs, self.registry = [self._topic], new_registry()
+        self.inputs, self.registry = [settings.topics.labeled(kind)], new_registry()
         self._waiting = Snapshots(settings, self.group, list[Job], list)
         self._flood_guard = FloodGuard(settings.flood_limit)
         self._erasures, self._ledger_due = Erasures(Archive(settings.archive_location), kind), 0.0
@@ -80,8 +73,7 @@ class Indexer(Role):
         for record in records:
             try:
                 if update := _update_of(record):
-                    place = record.partition, record.offset, record.timestamp
-                    jobs.append(Job(update, *place, record.key, record.value, time.time()))
+                    jobs.append(Job(update, record, time.time()))
             except BadRecordError as error:
                 rejects.append((record, error))
         unfinished, refused = await self._attempt(jobs)
@@ -110,7 +102,7 @@ class Indexer(Role):
             job.is_missing = answer.outcome == "missing" and job.update.tasks is not None
             if answer.outcome == "refused":
                 error = BadRecordError("index_refused", f"the index answered {answer.cause}")
-                refused.append((job.as_record(self._topic), error))
+                refused.append((job.record, error))
             elif job.is_missing and now - job.since >= self._wait_seconds:
                 refused.append(self._given_up(job))
             elif job.is_missing or answer.outcome == "busy":
@@ -159,7 +151,7 @@ class Indexer(Role):
 
     def _keep(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
-            held = self._waiting.held[job.partition]
+            held = self._waiting.held[job.record.partition]
             held.state.append(job)
             held.changed = True
 
@@ -173,13 +165,13 @@ class Indexer(Role):
 
     def _forget(self, jobs: Sequence[Job]) -> None:
         gone = set(map(id, jobs))
-        for partition in {job.partition for job in jobs}:
+        for partition in {job.record.partition for job in jobs}:
             held = self._waiting.held[partition]
             held.state, held.changed = [job for job in held.state if id(job) not in gone], True
 
     def _given_up(self, job: Job) -> tuple[Record, BadRecordError]:
         waited = f"the index had no document with this id after {time.time() - job.since:,.0f} s"
-        return job.as_record(self._topic), BadRecordError("not_indexed", waited)
+        return job.record, BadRecordError("not_indexed", waited)
 
     def _backlog(self) -> int:
         return sum(len(held.state) for held in self._waiting.held.values())

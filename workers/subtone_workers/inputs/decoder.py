@@ -3,7 +3,8 @@
 import codecs
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ MAX_CLAIMS = 1000
 REGISTRY_MARK = b"\0"
 _BODY_LIKE_CHARACTERS = 200
 _IDENTIFYING = ("title", "body", "outlet", "url", "published_at", "thread", "author")
+_encode = msgspec.msgpack.Encoder().encode
 
 Decoded = tuple[Event, dict[str, Any] | None]
 """An event, and the user's own fields that travel with it."""
@@ -74,6 +76,7 @@ class EventDecoder:
         self._type = EVENT_TYPES[kind]
         self._paths = {name: settings.fields.get(name, name) for name in self._type.__struct_fields__}
         self._in_our_shape = not (settings.fields or settings.carry)
+        self._is_quick = self._in_our_shape and not settings.id_from_key and kind != "post"
         self._decode_typed = msgspec.json.Decoder(self._type).decode
 
     @property
@@ -107,6 +110,33 @@ class EventDecoder:
             return record if isinstance(record, BadRecordError) else self.decode(record, key)
         except BadRecordError as error:
             return error.with_traceback(None)
+
+    def attempt_all(
+        self, records: Iterable[Any], keys: Iterable[bytes | None] = repeat(None)
+    ) -> list[Decoded | BadRecordError]:
+        """As `attempt` for each, with a short way for the records that are already as we would write them."""
+        if not self._is_quick:
+            return list(map(self.attempt, records, keys))
+        decode, shape, convert = self._decode_typed, self._type, msgspec.convert
+        decoded: list[Decoded | BadRecordError] = []
+        for record, key in zip(records, keys):  # noqa: B905
+            try:
+                if type(record) is bytes and len(record) <= MAX_RECORD_BYTES:
+                    event = decode(record)
+                else:
+                    event = convert(record, shape)
+                    # This raises on half an emoji, which parsing JSON would have refused.
+                    _encode(event)
+                text = event.title or event.body
+                if text and not text.isspace() and 0 < len(event.id) <= MAX_ID_CHARACTERS:
+                    if type(event) is Article:
+                        event.published_at = read_date(event.published_at)
+                    decoded.append((event, None))
+                    continue
+            except (ValueError, RecursionError):
+                pass
+            decoded.append(self.attempt(record, key))
+        return decoded
 
     def decode(self, record: Any, key: bytes | None = None) -> Decoded:
         if type(record) is not bytes:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import logging
+import math
 import sys
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from subtone_workers.inputs.tables import name_columns, read_csv
 
 log = logging.getLogger(__name__)
 STANDARD_INPUT = Path("-")
+_BATCH_BYTES = 2**21
+_GUESSED_ROW_BYTES = 2048
 
 
 def read_records(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Any]]:
@@ -42,14 +45,40 @@ def read_records(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Any]]
 
 def read_events(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Decoded | BadRecordError]]:
     """Yield each record's position, with its event or the reason why it has none."""
+    for positions, decoded in read_batches(path, decoder):
+        yield from zip(positions, decoded, strict=True)
+
+
+def read_batches(
+    path: Path, decoder: EventDecoder, *, whole: bool = False
+) -> Iterator[tuple[list[str], list[Decoded | BadRecordError]]]:
+    """As `read_events`, many at a time, or with `whole` all at once."""
     checked = False
-    for position, record in read_records(path, decoder):
-        decoded = decoder.attempt(record)
-        if not checked and isinstance(decoded, tuple):
-            checked = True
+    for positions, records in _in_batches(read_records(path, decoder), math.inf if whole else _BATCH_BYTES):
+        decoded = decoder.attempt_all(records)
+        first = None if checked else next((row for row, each in enumerate(decoded) if isinstance(each, tuple)), None)
+        if first is not None:
+            checked, record = True, records[first]
             for doubt in decoder.doubts(parse_json(record) if isinstance(record, bytes) else record):
-                log.warning("%s, %s %s", path, position, doubt)
-        yield position, decoded
+                log.warning("%s, %s %s", path, positions[first], doubt)
+        yield positions, decoded
+
+
+def _in_batches(items: Iterator[tuple[str, Any]], most_bytes: float) -> Iterator[tuple[list[str], list[Any]]]:
+    positions, records, size = [], [], 0
+    try:
+        for position, record in items:
+            positions.append(position)
+            records.append(record)
+            size += len(record) if type(record) is bytes else _GUESSED_ROW_BYTES
+            if size > most_bytes:
+                yield positions, records
+                positions, records, size = [], [], 0
+    except SubtoneError:
+        # A file that breaks off still gives what came before.
+        yield positions, records
+        raise
+    yield positions, records
 
 
 def _read_json(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:

@@ -1,7 +1,6 @@
 """The one function from events to labeled events, which every interface calls."""
 
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any, TypeVar
 
 from subtone_schemas.errors import BadRecordError
@@ -20,11 +19,12 @@ def score(models: Sequence[Model], events: Sequence[Event]) -> list[dict[str, Re
     labels: list[dict[str, Result]] = []
     for block in blocks(events):
         batches = {reading: Batch(block, reading) for reading in {model.manifest.reading for model in models}}
-        by_event: list[dict[str, Result]] = [{} for _ in block]
-        for model in models:
-            task = model.manifest.task
-            for results, result in zip(by_event, model.results(batches[model.manifest.reading]), strict=True):
-                results[task] = result
+        by_task = {model.manifest.task: model.results(batches[model.manifest.reading]) for model in models}
+        first = next(iter(by_task), None)
+        by_event = [{first: result} for result in by_task.pop(first)] if first else [{} for _ in block]
+        for task, results in by_task.items():
+            for known, result in zip(by_event, results, strict=True):
+                known[task] = result
         labels += by_event
     return labels
 
@@ -39,7 +39,7 @@ def label_events(
         if len(decoded) == 1:
             return [BadRecordError("model_error", f"labeling this record raised {type(error).__name__}")]
         return [label_events(models, [each], at, origin)[0] for each in decoded]
-    return list(map(_describe, decoded, labels, repeat(at), repeat(origin)))
+    return _describe(decoded, labels, at, origin)
 
 
 def in_place(
@@ -53,14 +53,18 @@ def in_place(
 
 
 def _describe(
-    decoded: tuple[Event, dict[str, Any] | None], labels: dict[str, Result], at: str, origin: Origin
-) -> LabeledEvent:
-    event, carried = decoded
-    title = event.title and event.title[:MAX_ECHOED_CHARACTERS]
-    labeled = LabeledEvent(event.id, event.kind, labels, LABELED_SCHEMA, origin, at, title or None)
-    labeled.carried = carried
-    if type(event) is Article:
-        labeled.outlet = event.outlet[:MAX_ECHOED_CHARACTERS] if event.outlet else None
-        labeled.url = event.url[:MAX_ECHOED_CHARACTERS] if event.url else None
-        labeled.published_at = event.published_at
+    decoded: Sequence[tuple[Event, dict[str, Any] | None]], labels: Sequence[dict[str, Result]], at: str, origin: Origin
+) -> list[LabeledEvent]:
+    labeled, most = [], MAX_ECHOED_CHARACTERS
+    for (event, carried), results in zip(decoded, labels, strict=True):
+        each = LabeledEvent(event.id, event.kind, results, LABELED_SCHEMA, origin, at)
+        if event.title:
+            each.title = event.title[:most]
+        if carried:
+            each.carried = carried
+        if type(event) is Article:
+            each.outlet = event.outlet[:most] if event.outlet else None
+            each.url = event.url[:most] if event.url else None
+            each.published_at = event.published_at
+        labeled.append(each)
     return labeled

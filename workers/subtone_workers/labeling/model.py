@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,14 @@ def calibrate(logits: Floats, calibration: Calibration) -> Floats:
     odds = np.exp(scaled - scaled.max(axis=1, keepdims=True))
     scores: Floats = odds / odds.sum(axis=1, keepdims=True)
     return scores
+
+
+def _by_label(labels: Sequence[str], scores: Floats) -> list[dict[str, float]]:
+    if len(labels) != 2:
+        return [dict(zip(labels, row, strict=True)) for row in scores.tolist()]
+    # Four times as fast.
+    first, second = labels
+    return [{first: one, second: other} for one, other in zip(*scores.T.tolist(), strict=True)]
 
 
 @dataclass(frozen=True)
@@ -67,10 +76,12 @@ class Model:
 
     def outputs(self, batch: Batch) -> Outputs:
         outputs = Outputs(np.empty((len(batch), len(self.manifest.labels))), np.empty(len(batch)))
-        ids = self._vocabulary.ids(batch.tokens.hashes)
         starts, lengths = batch.spans(self.manifest.window)
         for index, rows in enumerate(batch.groups):
-            feed = {"ids": pad(ids, starts[rows], lengths[rows]), "lengths": lengths[rows].astype(np.int32)}
+            feed = {}
+            if "ids" in self._inputs:
+                ids = self._vocabulary.ids(pad(batch.tokens.hashes, starts[rows], lengths[rows]))
+                feed = {"ids": ids, "lengths": lengths[rows].astype(np.int32)}
             if "terms" in self._inputs:
                 feed["terms"] = batch.terms[index]
             outputs.logits[rows], outputs.topic[rows] = self.run(feed)
@@ -83,8 +94,8 @@ class Model:
         labels, version, rules = self.manifest.labels, self.manifest.version, self.manifest.abstention
         outputs = self.outputs(batch)
         scores = calibrate(outputs.logits, self.manifest.calibration).round(SCORE_DECIMALS)
-        rows = zip(scores.argmax(axis=1).tolist(), scores.tolist(), strict=True)
-        results = [Result(labels[best], dict(zip(labels, row)), None, version) for best, row in rows]  # noqa: B905
+        best = np.array(labels, object)[scores.argmax(axis=1)].tolist()
+        results = list(map(Result, best, _by_label(labels, scores), repeat(None), repeat(version)))
         for row in np.flatnonzero(scores.max(axis=1) < rules.min_confidence).tolist():
             results[row].label, results[row].abstained = None, "uncertain"
         self._withhold_scores(results, batch, outputs.topic)

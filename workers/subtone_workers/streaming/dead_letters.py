@@ -2,20 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.labeled import NO_PARTITION, Source
-
-if TYPE_CHECKING:
-    from aiokafka import ConsumerRecord
+from subtone_workers.streaming.record import Record
 
 Headers = list[tuple[str, bytes]]
 Outgoing = tuple[bytes | None, bytes | None, Headers]
 """A key, a value and headers."""
-Rejects = list[tuple["ConsumerRecord[bytes, bytes]", BadRecordError]]
+Rejects = list[tuple[Record, BadRecordError]]
 
 FACT_PREFIX = "subtone."
 FIRST_OFFSET = FACT_PREFIX + "first-offset"
@@ -23,22 +20,22 @@ _SOURCE = FACT_PREFIX + "source"
 _GOOD_RECORD_WEIGHT = 9
 
 
-def first_offset(record: "ConsumerRecord[bytes, bytes]") -> int:
+def first_offset(record: Record) -> int:
     """A replayed record keeps its first place, so that it cannot pass for a later edit or outlive a tombstone."""
     for name, value in record.headers:
         if name == FIRST_OFFSET and value and value.isdigit() and len(value) < 19:
             return int(value)
-    return int(record.offset)
+    return record.offset
 
 
-def source_header(tombstone: "ConsumerRecord[bytes, bytes]") -> tuple[str, bytes]:
+def source_header(tombstone: Record) -> tuple[str, bytes]:
     """A tombstone has no value to name its input in, yet readers must know which labels came before it."""
     return _SOURCE, msgspec.json.encode(
         Source(tombstone.topic, tombstone.partition, tombstone.offset, tombstone.timestamp)
     )
 
 
-def tombstone_position(tombstone: "ConsumerRecord[bytes, bytes]") -> tuple[int, int, int]:
+def tombstone_position(tombstone: Record) -> tuple[int, int, int]:
     try:
         source = msgspec.json.decode(dict(tombstone.headers).get(_SOURCE) or b"", type=Source)
     except ValueError:
@@ -46,9 +43,7 @@ def tombstone_position(tombstone: "ConsumerRecord[bytes, bytes]") -> tuple[int, 
     return source.timestamp, source.partition, source.offset
 
 
-def shorter_and_shorter(
-    record: "ConsumerRecord[bytes, bytes]", error: BadRecordError, group: str
-) -> Iterator[Outgoing]:
+def shorter_and_shorter(record: Record, error: BadRecordError, group: str) -> Iterator[Outgoing]:
     """Yield the dead letter with its bytes intact, then ever smaller ones in case the broker will not take it."""
     facts = {
         "reason": error.reason,

@@ -1,4 +1,4 @@
-"""Every override of Faust's internals. They are written against the versions that pyproject.toml pins.
+"""Every override of Faust's and aiokafka's internals, written against the versions that pyproject.toml pins.
 
 Stock Faust drops fetched records in several places, and commits past them. Here, one fetch becomes one Faust event,
 the next is not handed over until the agent has finished it, and only the positions of finished fetches are committed.
@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer import fetcher
 from aiokafka.errors import (
     CommitFailedError,
     NoOffsetForPartitionError,
@@ -24,7 +25,7 @@ from faust.types.tuples import TP, Message
 
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.streaming.failure import fail, failing_on_error
-from subtone_workers.streaming.role import Record
+from subtone_workers.streaming.record import Record
 
 log = logging.getLogger(__name__)
 _faust_log = logging.getLogger("faust")
@@ -72,6 +73,17 @@ class ChunkSchema(faust.Schema[Any, Any]):
         return message.value
 
 
+class _Unpacker(fetcher.PartitionRecords):  # type: ignore[misc]
+    def __iter__(self) -> Any:
+        return self._records_iterator or iter(())
+
+    def _consumer_record(self, tp: TopicPartition, record: Any) -> Record:
+        return Record(tp.topic, tp.partition, record.offset, record.timestamp, record.key, record.value, record.headers)
+
+
+fetcher.PartitionRecords = _Unpacker
+
+
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     app: "ChunkApp"
     logger = _faust_log
@@ -83,6 +95,9 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
     async def fetch(self) -> Chunk:
         consumer = self._ensure_consumer()
+        # While a backlog is still being worked on, aiokafka would soon ask for the idle partitions alone. The broker
+        # holds that request for half a second, and the backlog's next fetch waits behind it.
+        consumer._fetcher._prefetch_backoff = 5
         try:
             records = await consumer.getmany(timeout_ms=500)
         except UnicodeDecodeError:
@@ -154,7 +169,7 @@ class ChunkConsumer(driver.Consumer):
     async def _in_thread(self, work: Coroutine[Any, Any, T]) -> T:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._thread.thread_loop))
 
-    async def _drain_messages(self, fetcher: Any) -> None:
+    async def _drain_messages(self, _: Any) -> None:
         while not self._closing:
             chunk = await self._in_thread(self._thread.fetch())
             while not await self._hand_over(chunk):

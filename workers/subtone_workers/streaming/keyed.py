@@ -19,7 +19,8 @@ from subtone_workers.streaming.dead_letters import FloodGuard, Outgoing
 from subtone_workers.streaming.merge import Marks, Merge, Routed
 from subtone_workers.streaming.metrics import new_registry
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.role import Record, Role, by_partition
+from subtone_workers.streaming.record import Record, by_partition
+from subtone_workers.streaming.role import Role
 from subtone_workers.streaming.snapshots import Held, Snapshots
 
 _CLOCK_SKEW = 2000

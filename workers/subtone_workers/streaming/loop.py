@@ -1,7 +1,6 @@
 """The batch loop that every role runs on: fetch, process, await delivery, acknowledge."""
 
 import asyncio
-import gc
 import logging
 import signal
 import threading
@@ -24,7 +23,9 @@ from subtone_workers.streaming.faust_overrides import Chunk, ChunkApp, ChunkSche
 from subtone_workers.streaming.health import Health, serve_http
 from subtone_workers.streaming.metrics import BulkHistogram, LiveGauge
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.role import Record, Role
+from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.role import Role
+from subtone_workers.tuning import tune_for_batches
 
 log = logging.getLogger(__name__)
 _LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
@@ -173,7 +174,5 @@ def run_role(role: Role, settings: Settings) -> None:
         with failing_on_error():
             await BatchLoop(role, settings).run()
 
-    # A batch makes thousands of short-lived objects and no cycles, so frequent collections would find nothing.
-    gc.freeze()
-    gc.set_threshold(100_000)
+    tune_for_batches()
     asyncio.run(main())

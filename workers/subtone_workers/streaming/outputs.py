@@ -11,7 +11,7 @@ from subtone_schemas.labeled import LabeledEvent, Source
 from subtone_schemas.settings import Settings
 from subtone_workers.streaming.dead_letters import Headers, Outgoing, Rejects, first_offset, source_header
 from subtone_workers.streaming.outbox import MAX_OUTPUT_BYTES
-from subtone_workers.streaming.role import Record
+from subtone_workers.streaming.record import Record
 
 _encode = msgspec.json.Encoder().encode
 

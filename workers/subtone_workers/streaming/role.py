@@ -1,28 +1,18 @@
 """What a role gives the batch loop, and what it gets from it."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import TypeAlias
 
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 from prometheus_client import CollectorRegistry
 
 from subtone_workers.streaming.outbox import Outbox
-
-Record: TypeAlias = "ConsumerRecord[bytes, bytes]"
+from subtone_workers.streaming.record import Record
 
 
 def default_group(role: str, *work: str) -> str:
     """Processes that do different work get different groups, so they never split a topic between them."""
     return ".".join([f"subtone-{role}", *work])
-
-
-def by_partition(records: Sequence[Record]) -> dict[int, list[Record]]:
-    shares = defaultdict(list)
-    for record in records:
-        shares[record.partition].append(record)
-    return shares
 
 
 class Role(ABC):

@@ -20,7 +20,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.cluster.records import reader, until_now
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.role import Record
+from subtone_workers.streaming.record import Record
 
 STATE_FORMAT = 1
 _PIECE_BYTES = 2**19

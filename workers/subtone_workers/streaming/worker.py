@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 
+from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.inputs.configured import decoder_for
@@ -16,7 +17,8 @@ from subtone_workers.streaming.dead_letters import FloodGuard
 from subtone_workers.streaming.metrics import LiveGauge, new_registry
 from subtone_workers.streaming.outbox import Outbox
 from subtone_workers.streaming.outputs import Outputs
-from subtone_workers.streaming.role import Record, Role, default_group
+from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.role import Role, default_group
 from subtone_workers.streaming.shadow import ShadowScoring
 
 _STORE_POLL_SECONDS = 2
@@ -46,8 +48,10 @@ class Worker(Role):
         kind = self._kinds[topic]
         # Read once, so that a swap falls between batches.
         served = [task.served for task in self._tasks if task.kind == kind]
-        attempt = self._decoders[topic].attempt
-        decoded = [None if record.value is None else attempt(record.value, record.key) for record in records]
+        values, keys = [record.value for record in records], [record.key for record in records]
+        decoded: Sequence[Decoded | BadRecordError | None] = self._decoders[topic].attempt_all(values, keys)
+        if None in values:
+            decoded = [None if value is None else each for value, each in zip(values, decoded, strict=True)]
         events: list[Decoded] = [each for each in decoded if type(each) is tuple]
         outcomes = label_events([each.live for each in served], events, now())
         outputs, published, rejects = self._outputs.prepare(records, in_place(decoded, outcomes))

@@ -21,6 +21,7 @@ nie sie jest czy jak w z jsem bir ve bu icin ile nasil ne mi nedir yang dan ini 
 si cu sa este ja ei mita miten az hogy nem egy khong cua va toi ang ng mga ako""".split()
 _FIRST_NON_ASCII = 128
 _LONG_TEXT_WORDS = 50
+_SAMPLE = 100
 _ENGLISH_WORDS_IN_A_HUNDRED = 3
 
 
@@ -30,7 +31,20 @@ def _cues() -> tuple[Vocabulary, int]:
 
 
 def inspect(tokens: Tokens) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """Return each text's number of words, and whether there is evidence that it is not English."""
+    """Return each text's number of words, or a large part of it, and whether there is evidence that it is not English.
+
+    A long text whose middle is plainly English is not read further.
+    """
+    if tokens.lengths.max() <= _SAMPLE:
+        return _inspect(tokens)
+    lengths = np.minimum(tokens.lengths, _SAMPLE)
+    words, foreign = _inspect(tokens.part(tokens.starts + (tokens.lengths - lengths) // 2, lengths))
+    if (unsure := np.flatnonzero((foreign | (words < _LONG_TEXT_WORDS)) & (tokens.lengths > _SAMPLE))).size:
+        words[unsure], foreign[unsure] = _inspect(tokens.part(tokens.starts[unsure], tokens.lengths[unsure]))
+    return words, foreign
+
+
+def _inspect(tokens: Tokens) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     cues, first_foreign = _cues()
     ids = cues.ids(tokens.hashes)
     initials = tokens.initials

@@ -16,7 +16,7 @@ Text = tuple[str | None, str | None]
 TITLE_MARK = b"\xff"
 BODY_MARK = b"\xfe"
 
-_LAYOUT = b" " + TITLE_MARK + b" %b " + BODY_MARK + b" %b"
+_LAYOUT = (b" " + TITLE_MARK + b" %s " + BODY_MARK + b" %s").decode("latin-1")
 _PUNCTUATION = (b"?", b"!", b'"')
 _KEPT = set((string.ascii_letters + string.digits).encode() + b"".join(_PUNCTUATION)) | set(range(128, 256))
 _LOWER_CASE_WORDS = bytes(byte if byte in _KEPT else ord(" ") for byte in range(256)).lower()
@@ -33,14 +33,25 @@ class Tokens:
     starts: NDArray[np.intp]
     lengths: NDArray[np.intp]
 
+    def part(self, starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> "Tokens":
+        """Return these stretches as texts of their own."""
+        new_starts = lengths.cumsum() - lengths
+        places = np.repeat(starts - new_starts, lengths) + np.arange(lengths.sum())
+        return Tokens(self.hashes[places], self.initials[places], new_starts, lengths)
+
     def count(self, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
         """Return how many of each text's words are chosen."""
-        return np.add.reduceat(chosen.astype(np.int32), self.starts)
+        return np.add.reduceat(chosen.view(np.uint8), self.starts, dtype=np.int32)
 
 
 def spell_out(texts: Sequence[Text]) -> bytes:
     """Return the texts' lower-case words and marks, with spaces between them."""
-    spaced = b"".join([_LAYOUT % (clean(title), clean(body)) for title, body in texts])
+    # Most text needs no cleaning, and so no call. Latin-1 keeps the bytes of the rest as they are.
+    parts = [
+        part if part.isascii() and "<" not in part and "&" not in part else clean(part).decode("latin-1")
+        for part in [each or "" for text in texts for each in text]
+    ]
+    spaced = ((_LAYOUT * len(texts)) % tuple(parts)).encode("latin-1")
     # People and scrapers often leave apostrophes out, and "dont" should be the same word as "don't".
     spaced = spaced.replace(b"'", b"").translate(_LOWER_CASE_WORDS)
     for mark in _PUNCTUATION:
