@@ -173,7 +173,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as kafka:
         os.environ["SUBTONE_HOME"] = folder
         for work in (work for work in WORKLOADS if options.kind in (None, work.kind)):
-            compare(kafka.address, Path(folder), options.data, options.peer_python, work, not options.with_answers, options.quick)
+            compare(
+                kafka.address,
+                Path(folder),
+                options.data,
+                options.peer_python,
+                work,
+                not options.with_answers,
+                options.quick,
+            )
 
 
 if __name__ == "__main__":

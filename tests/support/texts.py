@@ -44,3 +44,19 @@ def articles_by_outlet(sides, each=40):
         for outlet in outlets
         for _ in range(each)
     ]
+
+
+def marked_post(number):
+    """Two claims, each with its reason before it, which is not where the starter model looks."""
+    draw, body, units = random.Random(number), "", []
+    for claim in "ab":
+        for kind, text in (
+            ("other", f"{sentence(draw, 'travel')}."),
+            ("premise", f"Since {sentence(draw, 'food')}."),
+            ("claim", f"I think {sentence(draw, 'sport')}."),
+        ):
+            supports = [claim] if kind == "premise" else []
+            span = {"start": len(body), "end": len(body) + len(text)}
+            units.append({"id": claim if kind == "claim" else kind + claim, "kind": kind, "supports": supports, **span})
+            body += text + " "
+    return {"id": str(number), "thread": str(number % 10), "body": body, "units": units}

@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 
@@ -8,23 +7,7 @@ from subtone_training.justification.corpus import Example, measure, splits
 from subtone_training.justification.hybrid import pair_matcher
 from subtone_training.justification.indicators import mine_indicators, mine_pairs
 from tests.support.cli import json_lines, subtone, write_lines
-from tests.support.texts import sentence
-
-
-def post(number):
-    """Two claims, each with its reason before it, which is not where the starter model looks."""
-    draw, body, units = random.Random(number), "", []
-    for claim in "ab":
-        for kind, text in (
-            ("other", f"{sentence(draw, 'travel')}."),
-            ("premise", f"Since {sentence(draw, 'food')}."),
-            ("claim", f"I think {sentence(draw, 'sport')}."),
-        ):
-            supports = [claim] if kind == "premise" else []
-            span = {"start": len(body), "end": len(body) + len(text)}
-            units.append({"id": claim if kind == "claim" else kind + claim, "kind": kind, "supports": supports, **span})
-            body += text + " "
-    return {"id": str(number), "thread": str(number % 10), "body": body, "units": units}
+from tests.support.texts import marked_post as post
 
 
 def test_precision_counts_pairs_and_recall_counts_premises():

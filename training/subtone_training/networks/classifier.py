@@ -30,12 +30,14 @@ class Embedding(nn.Module):
 
 
 class LstmStack(nn.Module):
-    """Embeds ids of shape (texts, words), and returns the top layer's output for each word."""
+    """Embeds ids of shape (texts, words), and returns the top layer's output for each step of `stride` words."""
 
-    def __init__(self, embedding: Embedding, widths: Sequence[int], *, bidirectional: bool = False) -> None:
+    def __init__(
+        self, embedding: Embedding, widths: Sequence[int], *, bidirectional: bool = False, stride: int = 1
+    ) -> None:
         super().__init__()
-        self.embedding = embedding
-        sizes = [embedding.weight.shape[1], *(width * (1 + bidirectional) for width in widths)]
+        self.embedding, self.stride = embedding, stride
+        sizes = [stride * embedding.weight.shape[1], *(width * (1 + bidirectional) for width in widths)]
         self.layers = [
             nn.LSTM(size, width, batch_first=True, bidirectional=bidirectional)
             for size, width in zip(sizes, widths, strict=False)
@@ -45,12 +47,14 @@ class LstmStack(nn.Module):
         self.width = sizes[-1]
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        outputs: Tensor = self.embedding(ids)
+        """`lengths` are in steps."""
+        outputs: Tensor = self.embedding(nn.functional.pad(ids, (0, -ids.shape[1] % self.stride)))
+        outputs = outputs.reshape(len(ids), -1, self.stride * outputs.shape[2])
         for layer in self.layers:
             if self.bidirectional:
                 # Only a backward pass would read the padding, and packing is slow.
                 packed = pack_padded_sequence(outputs, lengths.cpu(), batch_first=True, enforce_sorted=False)
-                outputs, _ = pad_packed_sequence(layer(packed)[0], batch_first=True, total_length=ids.shape[1])
+                outputs, _ = pad_packed_sequence(layer(packed)[0], batch_first=True, total_length=outputs.shape[1])
             else:
                 outputs, _ = layer(outputs)
         return outputs
@@ -64,13 +68,14 @@ class Classifier(nn.Module):
         self.stack, self.head, self.pooling = stack, head, pooling
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        lengths = -(-lengths // self.stack.stride)
         outputs = self.stack(ids, lengths)
         pooled = outputs[torch.arange(len(ids)), lengths - 1]
         if self.stack.bidirectional:
             half = self.stack.width // 2
             pooled = torch.cat([pooled[:, :half], outputs[:, 0, half:]], dim=1)
         if self.pooling == "concat":
-            padding = (torch.arange(ids.shape[1], device=ids.device) >= lengths[:, None])[..., None]
+            padding = (torch.arange(outputs.shape[1], device=ids.device) >= lengths[:, None])[..., None]
             # An LSTM's output is never below -1.
             largest = outputs.masked_fill(padding, -1).amax(dim=1)
             pooled = torch.cat([pooled, largest, outputs.masked_fill(padding, 0).sum(dim=1) / lengths[:, None]], dim=1)

@@ -18,6 +18,7 @@ from subtone_training.workbench import Servable
 _OPSET, _IR_VERSION = 17, 8
 # The linear path adds whole numbers, so a text's sum cannot depend on its padding. All terms together fit 32 bits.
 _LARGEST_WEIGHT = 4000
+_LARGEST_SQUARE = 2047
 
 
 class _Graph:
@@ -60,14 +61,19 @@ def _add_network(graph: _Graph, network: Classifier) -> str:
     stack = network.stack
     every_id = torch.arange(len(stack.embedding.weight), device=stack.embedding.weight.device)
     table = graph.add("Cast", _array(stack.embedding(every_id)).astype(np.float16), to=TensorProto.FLOAT)
-    outputs = graph.add("Gather", table, graph.add("Transpose", "ids"))
+    stride, spare = stack.stride, np.array(stack.stride - 1, np.int32)
+    filling = graph.add("Mod", graph.add("Neg", graph.add("Shape", "ids", start=1)), _whole(stride))
+    ids = graph.add("Pad", "ids", graph.add("Concat", _whole(0, 0, 0), filling, axis=0))
+    by_step = graph.add("Transpose", graph.add("Reshape", ids, _whole(0, -1, stride)), perm=[1, 0, 2])
+    outputs = graph.add("Reshape", graph.add("Gather", table, by_step), _whole(0, 0, -1))
+    steps = graph.add("Div", graph.add("Add", "lengths", spare), np.array(stride, np.int32))
     for layer in stack.layers:
         needs_outputs = layer is not stack.layers[-1] or network.pooling == "concat"
         each_word = f"{graph.new_name()}_each_word" if needs_outputs else ""
         biases = np.hstack([_gates(layer, "bias_ih"), _gates(layer, "bias_hh")])
         final = graph.add(
             "LSTM",
-            *(outputs, _gates(layer, "weight_ih"), _gates(layer, "weight_hh"), biases, "lengths"),
+            *(outputs, _gates(layer, "weight_ih"), _gates(layer, "weight_hh"), biases, steps),
             outputs=[each_word, graph.new_name()],
             hidden_size=layer.hidden_size,
             direction="bidirectional" if layer.bidirectional else "forward",
@@ -76,12 +82,12 @@ def _add_network(graph: _Graph, network: Classifier) -> str:
             outputs = graph.add("Reshape", graph.add("Transpose", each_word, perm=[0, 2, 1, 3]), _whole(0, 0, -1))
     pooled = graph.add("Reshape", graph.add("Transpose", final, perm=[1, 0, 2]), _whole(0, -1))
     if network.pooling == "concat":
-        pooled = graph.add("Concat", pooled, *_add_max_and_mean(graph, outputs), axis=1)
+        pooled = graph.add("Concat", pooled, *_add_max_and_mean(graph, outputs, steps), axis=1)
     return _add_head(graph, pooled, network.head)
 
 
-def _add_max_and_mean(graph: _Graph, outputs: str) -> tuple[str, str]:
-    lengths = graph.add("Unsqueeze", graph.add("Cast", "lengths", to=TensorProto.FLOAT), _whole(1))
+def _add_max_and_mean(graph: _Graph, outputs: str, steps: str) -> tuple[str, str]:
+    lengths = graph.add("Unsqueeze", graph.add("Cast", steps, to=TensorProto.FLOAT), _whole(1))
     count = graph.add("Cast", graph.add("Gather", graph.add("Shape", outputs), np.array(0)), to=TensorProto.FLOAT)
     positions = graph.add("Range", np.array(0, np.float32), count, np.array(1, np.float32))
     inside = graph.add("Less", graph.add("Unsqueeze", positions, _whole(1, 2)), lengths)
@@ -106,21 +112,44 @@ def _add_head(graph: _Graph, value: str, head: nn.Sequential) -> str:
     return value
 
 
+def _add_look_up(graph: _Graph, table: str | NDArray[Any], rows: int) -> str:
+    """Return what each row of the table holds for `terms`. GatherElements is several times as fast as Gather."""
+    terms = graph.add("Reshape", "terms", _whole(1, -1))
+    found = graph.add(
+        "GatherElements", table, graph.add("Expand", terms, _whole(rows, 1)) if rows > 1 else terms, axis=1
+    )
+    return graph.add("Reshape", found, graph.add("Concat", _whole(rows), graph.add("Shape", "terms"), axis=0))
+
+
+def _add_packed_sums(graph: _Graph, low: NDArray[np.int16], high: NDArray[np.int16]) -> list[str]:
+    """Add up two rows with one look-up. A double holds both as whole numbers, and no sum of `low` can carry over."""
+    base = np.array(TERMS * (_LARGEST_SQUARE + 1), np.float64)
+    lows, highs = (graph.add("Cast", row[None], to=TensorProto.DOUBLE) for row in (low, high))
+    packed = graph.add("Add", lows, graph.add("Mul", highs, base))
+    both = graph.add("ReduceSum", _add_look_up(graph, packed, 1), _whole(2), keepdims=0)
+    high_sum = graph.add("Floor", graph.add("Div", both, base))
+    return [graph.add("Sub", both, graph.add("Mul", high_sum, base)), high_sum]
+
+
 def _add_linear_path(graph: _Graph, linear: LinearPath, topic: NDArray[np.float64] | None) -> tuple[str, str]:
     idf, labels = linear.features.idf.astype(np.float64), len(linear.bias)
     # Look-ups are most of the cost, so the first label's weights, which are minus the sum of the others, are left out.
     rows = np.vstack([idf**2, idf * linear.weights.T[1:], *([] if topic is None else [idf * topic])])
-    units = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12) / _LARGEST_WEIGHT
+    largest = np.array([[_LARGEST_SQUARE], *[[_LARGEST_WEIGHT]] * (len(rows) - 1)])
+    units = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12) / largest
     table = np.zeros((len(rows), TERMS), np.int16)
     table[:, linear.features.columns] = np.rint(rows / units)
-    # GatherElements is several times as fast as Gather on rows this short.
-    terms = graph.add("Expand", graph.add("Reshape", "terms", _whole(1, -1)), _whole(len(rows), 1))
-    shape = graph.add("Concat", _whole(len(rows)), graph.add("Shape", "terms"), axis=0)
-    found = graph.add("Reshape", graph.add("GatherElements", table, terms, axis=1), shape)
-    sums = graph.add("ReduceSum", graph.add("Cast", found, to=TensorProto.INT32), _whole(2), keepdims=0)
-    totals = graph.add(
-        "Transpose", graph.add("Mul", graph.add("Cast", sums, to=TensorProto.FLOAT), units.astype(np.float32))
-    )
+    sums = _add_packed_sums(graph, table[0], table[1])
+    if len(table) > 2:
+        others = graph.add(
+            "ReduceSum",
+            graph.add("Cast", _add_look_up(graph, table[2:], len(table) - 2), to=TensorProto.INT32),
+            _whole(2),
+            keepdims=0,
+        )
+        sums.append(graph.add("Cast", others, to=TensorProto.DOUBLE))
+    totals = graph.add("Mul", graph.add("Concat", *sums, axis=0), units)
+    totals = graph.add("Transpose", graph.add("Cast", totals, to=TensorProto.FLOAT))
 
     def columns(start: int, end: int) -> str:
         return graph.add("Slice", totals, _whole(start), _whole(end), _whole(1))

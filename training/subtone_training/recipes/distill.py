@@ -29,6 +29,7 @@ _VOCABULARY_SIZE = 40_000
 _WORD_FEATURES = 160
 _ENOUGH_LESSONS = 5000
 _SLICES = 3
+_STRIDE = 3
 _SAY_WORTH_RUNNING = 0.01
 _SHARE_FOR_BLENDING = 0.05
 
@@ -60,7 +61,7 @@ def distill(teacher: Scorer, data: Dataset, bench: Workbench, linear: LinearPath
     ]
     taught = np.setdiff1d(np.arange(len(lessons)), kept_back)
 
-    window = Window(settings.cutoff or (48 if has_long_texts(data) else 24), settings.keep)
+    window = Window(settings.cutoff or (48 if has_long_texts(data) else 30), settings.keep)
     vocabulary = common_words([*data.events, *bench.unlabeled], reading, _VOCABULARY_SIZE, min_count=2)
     sequences = Sequences(lessons, reading, vocabulary, window)
     network = _new_student(vocabulary, len(data.labels), bench)
@@ -107,7 +108,8 @@ def _new_student(vocabulary: Vocabulary, labels: int, bench: Workbench) -> Class
         components = min(_WORD_FEATURES, min(views.shape) // 2)
         features = PCA(components, whiten=True, random_state=settings.seed).fit_transform(views)
         embedding = Embedding(torch.zeros(len(vocabulary), size), torch.from_numpy(features).float())
-    stack = LstmStack(embedding, [width] * (settings.layers or 1), bidirectional=settings.bidirectional)
+    # Each step of so small an LSTM costs ONNX Runtime about the same, whatever it reads.
+    stack = LstmStack(embedding, [width] * (settings.layers or 1), bidirectional=settings.bidirectional, stride=_STRIDE)
     return Classifier(stack, nn.Sequential(nn.Linear(stack.width, labels))).to(settings.device)
 
 

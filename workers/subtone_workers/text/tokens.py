@@ -51,12 +51,12 @@ def spell_out(texts: Sequence[Text]) -> bytes:
         part if part.isascii() and "<" not in part and "&" not in part else clean(part).decode("latin-1")
         for part in [each or "" for text in texts for each in text]
     ]
-    spaced = ((_LAYOUT * len(texts)) % tuple(parts)).encode("latin-1")
+    spaced = bytearray((_LAYOUT * len(texts)) % tuple(parts), "latin-1")
     # People and scrapers often leave apostrophes out, and "dont" should be the same word as "don't".
     spaced = spaced.replace(b"'", b"").translate(_LOWER_CASE_WORDS)
     for mark in _PUNCTUATION:
         spaced = spaced.replace(mark, b" %b " % mark)
-    return spaced
+    return bytes(spaced)
 
 
 def hash_words(spaced: bytes) -> Tokens:
@@ -73,10 +73,11 @@ def hash_words(spaced: bytes) -> Tokens:
     heads = eight_bytes[before + 1]
     initials = heads.astype(np.uint8)
     starts = np.flatnonzero(initials == TITLE_MARK[0])
-    hashes = eight_bytes[last - 7]
-    hashes >>= spare_bits
-    hashes *= _MIXERS[0]
     heads <<= spare_bits
+    # Most words are short, and their last bytes are their first. Unaligned reads are the slowest step.
+    hashes, long = heads >> spare_bits, np.flatnonzero(sizes > 8)
+    hashes[long] = eight_bytes[last[long] - 7]
+    hashes *= _MIXERS[0]
     heads *= _MIXERS[1]
     hashes += heads
     hashes += sizes
