@@ -49,6 +49,8 @@ class PairRules(msgspec.Struct, frozen=True):
 
     min_claim: float
     min_pair: float
+    detecting_scale: float = 1
+    """Shrinks a post's log-odds where its claims had to be detected."""
     features: Literal["arguments-1"] = "arguments-1"
 
 

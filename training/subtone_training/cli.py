@@ -90,7 +90,10 @@ def train(
     promote: Annotated[bool, typer.Option(help="Make the new model live.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Train a task's model from a file's `label` column."""
+    """Train a task's model from a file's `label` column.
+
+    For justification, and the recipe `structure`, the file holds posts whose `units` mark claims and premises.
+    """
     job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
     bundle = job.train(file)
     job.store.add(bundle)

@@ -12,7 +12,7 @@ from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import CHANGE, TaskSettings
 from subtone_training.catalog import find_recipe
-from subtone_training.dataset import Dataset
+from subtone_training.dataset import Dataset, text_key
 from subtone_training.evaluation import examples_for, score_model, seen_keys
 from subtone_training.justification import corpus
 from subtone_training.justification import recipe as pairs_recipe
@@ -99,11 +99,16 @@ class Job:
         bundle = self.store.bundle(self.task, version)
         model = open_model(bundle)
         if bundle.manifest.runner == "pairs":
-            return pairs_recipe.figures_of([(model, self._marked(path))])
+            marked = self._marked(path)
+            self._warn_of_seen(bundle, [text_key(each.post) for each in marked])
+            return pairs_recipe.figures_of([(model, marked)])
         examples, _ = read_examples([path], self.kind, self.settings.input.get(self.kind), {})
         data = examples_for(model.manifest, examples)
         if len(data) < len(examples):
             log.warning("%d records have labels that the model lacks, and are left out", len(examples) - len(data))
-        if seen := len(seen_keys(bundle) & set(data.keys)):
-            log.warning("The model was trained on %d of these %d texts, so its scores are too high", seen, len(data))
+        self._warn_of_seen(bundle, data.keys)
         return score_model(model, data)
+
+    def _warn_of_seen(self, bundle: Bundle, keys: Sequence[int]) -> None:
+        if seen := len(seen_keys(bundle) & set(keys)):
+            log.warning("The model was trained on %d of these %d texts, so its scores are too high", seen, len(keys))

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
 import pytest
 
 from subtone_schemas.errors import SubtoneError
@@ -131,3 +132,11 @@ def test_a_damaged_file_is_reported_and_does_not_hold_up_erasure(on_disk):
     with pytest.raises(SubtoneError, match="is damaged"):
         upkeep.tidy(on_disk, None)
     assert set(on_disk.files(QUESTIONS).values()) == {len(b"junk")}
+
+
+def test_reading_lets_go_of_the_text_that_it_has_passed(tmp_path):
+    archive = Archive(str(tmp_path))
+    for file in range(10):
+        add(archive, {f"{file}-{number}": "x" * 10_000 for number in range(200)})
+    held = [pa.total_allocated_bytes() for _ in archive.read(QUESTIONS)]
+    assert held[-1] - held[0] < 2_000_000

@@ -12,6 +12,7 @@ from subtone_schemas.settings import Settings
 from subtone_workers import Labeler
 from subtone_workers.change.story import Story, graph_cut
 from subtone_workers.change.traits import WORD, Reader, Traits
+from subtone_workers.text.tagging import taggable
 from tests.support.cli import subtone
 from tests.support.texts import sentence
 
@@ -73,6 +74,10 @@ def test_the_tagger_finds_verbs_organizations_figures_and_losses(tagger):
     body = "The flood killed 40 people and destroyed 300 homes. Microsoft donated $5 million in 2019. Nurses arrived."
     (found,) = Reader(tagger).read([Article(body=body)])
     assert (found.verbs, found.organizations, found.figures, found.negative) == (4, 1, 3, 1)
+
+
+def test_the_tagger_gets_no_long_run_and_no_padding():
+    assert taggable(" " * 20_000 + "<p>Floods</p> \n\n come" + "!" * 9000, 100) == "Floods\ncome" + "!" * 56
 
 
 def test_a_file_is_judged_in_order_of_time_and_answered_in_its_own(tagger):

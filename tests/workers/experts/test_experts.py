@@ -12,6 +12,7 @@ from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
 from subtone_workers.archive.upkeep import forget
 from subtone_workers.experts.bylines import people_in
+from subtone_workers.experts.ranking import words_of
 from subtone_workers.experts.sampler import Documents, Sampler
 from tests.support.cli import subtone, write_lines
 from tests.support.texts import sentence
@@ -57,12 +58,23 @@ def test_contexts_recover_topics_that_the_words_hardly_show():
         (["By Ada Quill and Ben Ink, Jr."], ["Ada Quill", "Ben Ink, Jr."]),
         (["Analysis Ada Quill", "ada  quill", "Senior Political Reporter"], ["ada quill"]),
         (["Associated Press", "Story Count", "Avatar_Large Url", "ada@example.com", "Staff", "Ada.Q Site.Com"], []),
-        (["Ada Quill", "Side Bar", "Most Read", "Other Name"], ["Ada Quill"]),
+        (["By ADA QUILL (AP)", "Ben Ink - CNN", "cy@example.com (Cy Press)"], ["ADA QUILL", "Ben Ink", "Cy Press"]),
+        (["Ada Quill, Ben Ink, Staff Writers, Reuters"], ["Ada Quill", "Ben Ink"]),
+        (["Ada Quill, Washington Post", "Example Beacon", "Cnn Editor-At-Large"], ["Ada Quill"]),
+        (["Quill, Ada", "Ben Ink/Cy Reed"], ["Ada Quill", "Ben Ink", "Cy Reed"]),
+        (["Ada Quill", "Side Bar", "Next Name", "Other Name"], ["Ada Quill"]),
         (['"Zoë O\'Neil"', "J.D. van der Berg"], ["Zoë O'Neil", "J.D. van der Berg"]),
     ],
 )
 def test_a_byline_gives_its_people(byline, people):
-    assert people_in(byline, trusted=False) == people
+    assert people_in(byline, "example beacon", trusted=False) == people
+
+
+def test_plurals_fold_and_words_that_only_look_like_them_do_not():
+    assert (
+        words_of("Guns taxes families churches, Texas news crisis 5G 2020")
+        == "gun tax family church texas news crisis 5g".split()
+    )
 
 
 def test_ranking_metrics_by_hand():
@@ -102,7 +114,7 @@ def test_authors_are_ranked_by_network_and_a_second_query_uses_the_fit(tagger):
 
 def test_an_erased_article_leaves_the_archives_ranking_and_its_fit(tagger):
     archive, table = Archive(str(Path(os.environ["SUBTONE_HOME"], "archive"))), tables.raw("article")
-    assert "there are 0" in subtone("experts", "garlic").stderr
+    assert "the archive is read, and it has 0" in subtone("experts", "garlic").stderr
     events = [Article(**each) for each in articles()]
     archive.append(table, tables.struct_rows(table, events, [(1, 0, 0)] * len(events)))
     assert json.loads(subtone("experts", "garlic", "--json").stdout)["policy"]

@@ -62,7 +62,7 @@ def test_answers_may_be_plain_strings():
 
 @given(st.sampled_from(list(EVENT_TYPES)), st.data())
 def test_no_optional_field_costs_an_event_its_text_and_both_paths_agree(kind, data):
-    names = [name for name in EVENT_TYPES[kind].__struct_fields__ if name != "body"]
+    names = [name for name in EVENT_TYPES[kind].__struct_fields__ if name not in ("body", "claims")]
     record = data.draw(st.dictionaries(st.sampled_from([*names, "other"]), values)) | {"body": "Some text"}
     event, carried = EventDecoder(kind, InputSettings(carry=["other"])).decode(json.dumps(record).encode())
     assert event.body == "Some text"
@@ -104,3 +104,21 @@ def test_the_stated_limits_hold():
     refused = {nested(100_000): "too_deep", b" " * (MAX_RECORD_BYTES + 1): "too_large", b'{"title": " "}': "no_text"}
     refused[json.dumps({"id": "x" * 1025, "title": "A"}).encode()] = "too_large"
     assert [EventDecoder("article").attempt(raw).reason for raw in refused] == list(refused.values())
+
+
+@pytest.mark.parametrize("tags", ["a, b", "a|b", "['a', 'b']", '["a", "b"]', {"b", "a"}, [np.str_("a"), "b"]])
+def test_tags_as_people_and_data_frames_write_them(tags):
+    ((event, _),) = EventDecoder("article").attempt_all([{"id": "x", "title": np.str_("Hi"), "tags": tags}])
+    assert msgspec.json.decode(msgspec.json.encode(event)) == {"id": "x", "title": "Hi", "tags": ["a", "b"]}
+
+
+def test_the_short_way_gives_what_the_long_way_gives():
+    records = [{"id": 7, "title": "a"}, {"id": "x", "title": " ", "body": "b"}, {"title": "a"}, {"id": "x"}, [], None]
+    records += [
+        {"id": "x", "title": "\ud83d"},
+        {"id": "x" * 2000, "title": "a"},
+        {"id": "x", "title": "a", "published_at": "2024/3/1"},
+    ]
+    records += [json.dumps(each).encode() for each in records]
+    decoder = EventDecoder("article")
+    assert list(map(repr, decoder.attempt_all(records))) == [repr(decoder.attempt(each)) for each in records]

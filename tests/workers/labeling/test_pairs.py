@@ -46,6 +46,13 @@ def test_claims_that_cannot_be_meant_are_an_error(claims):
         result_of(body=BODY, claims=claims)
 
 
+def test_html_blocks_are_sentences():
+    body = "<p>Cities should ban cars.</p><p>Exhaust makes <b>children</b> sick.</p><p>It is also noisy.</p>"
+    assert (
+        body[slice(*result_of(body=body, claims=[[3, 26]]).pairs[0].sentence)] == "Exhaust makes <b>children</b> sick."
+    )
+
+
 def test_offsets_hold_in_a_csv_cell_that_starts_with_spaces():
     with Path("posts.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([["id", "body", "claims"], ["p", BODY, str([list(CLAIM)])]])

@@ -60,6 +60,9 @@ class Example:
     def parts(self) -> list[arguments.Part]:
         return arguments.split(self.post.body or "", self.post.claims or ())
 
+    def given(self, with_claims: bool) -> Post:
+        return self.post if with_claims else msgspec.structs.replace(self.post, claims=None)
+
     def supports(self, claim: Span, text: Span) -> bool:
         return any(overlap(claim, ours) and overlap(text, premise) for ours, premise in self.links)
 

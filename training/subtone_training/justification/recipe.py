@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import (
     AbstentionRules,
     Calibration,
@@ -22,6 +23,7 @@ from subtone_schemas.manifest import (
     Window,
 )
 from subtone_training.card import write_pairs_card
+from subtone_training.dataset import text_key
 from subtone_training.justification.corpus import Example, Links, measure, overlap, splits
 from subtone_training.networks.export import export_sum
 from subtone_training.packaging import stamped
@@ -29,7 +31,7 @@ from subtone_workers.labeling import arguments
 from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Floats, Model
 from subtone_workers.labeling.pairs import PairsModel, post_margin
-from subtone_workers.models.bundle import CARD, GRAPH, VOCABULARY, Bundle
+from subtone_workers.models.bundle import CARD, GRAPH, SEEN, VOCABULARY, Bundle
 
 LABELS = ("justified", "unjustified")
 _Row = tuple[list[str], bool, str]
@@ -38,6 +40,8 @@ _Row = tuple[list[str], bool, str]
 def _fit(rows: Sequence[_Row], always: str, strength: float) -> tuple[dict[str, float], list[bool], Floats]:
     """Return each feature's weight, and the targets with their log-odds on threads that were not learned from."""
     features, targets, threads = zip(*rows, strict=True)
+    if min(len({row[2] for row in rows if row[1] == target}) for target in (True, False)) < 3:
+        raise SubtoneError("too few labels: several threads need claims, premises, and sentences that are neither")
     vectorizer = CountVectorizer(analyzer=list, min_df=2, dtype=np.float64)
     matrix, model = vectorizer.fit_transform(features), LogisticRegression(C=strength, max_iter=500)
     folds = GroupKFold(min(5, len(set(threads))))
@@ -91,7 +95,7 @@ def fit(task: str, examples: Sequence[Example]) -> Bundle:
 
 
 def served_links(model: Model, examples: Sequence[Example], *, with_claims: bool = True) -> list[Links]:
-    posts = [each.post if with_claims else replace(each.post, claims=None) for each in examples]
+    posts = [each.given(with_claims) for each in examples]
     results = (labels[model.manifest.task] for labels in score([model], posts))
     return [[(pair.claim, pair.sentence) for pair in result.pairs or ()] for result in results]
 
@@ -112,21 +116,28 @@ def validate(task: str, examples: Sequence[Example], seed: int) -> list[tuple[Pa
 
 def train(task: str, examples: Sequence[Example], description: str, seed: int) -> Bundle:
     runs = validate(task, examples, seed)
-    margins = [
-        post_margin(pairs, model.rules.min_pair)
-        for model, scored in runs
-        for pairs in model.score_pairs([each.post for each in scored])
-    ]
-    justified = [bool(each.links) for _, scored in runs for each in scored]
-    # With no intercept, a post's score passes one half exactly when it has a pair.
-    scale = (
-        1.0 if all(justified) else LogisticRegression(fit_intercept=False).fit(np.c_[margins], justified).coef_[0, 0]
-    )
+    justified = np.array([bool(each.links) for _, scored in runs for each in scored])
+
+    def calibrated(*, with_claims: bool) -> tuple[float, float]:
+        """Return the scale that makes a post's margin its log-odds, and the accuracy of its label."""
+        posts = [(model, [each.given(with_claims) for each in scored]) for model, scored in runs]
+        margins = np.array(
+            [post_margin(p, model.rules.min_pair) for model, some in posts for p in model.score_pairs(some)]
+        )
+        # With no intercept, a post's score passes one half exactly when it has a pair.
+        line = LogisticRegression(fit_intercept=False).fit(
+            np.r_[margins, -margins][:, None], np.r_[justified, ~justified]
+        )
+        return max(0.01, float(line.coef_[0, 0])), float(np.mean((margins > 0) == justified))
+
+    (scale, accuracy), (detecting_scale, _) = calibrated(with_claims=True), calibrated(with_claims=False)
     bundle = fit(task, examples)
     manifest = replace(
         stamped(bundle),
-        calibration=Calibration(max(0.01, float(scale)), (0, 0)),
-        scores=figures_of(runs) | {"post_accuracy": round(float(np.mean((np.array(margins) > 0) == justified)), 4)},
+        calibration=Calibration(scale, (0, 0)),
+        pairs=bundle.manifest.pairs and replace(bundle.manifest.pairs, detecting_scale=detecting_scale / scale),
+        scores=figures_of(runs) | {"post_accuracy": round(accuracy, 4)},
         data=replace(bundle.manifest.data, description=description),
     )
-    return Bundle.seal(manifest, {**bundle.files, CARD: write_pairs_card(manifest).encode()})
+    seen = np.sort(np.array([text_key(each.post) for each in examples], "<u8")).tobytes()
+    return Bundle.seal(manifest, {**bundle.files, SEEN: seen, CARD: write_pairs_card(manifest).encode()})

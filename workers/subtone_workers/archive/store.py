@@ -118,7 +118,8 @@ class Archive:
             wanted = np.zeros(file.metadata.num_rows, bool)
             wanted[chosen.filter(pc.field("file") == number)["row"].to_numpy()] = True
             for batch in file.iter_batches(_ROWS_PER_READ):
-                yield pa.table(batch.filter(wanted[: len(batch)]))
+                # With `pa.table`, keeping one column would keep them all.
+                yield pa.Table.from_batches([batch.filter(wanted[: len(batch)])])
                 wanted = wanted[len(batch) :]
 
     def events(self, kind: Kind) -> Iterator[Event]:

@@ -69,8 +69,8 @@ class Change:
         )
 
     def judge(self, stories: Stories, article_id: str, placed: Placed) -> Result:
-        if placed.traits is None:
-            return Result(None, None, placed.abstained, self._model)
+        if not (placed.traits and placed.traits.words):
+            return Result(None, None, placed.abstained or "too_short", self._model)
         story = stories.by_issue[placed.issue] = stories.by_issue.pop(placed.issue, Story())
         if len(stories.by_issue) > self._settings.max_issues:
             del stories.by_issue[next(iter(stories.by_issue))]

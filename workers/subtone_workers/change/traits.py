@@ -10,9 +10,8 @@ import numpy as np
 
 from subtone_schemas.events import Event
 from subtone_workers.extras import needing_extra
-from subtone_workers.text.clean import strip_markup
 from subtone_workers.text.sentences import sentence_spans
-from subtone_workers.text.tagging import ENTITIES, TAGS, load_tagger
+from subtone_workers.text.tagging import ENTITIES, TAGS, load_tagger, taggable
 
 MOST_CHARACTERS = 10_000
 WORD = np.dtype([("hash", "<u4"), ("count", "<u2")])
@@ -38,9 +37,8 @@ class Reader:
         self._tagger, self._sentiment = load_tagger(tagger, TAGS + ENTITIES), SentimentIntensityAnalyzer()
 
     def read(self, articles: Sequence[Event]) -> Iterator[Traits]:
-        texts = (strip_markup(f"{each.title or ''}\n{each.body or ''}")[:MOST_CHARACTERS] for each in articles)
-        plain = ("\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip()) for text in texts)
-        return map(self._traits, self._tagger.pipe(plain, batch_size=4))
+        texts = (taggable(f"{each.title or ''}\n{each.body or ''}", MOST_CHARACTERS) for each in articles)
+        return map(self._traits, self._tagger.pipe(texts, batch_size=4))
 
     def _traits(self, document: Any) -> Traits:
         lemmas = [zlib.crc32(each.lemma_.lower().encode()) for each in document if each.is_alpha and not each.is_stop]

@@ -22,7 +22,7 @@ def experts(
     query: Annotated[str, typer.Argument(help='A topic, such as "climate change".')],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", exists=True, dir_okay=False, help="Articles. Default: the archive."),
+        typer.Argument(metavar="FILE", exists=True, dir_okay=False, help="Articles. Default: the archive."),
     ] = None,
     top: Annotated[int, typer.Option(min=1, help="How many authors of each sort of outlet.")] = 10,
     refit: Annotated[bool, typer.Option("--refit", help="Fit anew, though the last fit is under a day old.")] = False,
@@ -35,10 +35,12 @@ def experts(
     from subtone_schemas.errors import SubtoneError
     from subtone_workers.experts.ranking import rank
 
-    with BadRecords(Path("articles")) as bad:
+    with BadRecords() as bad:
         library, erased = _open(files or [], settings_with(), bad, refit)
         if (chances := library.topics.of_query(query)) is None:
-            raise SubtoneError("no word of the query is in two or more articles; try other words")
+            raise SubtoneError("no word of the query marks a topic: each is too rare, too common or a number")
+        if unknown := library.topics.unknown(query):
+            typer.echo(f"Left out as too rare or too common: {printable(' '.join(unknown))}", err=True)
         relevance, words = library.topics.relevance(chances), library.topics.top_words(chances, 10)
         ranks = {network: rank(library.credits, relevance, network, top, erased) for network in ("news", "policy")}
         if as_json:

@@ -60,7 +60,7 @@ def report(
     output = output or (_DEFAULT_PAGE if write is page.as_html and sys.stdout.isatty() else None)
     if output and file and output.resolve() == file.resolve():
         raise typer.BadParameter("the report would overwrite its own input")
-    with BadRecords(file or Path()) as bad:
+    with BadRecords(file) as bad:
         events = sources.labeled_file(file, bad.report) if file else sources.labeled_archive(settings.archive_location)
         found = figures.build_report(progress_of(events, "Read"), settings.drift, tasks or (), time.time())
         if not found.entries:
@@ -118,7 +118,7 @@ def backfill(
     if len(job.done_before):
         print(f"Going on after {len(job.done_before):,} events", file=sys.stderr)
     count = 0
-    with BadRecords(Path("archive")) as bad:
+    with BadRecords() as bad:
         for record_id, error in progress_of(job.run(rate), "Relabeled"):
             count += not error
             if error:

@@ -11,15 +11,28 @@ import typer
 if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
 
+
+def _task_names() -> list[str]:
+    from subtone_workers.models.store import ModelStore
+
+    return [*ModelStore(settings_with().model_store_location).tasks(), "change"]
+
+
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="JSON Lines or CSV (also .gz), Parquet, or - for JSON Lines on stdin.")
 ]
 KindName = Literal["article", "question", "post"]
 Kind = Annotated[KindName, typer.Option(help="What the records are.")]
-Task = Annotated[str, typer.Option(help="The task's name.")]
+Task = Annotated[str, typer.Option(help="The task's name.", autocompletion=_task_names)]
 Tasks = Annotated[
     list[str] | None,
-    typer.Option("--task", metavar="TASK", help="A task to run; repeat for more. Default: the starter tasks."),
+    typer.Option(
+        "--task",
+        metavar="TASK",
+        autocompletion=_task_names,
+        help="A task to run; repeat for more. Default: perspective and hyperpartisan for articles, intent and "
+        "subjectivity for questions, justification for posts. Articles also have `change`.",
+    ),
 ]
 Broker = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers. Default: localhost:9092.")
@@ -66,8 +79,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 class BadRecords:
     """Reports a file's bad records as they come, and makes the command end with status 1 if there were any."""
 
-    def __init__(self, path: Path) -> None:
-        self._name = "standard input" if path == Path("-") else path
+    def __init__(self, path: Path | None = None) -> None:
+        self._source = "standard input, " if path == Path("-") else f"{path}, " if path else ""
         self._count = 0
 
     def __enter__(self) -> "BadRecords":
@@ -75,7 +88,7 @@ class BadRecords:
 
     def report(self, position: str, error: Exception) -> None:
         self._count += 1
-        print(f"{self._name}, {position}: {error}", file=sys.stderr)
+        print(f"{self._source}{position}: {error}", file=sys.stderr)
 
     def __exit__(self, error_type: object, *_: object) -> None:
         if self._count and error_type is None:

@@ -11,9 +11,8 @@ import numpy as np
 
 from subtone_schemas.events import Article
 from subtone_workers.experts.ranking import words_of
-from subtone_workers.text.clean import strip_markup
 from subtone_workers.text.sentences import sentence_spans
-from subtone_workers.text.tagging import ENTITIES, load_tagger
+from subtone_workers.text.tagging import ENTITIES, load_tagger, taggable
 
 if TYPE_CHECKING:
     from subtone_workers.experts.sampler import Documents
@@ -29,7 +28,7 @@ _ENTITY_KINDS = (("PERSON",), ("ORG",), ("GPE", "LOC"))
 
 
 def lead_of(article: Article) -> str:
-    return strip_markup((article.body or "")[: 4 * _LEAD_CHARACTERS]).strip()[:_LEAD_CHARACTERS]
+    return taggable((article.body or "").lstrip()[: 4 * _LEAD_CHARACTERS], _LEAD_CHARACTERS)
 
 
 def lead_key(article: Article) -> bytes:
@@ -60,10 +59,11 @@ def documents_of(articles: Sequence[Article], entities: Sequence[Entities]) -> t
 
     from subtone_workers.experts.sampler import Documents
 
+    stop_words = set(words_of(" ".join(STOP_WORDS)))
     spellings: dict[str, str] = {}
 
     def content(text: str | None) -> list[str]:
-        words = (word for word in words_of(text or "") if word not in STOP_WORDS)
+        words = (word for word in words_of(text or "") if word not in stop_words)
         # One string for each distinct word, or the lists would take a gigabyte.
         return [spellings.setdefault(word, word) for word in words][:_MOST_WORDS]
 

@@ -45,7 +45,7 @@ def credit_of(article: Article, settings: ExpertsSettings) -> Credit:
     outlet = fold_name(article.outlet or "")
     is_policy = outlet in map(fold_name, settings.policy_outlets) or bool(_POLICY_NAME.search(outlet))
     # An institute's paper may well have six authors.
-    authors = people_in(article.authors, trusted=is_policy)
+    authors = people_in(article.authors, outlet, trusted=is_policy)
     title = article.title and article.title[:300]
     return Credit(article.id, title, article.outlet, article.url, authors, "policy" if is_policy else "news")
 
@@ -91,7 +91,8 @@ def open_library(
     if len(articles) < _FEWEST_ARTICLES or not any(each.authors for each in credits):
         signed = sum(bool(each.authors) for each in credits)
         need = f"{_FEWEST_ARTICLES} articles, some with people's names in `authors`"
-        raise SubtoneError(f"ranking needs {need}; there are {len(articles):,}, and {signed:,} have such a name")
+        where = "the files have" if source else "with no FILE named, the archive is read, and it has"
+        raise SubtoneError(f"ranking needs {need}; {where} {len(articles):,}, of which {signed:,} have such a name")
     log.info("Fitting a model to %s articles. Queries will use it for a day.", f"{len(articles):,}")
     topics = fit(articles, entities_of(articles, settings.tagger, folder), settings.experts)
     buffer, names = io.BytesIO(), np.frombuffer(msgspec.msgpack.encode((credits, topics.vocabulary)), np.uint8)
@@ -114,4 +115,6 @@ def _latest(articles: Iterable[Article]) -> list[Article]:
             found = {each.id: each for each in newest(found)}
     if len(found) > MOST_ARTICLES:
         log.warning("Only the newest %s articles are used", f"{MOST_ARTICLES:,}")
-    return newest(found)
+    # A syndicated article has an id for each copy.
+    distinct = {(each.title, each.body, each.authors): each for each in newest(found)}
+    return list(distinct.values())

@@ -1,8 +1,10 @@
 """Ranks authors from a fitted model. Nothing here needs the extra, so a query starts quickly."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -15,6 +17,7 @@ from subtone_workers.text.tokens import spell_out
 Network = Literal["news", "policy"]
 Weights = NDArray[np.floating]
 _EVIDENCE = 3
+_PLURAL = re.compile(r"(?<=..)ies$|(?:(?<=x)|(?<=ss|sh|ch))es$|(?<=..[^suia])(?<!^new)s$")
 
 
 class Credit(msgspec.Struct, array_like=True, gc=False):
@@ -48,11 +51,12 @@ class Expert(msgspec.Struct):
 def words_of(text: str) -> list[str]:
     """Return the words, with plain plurals made singular."""
     words = spell_out([(None, text)]).replace(b"\xff", b"").replace(b"\xfe", b"").decode().split()
-    return [
-        word[:-1] if word[-1] == "s" and len(word) > 4 and word[-2] not in "sui" else word
-        for word in words
-        if word.isalpha()
-    ]
+    return [_singular(word) for word in words if len(word) > 1 and not word.isdigit()]
+
+
+@lru_cache(maxsize=2**16)
+def _singular(word: str) -> str:
+    return _PLURAL.sub(lambda ending: "y" if ending[0] == "ies" else "", word)
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,9 @@ class Topics:
     by_word: Weights
     """How often each word was drawn from each topic."""
     by_document: Weights
+
+    def unknown(self, query: str) -> list[str]:
+        return [word for word in query.split() if not set(words_of(word)).intersection(self.vocabulary)]
 
     def of_query(self, query: str) -> Weights | None:
         """Return the chance that each topic would produce the query's words, or None if all are unknown."""

@@ -22,6 +22,7 @@ REGISTRY_MARK = b"\0"
 _BODY_LIKE_CHARACTERS = 200
 _IDENTIFYING = ("title", "body", "outlet", "url", "published_at", "thread", "author")
 _encode = msgspec.msgpack.Encoder().encode
+_NO_EVENT = Event()
 
 Decoded = tuple[Event, dict[str, Any] | None]
 """An event, and the user's own fields that travel with it."""
@@ -123,17 +124,19 @@ class EventDecoder:
             try:
                 if type(record) is bytes and len(record) <= MAX_RECORD_BYTES:
                     event = decode(record)
-                else:
+                elif type(record) is dict and type(record.get("tags")) is not set:
                     event = convert(record, shape)
-                    # This raises on half an emoji, which parsing JSON would have refused.
+                    # This raises on what JSON could not have held, such as half an emoji or a NumPy string.
                     _encode(event)
+                else:
+                    event = _NO_EVENT
                 text = event.title or event.body
                 if text and not text.isspace() and 0 < len(event.id) <= MAX_ID_CHARACTERS:
                     if type(event) is Article:
                         event.published_at = read_date(event.published_at)
                     decoded.append((event, None))
                     continue
-            except (ValueError, RecursionError):
+            except (ValueError, TypeError, RecursionError):
                 pass
             decoded.append(self.attempt(record, key))
         return decoded

@@ -1,8 +1,10 @@
 """Reads single fields leniently. A reader returns None for a value that it cannot use."""
 
+import ast
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from numbers import Integral
@@ -34,7 +36,7 @@ def find(record: Any, path: str) -> Any:
 
 def whole_characters(text: str) -> str:
     """Replace half an emoji, which no encoder accepts. Character offsets stay as they were."""
-    return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
+    return str(text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text))
 
 
 def writable(value: Any) -> Any:
@@ -75,17 +77,28 @@ def read_text(value: Any) -> str | None:
 
 def _as_list(value: Any) -> list[Any]:
     if isinstance(value, str) and value.startswith("["):
-        # A table's cell can hold a list only as JSON.
-        try:
-            return list(msgspec.json.decode(value))
-        except (ValueError, RecursionError):
-            pass
+        # A table's cell can hold a list only as JSON, or as pandas writes it.
+        for parse in (msgspec.json.decode, ast.literal_eval):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return list(parse(value))
+    if isinstance(value, set):
+        return sorted(value, key=str)
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def read_names(value: Any) -> tuple[str, ...]:
     names = (read_name(item.get("name") if isinstance(item, Mapping) else item) for item in _as_list(value))
     return tuple(filter(None, names))
+
+
+def read_tags(value: Any) -> tuple[str, ...]:
+    """One string is a list, as people type it in a cell."""
+    tags = read_names(value)
+    return (
+        tuple(filter(None, map(str.strip, re.split("[,;|]", tags[0]))))
+        if isinstance(value, str) and tags == (value,)
+        else tags
+    )
 
 
 def read_answers(value: Any) -> tuple[Answer, ...]:
@@ -111,7 +124,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "authors": read_names,
     "published_at": read_date,
     "url": read_name,
-    "tags": read_names,
+    "tags": read_tags,
     "answers": read_answers,
     "thread": read_name,
     "author": read_name,

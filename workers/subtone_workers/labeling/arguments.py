@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from subtone_schemas.events import Span
+from subtone_workers.text.clean import blank_markup
 from subtone_workers.text.sentences import sentence_spans
 from subtone_workers.text.tokens import spell_out
 
@@ -38,6 +39,7 @@ def _words(text: str) -> list[str]:
 
 def split(body: str, claims: Sequence[Span] = ()) -> list[Part]:
     """Return the parts in order."""
+    body = blank_markup(body)
     sentences = sentence_spans(body)
     starts, paragraphs = [start for start, _ in sentences], list(_PARAGRAPH.finditer(body))
     paragraphs = [each for each in paragraphs if each[0].strip()]

@@ -63,6 +63,7 @@ class PairsModel(Model):
         labels, bar = self.manifest.labels, self.rules.min_pair
         found = self.score_pairs(batch.events)
         margins = np.array([[post_margin(pairs, bar), 0] for pairs in found])
+        margins[[getattr(post, "claims", None) is None for post in batch.events]] *= self.rules.detecting_scale
         scores = calibrate(margins, self.manifest.calibration).round(SCORE_DECIMALS).tolist()
         results = []
         for pairs, row in zip(found, scores, strict=True):

@@ -48,6 +48,11 @@ def strip_markup(text: str) -> str:
     return text
 
 
+def blank_markup(text: str) -> str:
+    """Turn tags into spaces or line ends, so that every offset stays as it was."""
+    return _MARKUP.sub(lambda tag: (" " if tag["inline"] else "\n") * len(tag[0]), text) if "<" in text else text
+
+
 def clean(text: str | None) -> bytes:
     """Return the text as ASCII where it has a plain spelling; letters of other scripts stay UTF-8."""
     if not text:
