@@ -11,7 +11,8 @@ DEV := $(ENVS)/dev/bin
 PEERS := $(ENVS)/peers/bin
 install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
 
-.PHONY: demo test lint kafka chaos bench bench-loop bench-features bench-drift bench-justification bench-change bench-experts results starters schemas constraints env
+MORE_BENCHES := bench-features bench-drift bench-justification bench-change bench-experts
+.PHONY: demo test lint kafka chaos bench bench-loop $(MORE_BENCHES) plot results starters schemas constraints env
 
 demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
@@ -37,8 +38,11 @@ bench: $(ENVS)/dev/ready $(ENVS)/peers/ready
 bench-loop: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.closed_loop $(DATA) $(ARGS)
 
-bench-features bench-drift bench-justification bench-change bench-experts: bench-%: $(ENVS)/dev/ready
+$(MORE_BENCHES): bench-%: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.$* $(DATA) $(ARGS)
+
+plot: $(ENVS)/dev/ready
+	$(DEV)/python -m benchmarks.plot
 
 results: $(ENVS)/dev/ready $(ENVS)/peers/ready
 	$(DEV)/python -m benchmarks.quality $(DATA) $(PEERS)/python $(ARGS)

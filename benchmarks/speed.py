@@ -4,6 +4,7 @@ import argparse
 import gzip
 import json
 import os
+import subprocess
 import tempfile
 import threading
 import time
@@ -18,7 +19,7 @@ import msgspec
 import numpy as np
 
 from benchmarks.peer_models import PEERS, run_fasttext, train_fasttext, write_lines, write_paper_lstm
-from benchmarks.rig import Process, Rig, wait_for
+from benchmarks.rig import SUBTONE, Process, Rig, wait_for
 from deploy.kafka.broker import LocalKafka
 from subtone_schemas.events import Kind
 from subtone_training.starters import public_dataset
@@ -41,7 +42,7 @@ class Workload:
 
 
 WORKLOADS = (
-    Workload("question", "intent", "subjectivity", "questions_intent", 300_000, 200, 3000, 1000),
+    Workload("question", "intent", "subjectivity", "questions_intent", 500_000, 200, 3000, 1000),
     Workload("article", "hyperpartisan", "perspective", "news_2019", 30_000, 800, 100, 200),
 )
 
@@ -62,26 +63,31 @@ def _numbered(records: list[dict[str, Any]], numbers: range) -> Iterator[tuple[s
 
 
 def measure(
-    rig: Rig, work: Workload, records: list[dict[str, Any]], count: int, start: Callable[[Rig], Process]
+    rig: Rig, work: Workload, records: list[dict[str, Any]], count: int, start: Callable[[Rig], object]
 ) -> Figures:
     source, sink = rig.topics.raw(work.kind), rig.topics.labeled(work.kind)
     rig.create(source, sink, rig.topics.dead_letter)
     rig.send(source, _numbered(records, range(count)))
     os.sched_setaffinity(0, [_WORKER_CORE])
-    worker = start(rig)
+    start(rig)
+    workers = rig.processes
     os.sched_setaffinity(0, _OTHER_CORES or [_WORKER_CORE])
 
     def sample(wanted: int) -> tuple[int, float, float]:
-        done = wait_for(lambda: end if worker.running() and (end := rig.end(sink)) >= wanted else None, 120, 0.02)
-        return done, worker.cpu_seconds(), time.monotonic()
+        done = wait_for(
+            lambda: end if all(map(Process.running, workers)) and (end := rig.end(sink)) >= wanted else None, 120, 0.02
+        )
+        return done, sum(each.cpu_seconds() for each in workers), time.monotonic()
 
+    if len(workers) > 1:
+        wait_for(lambda: all(sum(each.running().metric("subtone_events_total")) for each in workers))
     # The first tenth pays for start-up.
     events, cpu, wall = -np.subtract(sample(count // 10), sample(count))
     rate = int(min(work.steady_rate, events / wall / 2))
     p50, p99 = np.quantile(
         _latencies(rig, source, sink, _numbered(records, range(rate * _LATENCY_SECONDS)), rate), [0.5, 0.99]
     )
-    figures = Figures(events / cpu, events / wall, rate, p50, p99, worker.megabytes())
+    figures = Figures(events / cpu, events / wall, rate, p50, p99, max(each.megabytes() for each in workers))
     rig.admin.delete_topics([source, sink])[sink].result()
     return figures
 
@@ -124,29 +130,36 @@ def compare(address: str, folder: Path, data: Path, python: str, work: Workload,
 
         return start
 
-    contenders = {
+    contenders: dict[str, tuple[int, Callable[[Rig], object]]] = {
         "Quix Streams + fastText": (work.events, peer("quix_fasttext.py", "serve", fasttext)),
         "Subtone": (work.events, lambda rig: rig.start("worker", "--task", work.task)),
         "Subtone, two tasks": (
             work.events,
             lambda rig: rig.start("worker", "--task", work.task, "--task", work.second_task),
         ),
+        "Subtone, two workers": (3 * work.events, lambda rig: [rig.start("worker", "--task", work.task) for _ in "ab"]),
         "Plain Faust + NLTK + the paper's LSTM": (work.paper_events, peer("plain_faust.py", folder, work.paper_size)),
     }
     contenders = dict(list(contenders.items())[: 2 if quick else None])
     print(f"\n| {work.kind.title()}s | Per CPU-second | Ratio | Per second | Latency at | p50 ms | p99 ms | Peak MB |")
     print("|---" * 8 + "|")
-    reference = None
-    for name, (count, start) in contenders.items():
+    runs: dict[str, list[Figures]] = {name: [] for name in contenders}
+    # A shared machine's speed wanders, so the two that matter most take turns, and each shows its middle run.
+    for name in (*list(contenders)[:2] * (0 if quick else 2), *contenders):
         with Rig(address, folder) as rig:
-            got = measure(rig, work, records, count, start)
+            runs[name].append(measure(rig, work, records, *contenders[name]))
+    reference = None
+    for name, figures in runs.items():
+        got = sorted(figures, key=lambda each: each.per_cpu_second)[len(figures) // 2]
         reference = reference or got.per_cpu_second
         rates = f"{got.per_cpu_second:,.0f} | {got.per_cpu_second / reference:.3g} | {got.per_second:,.0f}"
         print(
             f"| {name} | {rates} | {got.steady_rate:,}/s | {got.p50:.0f} | {got.p99:.0f} | {got.megabytes:.0f} |",
             flush=True,
         )
-    _compare_without_kafka(python, fasttext, work, records * (work.events // 3 // len(records)), folder)
+    turns = zip(*list(runs.values())[:2], strict=True)
+    print("\nThe ratio in each turn:", *(f"{ours.per_cpu_second / peer.per_cpu_second:.2f}" for peer, ours in turns))
+    _compare_without_kafka(python, fasttext, work, records * (work.events // len(records)), folder)
 
 
 def _compare_without_kafka(
@@ -156,9 +169,21 @@ def _compare_without_kafka(
     labeler, start = Labeler(work.kind, [work.task]), time.process_time()
     labeler.label(records)
     ours = len(records) / (time.process_time() - start)
-    print(
-        f"\nPython API: {ours:,.0f} per CPU-second, {ours / theirs:.2f} times fastText's batch predict ({theirs:,.0f})"
-    )
+    label = ("label", "--kind", work.kind, "--task", work.task)
+    command = len(records) / _run(*label, folder / "events.jsonl")[0]
+    print(f"fastText's batch predict: {theirs:,.0f} per CPU-second")
+    for name, rate in {"Python API": ours, "`subtone label`, with start-up and JSON": command}.items():
+        print(f"{name}: {rate:,.0f}, or {rate / theirs:.2f} times as many")
+    one = write_lines(folder / "one.jsonl", records[:1])
+    for name, arguments in {"One text": (*label[:3], one), "--help": ("--help",)}.items():
+        print(f"{name}: {np.median([_run(*arguments)[1] for _ in range(5)]):.2f} s")
+
+
+def _run(*arguments: object) -> tuple[float, float]:
+    """Return a command's CPU-seconds, and its seconds."""
+    before, start = os.times(), time.monotonic()
+    subprocess.run([*SUBTONE, *map(str, arguments)], stdout=subprocess.DEVNULL, check=True)
+    return sum(os.times()[2:4]) - sum(before[2:4]), time.monotonic() - start
 
 
 def main() -> None:

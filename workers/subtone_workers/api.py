@@ -53,8 +53,13 @@ class Labeler:
 
     def label_file(self, path: Path | str) -> Iterator[tuple[str, LabeledEvent | BadRecordError]]:
         """Yield each record's position, with its labeled event or the reason why it has none."""
+        for positions, outcomes in self.label_batches(path):
+            yield from zip(positions, outcomes, strict=True)
+
+    def label_batches(self, path: Path | str) -> Iterator[tuple[list[str], Sequence[LabeledEvent | BadRecordError]]]:
+        """As `label_file`, many at a time."""
         for positions, decoded in read_batches(Path(path), self._decoder, whole=self._change is not None):
-            yield from zip(positions, self._label_all(decoded), strict=True)
+            yield positions, self._label_all(decoded)
 
     def _label_all(self, decoded: Sequence[Decoded | BadRecordError]) -> Sequence[LabeledEvent | BadRecordError]:
         events = [each for each in decoded if type(each) is tuple]

@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 log = logging.getLogger(__name__)
@@ -28,14 +28,16 @@ def steps(items: Sequence[T], description: str) -> Iterator[T]:
         yield item
 
 
-def progress_of(items: Iterable[T], verb: str) -> Iterator[T]:
+def progress_of(items: Iterable[T], verb: str, size: Callable[[T], int] = lambda _: 1) -> Iterator[T]:
     """Pass items on, and show their count on a terminal once the work has taken a second."""
     if not sys.stderr.isatty():
         yield from items
         return
+    count = 0
     started = shown_at = time.monotonic()
     try:
-        for count, item in enumerate(items, 1):
+        for item in items:
+            count += size(item)
             if (now := time.monotonic()) > max(started + 1, shown_at + 0.2):
                 shown_at = now
                 print(f"\x1b[K{verb} {count:,}, {count / (now - started):,.0f} a second", end="\r", file=sys.stderr)

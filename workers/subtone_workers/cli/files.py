@@ -29,13 +29,14 @@ def label(file: File, kind: Kind, tasks: Tasks = None) -> None:
 
     labeler = Labeler(kind, tasks)
     tune_for_batches()
-    encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
+    encode, write = msgspec.json.Encoder().encode_lines, sys.stdout.buffer.write
     with BadRecords(file) as bad_records:
-        for position, outcome in progress_of(labeler.label_file(file), "Labeled"):
-            if isinstance(outcome, Exception):
-                bad_records.report(position, outcome)
-            else:
-                write(encode(outcome) + b"\n")
+        for positions, outcomes in progress_of(labeler.label_batches(file), "Labeled", lambda batch: len(batch[0])):
+            labeled = [each for each in outcomes if not isinstance(each, Exception)]
+            write(encode(labeled))
+            for position, outcome in zip(positions, outcomes, strict=True) if len(labeled) < len(outcomes) else ():
+                if isinstance(outcome, Exception):
+                    bad_records.report(position, outcome)
 
 
 def explain(

@@ -82,8 +82,8 @@ def _in_batches(items: Iterator[tuple[str, Any]], most_bytes: float) -> Iterator
 
 
 def _read_json(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    lines = ((number, line.removeprefix(codecs.BOM_UTF8).strip()) for number, line in enumerate(stream, 1))
-    filled = ((f"line {number}", line) for number, line in lines if line)
+    lines, mark = enumerate(stream, 1), codecs.BOM_UTF8
+    filled = ((f"line {number}", text) for number, line in lines if (text := line.removeprefix(mark).strip()))
     first = next(filled, None)
     if first is None:
         return
