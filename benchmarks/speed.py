@@ -80,6 +80,9 @@ def measure(
         return done, sum(each.cpu_seconds() for each in workers), time.monotonic()
 
     if len(workers) > 1:
+        # On one core they would evict each other's caches, so the second joins the broker.
+        for thread in Path(f"/proc/{workers[1].popen.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), _OTHER_CORES or [_WORKER_CORE])
         wait_for(lambda: all(sum(each.running().metric("subtone_events_total")) for each in workers))
     # The first tenth pays for start-up.
     events, cpu, wall = -np.subtract(sample(count // 10), sample(count))

@@ -42,7 +42,9 @@ CONSUMER_OPTIONS = {
     "rebalance_timeout_ms": 30_000,
     "request_timeout_ms": 40_000,
     "metadata_max_age_ms": 5_000,
-    "fetch_max_bytes": 8 * 2**20,
+    "fetch_max_bytes": 6 * 2**20,
+    # So that a process with few partitions gets batches as large as one with many.
+    "max_partition_fetch_bytes": 3 * 2**20,
 }
 
 
