@@ -16,7 +16,7 @@ Text = tuple[str | None, str | None]
 TITLE_MARK = b"\xff"
 BODY_MARK = b"\xfe"
 
-_LAYOUT = (b" " + TITLE_MARK + b" %s " + BODY_MARK + b" %s").decode("latin-1")
+_LAYOUT = b" " + TITLE_MARK + b" %b " + BODY_MARK + b" %b"
 _PUNCTUATION = (b"?", b"!", b'"')
 _KEPT = set((string.ascii_letters + string.digits).encode() + b"".join(_PUNCTUATION)) | set(range(128, 256))
 _LOWER_CASE_WORDS = bytes(byte if byte in _KEPT else ord(" ") for byte in range(256)).lower()
@@ -46,12 +46,12 @@ class Tokens:
 
 def spell_out(texts: Sequence[Text]) -> bytes:
     """Return the texts' lower-case words and marks, with spaces between them."""
-    # Most text needs no cleaning, and so no call. Latin-1 keeps the bytes of the rest as they are.
+    # Most text needs no cleaning, and so no call. A bytearray translates faster than bytes do.
     parts = [
-        part if part.isascii() and "<" not in part and "&" not in part else clean(part).decode("latin-1")
+        part.encode() if part.isascii() and "<" not in part and "&" not in part else clean(part)
         for part in [each or "" for text in texts for each in text]
     ]
-    spaced = bytearray((_LAYOUT * len(texts)) % tuple(parts), "latin-1")
+    spaced = bytearray(_LAYOUT * len(texts)) % tuple(parts)
     # People and scrapers often leave apostrophes out, and "dont" should be the same word as "don't".
     spaced = spaced.replace(b"'", b"").translate(_LOWER_CASE_WORDS)
     for mark in _PUNCTUATION:
