@@ -160,14 +160,13 @@ def main() -> None:
         Counter(n for n, _ in data.truth),
     )
     print(f"A sweep takes {ours:.2f} s, {ours / theirs:.2f} times that of tomotopy's LDA\n")
-    print("| Method | News: P@10 | MAP | nDCG | 10 to 50: P | MAP | nDCG | Policy: P@10 | MAP | nDCG | Seconds |")
-    print("|---" * 11 + "|")
+    print("| Method | News: P@10 | MAP | nDCG | 10 to 50: P | MAP | nDCG | Policy: P@10 | MAP | nDCG |")
+    print("|---" * 10 + "|")
     for name, make in (method for method in _methods(data) if options.only in method[0]):
-        start, ranker = time.monotonic(), make()
-        seconds = time.monotonic() - start
+        ranker = make()
         cases: list[tuple[Network, Sequence[int]]] = [("news", [10]), ("news", range(10, 51, 10)), ("policy", [10])]
         print(
-            f"| {name} | {' | '.join(_score(ranker, data.truth, *case) for case in cases)} | {seconds:.0f} |",
+            f"| {name} | {' | '.join(_score(ranker, data.truth, *case) for case in cases)} |",
             flush=True,
         )
 

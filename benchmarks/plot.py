@@ -32,6 +32,7 @@ def main() -> None:
         axes.set(title=f"{kind}: {task}", xlabel="Events per CPU-second", ylabel="AUC, with 95% interval")
         axes.set_xlim(left=-0.03 * axes.get_xlim()[1], right=1.1 * axes.get_xlim()[1])
         axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.locator_params("x", nbins=5)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(_DOCS / "images" / "quality-speed.png", dpi=110)

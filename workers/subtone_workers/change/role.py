@@ -46,7 +46,10 @@ class ChangeWorker(KeyedRole[Stories]):
         if rejects:
             return rejects[0][1]
         # A tombstone travels too, so that it does not overtake the label before it.
-        placed = next(self._change.place([decoded[0]])) if isinstance(decoded, tuple) else Placed()
+        try:
+            placed = next(self._change.place([decoded[0]])) if isinstance(decoded, tuple) else Placed()
+        except Exception as error:
+            return BadRecordError("model_error", f"tagging this record raised {type(error).__name__}")
         return [(placed.issue, msgspec.msgpack.encode((outputs[0], placed)))]
 
     def apply(self, state: Stories, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:

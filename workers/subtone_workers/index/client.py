@@ -13,6 +13,11 @@ from subtone_workers.index.updates import Update, bulk_body, field_types, mappin
 
 _UPDATES_A_REQUEST = 1000
 _PASSING = {408, 409, 429}
+_AWAY = {"cluster_block_exception", "index_closed_exception", "index_not_found_exception"}
+_HINTS = {
+    400: "; the index may use that field already, and [index] field names another",
+    401: "; check [index] username and password",
+}
 _WANTED = "items.*.status,items.*.result,items.*.error.type"
 
 
@@ -82,13 +87,6 @@ class IndexClient:
                 raise TryAgainError(f"{failure}: HTTP {status} {cause}") from None
             hint = _HINTS.get(status, "") if status != 400 or action.startswith("map") else ""
             raise SubtoneError(f"{failure}: HTTP {status} {cause}{hint}") from None
-
-
-_AWAY = {"cluster_block_exception", "index_closed_exception", "index_not_found_exception"}
-_HINTS = {
-    400: "; the index may use that field already, and [index] field names another",
-    401: "; check [index] username and password",
-}
 
 
 def _types(index: dict[str, Any]) -> dict[str, str]:

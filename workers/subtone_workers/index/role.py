@@ -28,7 +28,7 @@ from subtone_workers.streaming.role import Role, default_group
 from subtone_workers.streaming.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
-MOST_WAITING = 50_000
+_MOST_WAITING = 50_000
 _RETRIES_AT_ONCE = 2000
 _LONGEST_PAUSE = 60
 _LEDGER_SECONDS = 3
@@ -65,9 +65,9 @@ class Indexer(Role):
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
         held = await self._waiting.load()
-        if self._backlog() > MOST_WAITING:
+        if self._backlog() > _MOST_WAITING:
             await self._retry(outbox)
-            if self._backlog() > MOST_WAITING:
+            if self._backlog() > _MOST_WAITING:
                 raise TryAgainError(f"the index is turning updates away, and {self._backlog():,} are waiting")
         jobs, rejects = [], []
         for record in records:
@@ -124,7 +124,7 @@ class Indexer(Role):
         now, jobs = time.time(), [job for held in self._waiting.held.values() for job in held.state]
         missing = sorted((job for job in jobs if job.is_missing), key=lambda job: job.since)
         # Documents that never come must not fill the memory, or hold up the others.
-        surplus = missing[: max(0, len(jobs) - MOST_WAITING)]
+        surplus = missing[: max(0, len(jobs) - _MOST_WAITING)]
         await outbox.set_aside([self._given_up(job) for job in surplus if job.update.tasks is not None])
         self._forget(surplus)
         jobs = [job for held in self._waiting.held.values() for job in held.state if job.due <= now]

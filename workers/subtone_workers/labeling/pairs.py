@@ -13,7 +13,7 @@ from subtone_workers.labeling import arguments
 from subtone_workers.labeling.model import SCORE_DECIMALS, Floats, Model, calibrate
 from subtone_workers.text.batch import Batch, pad
 
-MOST_PAIRS = 2000
+_MOST_PAIRS = 2000
 """Past this, a post keeps its best pairs, so that its output fits a Kafka record."""
 _NO_PAIR = -6.0
 _ROWS_AT_ONCE = 4096
@@ -67,7 +67,7 @@ class PairsModel(Model):
         scores = calibrate(margins, self.manifest.calibration).round(SCORE_DECIMALS).tolist()
         results = []
         for pairs, row in zip(found, scores, strict=True):
-            best = sorted((pair for pair in pairs if pair[2] > bar), key=lambda pair: -pair[2])[:MOST_PAIRS]
+            best = sorted((pair for pair in pairs if pair[2] > bar), key=lambda pair: -pair[2])[:_MOST_PAIRS]
             kept = [Pair(c, s, round(1 / (1 + math.exp(-odds)), SCORE_DECIMALS)) for c, s, odds in sorted(best)]
             by_label = dict(zip(labels, row, strict=True))
             results.append(Result(labels[not kept], by_label, None, self.manifest.version, kept))

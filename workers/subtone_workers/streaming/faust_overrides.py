@@ -7,7 +7,8 @@ Faust's own acknowledgements are not used. Whatever else goes wrong can stall a 
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping, Set
+import time
+from collections.abc import Callable, Coroutine, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -24,6 +25,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, Message
 
 from subtone_schemas.errors import SubtoneError
+from subtone_workers.streaming.dead_letters import Outgoing
 from subtone_workers.streaming.failure import fail, failing_on_error
 from subtone_workers.streaming.record import Record
 
@@ -75,7 +77,20 @@ class ChunkSchema(faust.Schema[Any, Any]):
         return message.value
 
 
+def fill_batch(batch: Any, records: Sequence[Outgoing]) -> int:
+    """Add records until the batch is full, and return how many. This skips a wrapper that costs more than the work."""
+    append, now, count = batch._builder.append, time.time_ns() // 10**6, 0
+    for key, value, headers in records:
+        if append(count, now, key, value, headers) is None:
+            break
+        count += 1
+    batch._relative_offset = count
+    return count
+
+
 class _Unpacker(fetcher.PartitionRecords):  # type: ignore[misc]
+    """Builds our own light records, straight from the generator."""
+
     def __iter__(self) -> Any:
         return self._records_iterator or iter(())
 

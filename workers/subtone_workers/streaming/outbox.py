@@ -1,7 +1,6 @@
 """Publishes records and dead letters, and returns only once the broker has confirmed them."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,23 +12,13 @@ from prometheus_client import CollectorRegistry, Counter
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_workers.streaming.dead_letters import Outgoing, shorter_and_shorter
+from subtone_workers.streaming.faust_overrides import fill_batch
 from subtone_workers.streaming.record import Record
 
 MAX_OUTPUT_BYTES = 900_000
 """Under a broker's default limit of 1 MiB, with room for headers."""
 _BATCH_BYTES = 2**19
 _JAVA_PARTITIONER_SEED = 0x9747B28C
-
-
-def _fill(batch: Any, records: Sequence[Outgoing]) -> int:
-    """Add records until the batch is full, and return how many. This skips a wrapper that costs more than the work."""
-    append, now, count = batch._builder.append, time.time_ns() // 10**6, 0
-    for key, value, headers in records:
-        if append(count, now, key, value, headers) is None:
-            break
-        count += 1
-    batch._relative_offset = count
-    return count
 
 
 class Outbox:
@@ -78,7 +67,7 @@ class Outbox:
         start = 0
         while start < len(records):
             batch = self._producer.create_batch()
-            start += _fill(batch, records[start:])
+            start += fill_batch(batch, records[start:])
             await (await self._producer.send_batch(batch, topic, partition=partition))
 
     async def set_aside(self, rejects: Sequence[tuple[Record, BadRecordError]]) -> None:
