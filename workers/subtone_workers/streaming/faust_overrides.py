@@ -212,7 +212,8 @@ class ChunkConsumer(driver.Consumer):
 
     async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
         async with self._turn:
-            return await self._commit_finished(final=False)
+            # Faust commits once more as it stops, when the outbox is already closed.
+            return not self._closing and await self._commit_finished(final=False)
 
     async def _commit_finished(self, *, final: bool) -> bool:
         if not await self.app.hooks.checkpoint(final=final) or not (self._uncommitted and self._finished):
