@@ -16,6 +16,10 @@ from subtone_workers.models.bundle import SEEN, Bundle
 from subtone_workers.text.names import fold_name
 
 
+def seen_file(keys: Sequence[int]) -> bytes:
+    return np.sort(np.array(keys, "<u8")).tobytes()
+
+
 def seen_keys(bundle: Bundle) -> set[int]:
     return set(np.frombuffer(bundle.files.get(SEEN, b""), "<u8").tolist())
 

@@ -22,7 +22,7 @@ from subtone_training.sources import Example, read_examples, read_with_fields, s
 from subtone_training.workbench import Workbench
 from subtone_workers.archive.store import Archive
 from subtone_workers.models.bundle import Bundle
-from subtone_workers.models.serving import open_model
+from subtone_workers.models.serving import load_model
 from subtone_workers.models.store import ModelStore, starter_tasks
 
 log = logging.getLogger(__name__)
@@ -96,8 +96,7 @@ class Job:
 
     def score_stored(self, path: Path, version: str | None) -> dict[str, float]:
         version = None if version == "starter" else version or self.live_version
-        bundle = self.store.bundle(self.task, version)
-        model = open_model(bundle)
+        model, bundle = load_model(self.store, self.task, version), self.store.bundle(self.task, version)
         if bundle.manifest.runner == "pairs":
             marked = self._marked(path)
             self._warn_of_seen(bundle, [text_key(each.post) for each in marked])

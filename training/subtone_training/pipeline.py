@@ -12,6 +12,7 @@ from subtone_schemas.manifest import AbstentionRules, Calibration, Manifest, Rea
 from subtone_training.card import write_card
 from subtone_training.catalog import METHODS, find_recipe
 from subtone_training.dataset import Dataset, text_key
+from subtone_training.evaluation import seen_file
 from subtone_training.mastheads import anonymize, deafen
 from subtone_training.methods.teacher import has_long_texts, tunes_teacher
 from subtone_training.packaging import package, stamped
@@ -149,9 +150,8 @@ class Training:
             stamped(bundle),
             data=replace(manifest.data, fingerprint=self._data.fingerprint(), labeled=len(seen)),
         )
-        keys = np.sort(np.array(seen.keys, "<u8"))
         return Bundle.seal(
-            manifest, {**bundle.files, SEEN: keys.tobytes(), CARD: write_card(manifest, settings).encode()}
+            manifest, {**bundle.files, SEEN: seen_file(seen.keys), CARD: write_card(manifest, settings).encode()}
         )
 
     def _abstention(self, reading: Reading, min_topic: float | None) -> AbstentionRules:

@@ -24,6 +24,7 @@ from subtone_schemas.manifest import (
 )
 from subtone_training.card import write_pairs_card
 from subtone_training.dataset import text_key
+from subtone_training.evaluation import seen_file
 from subtone_training.justification.corpus import Example, Links, measure, overlap, splits
 from subtone_training.networks.export import export_sum
 from subtone_training.packaging import stamped
@@ -139,5 +140,5 @@ def train(task: str, examples: Sequence[Example], description: str, seed: int) -
         scores=figures_of(runs) | {"post_accuracy": round(accuracy, 4)},
         data=replace(bundle.manifest.data, description=description),
     )
-    seen = np.sort(np.array([text_key(each.post) for each in examples], "<u8")).tobytes()
+    seen = seen_file([text_key(each.post) for each in examples])
     return Bundle.seal(manifest, {**bundle.files, SEEN: seen, CARD: write_pairs_card(manifest).encode()})

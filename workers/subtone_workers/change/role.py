@@ -25,7 +25,7 @@ _decode = msgspec.msgpack.Decoder(tuple[Outgoing, Placed]).decode
 
 class ChangeWorker(KeyedRole[Stories]):
     group = default_group("worker", CHANGE)
-    # Tagging takes tens of milliseconds an article, and a batch must end well within a rebalance's time.
+    # Tagging takes about a tenth of a second an article, and a batch must end well within a rebalance's time.
     most_records = 64
 
     def __init__(self, settings: Settings) -> None:

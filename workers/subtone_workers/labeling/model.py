@@ -33,7 +33,7 @@ def calibrate(logits: Floats, calibration: Calibration) -> Floats:
 def _by_label(labels: Sequence[str], scores: Floats) -> list[dict[str, float]]:
     if len(labels) != 2:
         return [dict(zip(labels, row, strict=True)) for row in scores.tolist()]
-    # Four times as fast.
+    # A literal is much quicker to build than a dict from a zip.
     first, second = labels
     return [{first: one, second: other} for one, other in zip(*scores.T.tolist(), strict=True)]
 

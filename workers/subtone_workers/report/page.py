@@ -23,7 +23,6 @@ class Section:
     task: str
     label: str
     outlets: int
-    articles: int
     ranked: list[Entry]
     cards: list[tuple[int, Entry]]
     """The outlets that are shown in full, each after the number in its anchor."""
@@ -36,7 +35,7 @@ def _section(task: str, label: str, entries: list[Entry], first_anchor: int) -> 
     shown = {entry.row.outlet for entry in worthy[:_MOST_ROWS]}
     cards = list(enumerate(worthy[:_MOST_CARDS], first_anchor))
     ranked = [entry for entry in entries if entry.row.outlet in shown]
-    return Section(task, label, len(entries), sum(entry.row.count for entry in entries), ranked, cards)
+    return Section(task, label, len(entries), ranked, cards)
 
 
 def _bars(entry: Entry) -> list[int]:
@@ -71,12 +70,12 @@ def as_html(report: Report) -> bytes:
     )
     pages.globals |= {"timeline": timeline, "bars": _bars, "examples": _examples}
     pages.filters |= {"figure": "{:.2f}".format, "share": "{:.0%}".format, "thousands": "{:,}".format}
-    rows = [entry.row for entry in report.entries]
+    rows, alerts = [entry.row for entry in report.entries], report.alerts
     page = pages.get_template("page.html").render(
         sections=sections,
         anchors={(s.task, s.label, entry.row.outlet): number for s in sections for number, entry in s.cards},
-        alerts=report.alerts[::-1][:_MOST_ALERTS],
-        alert_count=len(report.alerts),
+        alerts=alerts[::-1][:_MOST_ALERTS],
+        alert_count=len(alerts),
         outlets=len({row.outlet for row in rows}),
         articles=len({article.scored.id for entry in report.entries for article in entry.articles}),
         dates=sorted(date[:10] for row in rows for date in (row.first, row.last) if date),

@@ -46,7 +46,7 @@ def timeline(entry: Entry) -> Timeline | None:
         steps.append(
             (across(np.median(times[run])), down(mean), down(high or mean), down(mean if low is None else low))
         )
-    # Two models take turns during a roll-out, so each step counts for its commonest one.
+    # Two models take turns during a roll-out, so each run counts for the one that has most of it.
     models = np.array([model for _, model in dated])
     runs = np.array_split(np.arange(len(times)), np.clip(len(times) // 5, 1, 200))
     leading = [(run, str(np.sort(models[run])[len(run) // 2])) for run in runs]

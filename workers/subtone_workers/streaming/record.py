@@ -8,7 +8,7 @@ import msgspec
 
 
 class Record(msgspec.Struct, gc=False):
-    """It takes a tenth of the time to build that aiokafka's own does. The timestamp is in milliseconds."""
+    """It is quicker to build than aiokafka's own. The timestamp is in milliseconds."""
 
     topic: str
     partition: int
