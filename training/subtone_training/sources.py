@@ -13,8 +13,8 @@ from subtone_schemas.events import Event, Kind
 from subtone_schemas.settings import InputSettings
 from subtone_training.dataset import outlet_of
 from subtone_workers.inputs.decoder import EventDecoder
-from subtone_workers.inputs.fields import read_label
 from subtone_workers.inputs.files import read_events
+from subtone_workers.inputs.labels import read_label
 from subtone_workers.text.names import fold_name
 
 log = logging.getLogger(__name__)

@@ -64,10 +64,6 @@ def read_id(value: Any) -> str | None:
     return value.hex() if isinstance(value, bytes) else read_name(value)
 
 
-def read_label(value: Any) -> str | None:
-    return str(value).lower() if isinstance(value, bool) else (read_name(value) or "").strip() or None
-
-
 def read_text(value: Any) -> str | None:
     """Read a string, or a list of paragraphs."""
     if isinstance(value, list | tuple):

@@ -6,7 +6,8 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Feedback
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.inputs.decoder import parse_json
-from subtone_workers.inputs.fields import read_id, read_label, read_name
+from subtone_workers.inputs.fields import read_id, read_name
+from subtone_workers.inputs.labels import read_label
 
 _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 
