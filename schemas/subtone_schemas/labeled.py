@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from subtone_schemas.events import Kind, Span
+from subtone_schemas.order import NOWHERE, UNKNOWN_TOPIC, Position
 
 Abstention = Literal["uncertain", "off_topic", "not_english", "too_short"]
 Origin = Literal["live", "backfill"]
@@ -24,13 +25,24 @@ def supersedes(new: Precedence, old: Precedence) -> bool:
     return new[2:] >= old[2:] if by_offset else new >= old
 
 
-class Source(msgspec.Struct, gc=False):
-    """The Kafka record that an event came from. The timestamp is in milliseconds."""
+class Source(msgspec.Struct, omit_defaults=True, gc=False):
+    """The Kafka record that an event came from. The timestamp is in milliseconds.
+
+    `topic_id` is Kafka's own id of the topic, which changes when the topic is made anew and its offsets start again.
+    """
 
     topic: str
     partition: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
     offset: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
     timestamp: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+    topic_id: str = UNKNOWN_TOPIC
+
+    @classmethod
+    def at(cls, topic: str, position: Position) -> "Source":
+        return cls(topic, position.partition, position.offset, position.timestamp, position.topic_id)
+
+    def position(self, labeled_at: str = "") -> Position:
+        return Position(self.timestamp, self.partition, self.offset, labeled_at, self.topic_id)
 
 
 class Pair(msgspec.Struct, gc=False):
@@ -68,6 +80,11 @@ class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):
     url: str | None = None
     source: Source | None = None
     carried: dict[str, Any] | None = None
+
+    @property
+    def position(self) -> Position:
+        labeled_at = self.labeled_at or ""
+        return self.source.position(labeled_at) if self.source else NOWHERE._replace(labeled_at=labeled_at)
 
     @property
     def precedence(self) -> Precedence:

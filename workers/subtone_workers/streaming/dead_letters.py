@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_schemas.labeled import NO_PARTITION, Source
+from subtone_schemas.labeled import Source
+from subtone_schemas.order import NO_PARTITION, Position
 from subtone_workers.streaming.record import Record
 
 Headers = list[tuple[str, bytes]]
@@ -35,12 +36,12 @@ def source_header(tombstone: Record) -> tuple[str, bytes]:
     )
 
 
-def tombstone_position(tombstone: Record) -> tuple[int, int, int]:
+def tombstone_position(tombstone: Record) -> Position:
     try:
         source = msgspec.json.decode(dict(tombstone.headers).get(_SOURCE) or b"", type=Source)
     except ValueError:
-        return tombstone.timestamp, NO_PARTITION, 0
-    return source.timestamp, source.partition, source.offset
+        return Position(tombstone.timestamp, NO_PARTITION, 0)
+    return source.position()
 
 
 def shorter_and_shorter(record: Record, error: BadRecordError, group: str) -> Iterator[Outgoing]:
