@@ -13,5 +13,13 @@ class BadRecordError(SubtoneError):
         self.reason = reason
 
 
+class Deletion(BadRecordError):  # noqa: N818
+    """A change-capture record that deletes a row: treat it as a tombstone. `id` is empty if it names no row."""
+
+    def __init__(self, record_id: str) -> None:
+        super().__init__("deletion", "the record is a deletion, and holds nothing to label")
+        self.id = record_id
+
+
 class TryAgainError(SubtoneError):
     """A service is away. The same input should work later, so it must not be set aside."""

@@ -9,11 +9,14 @@ from typing import Any
 
 import msgspec
 
-from subtone_schemas.errors import BadRecordError
+from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.events import EVENT_TYPES, Article, Event, Kind, Post, Span
 from subtone_schemas.settings import InputSettings
 from subtone_workers.inputs.dates import read_date
-from subtone_workers.inputs.fields import READERS, find, writable
+from subtone_workers.inputs.envelopes import DELETED_FIELD, Change, change_in, is_marked_deleted, path_in_row
+from subtone_workers.inputs.fields import READERS, find, read_id, writable
+from subtone_workers.inputs.keys import id_of_key as id_of_key
+from subtone_workers.inputs.keys import ids_in_text, ids_in_value
 
 MAX_RECORD_BYTES = 4 * 2**20
 MAX_ID_CHARACTERS = 1024
@@ -23,6 +26,7 @@ _BODY_LIKE_CHARACTERS = 200
 _IDENTIFYING = ("title", "body", "outlet", "url", "published_at", "thread", "author")
 _encode = msgspec.msgpack.Encoder().encode
 _NO_EVENT = Event()
+_DELETED_MARK = DELETED_FIELD.encode()
 
 Decoded = tuple[Event, dict[str, Any] | None]
 """An event, and the user's own fields that travel with it."""
@@ -36,10 +40,6 @@ def too_large() -> BadRecordError:
 
 def not_utf8() -> BadRecordError:
     return BadRecordError("not_utf8", "the text is not UTF-8; save or send it as UTF-8")
-
-
-def id_of_key(key: bytes) -> str:
-    return key.decode(errors="backslashreplace")
 
 
 def parse_json(raw: bytes) -> Any:
@@ -76,6 +76,7 @@ class EventDecoder:
         self._unframe = unframe
         self._type = EVENT_TYPES[kind]
         self._paths = {name: settings.fields.get(name, name) for name in self._type.__struct_fields__}
+        self._row_paths = {name: path_in_row(path) for name, path in self._paths.items()}
         self._in_our_shape = not (settings.fields or settings.carry)
         self._is_quick = self._in_our_shape and not settings.id_from_key and kind != "post"
         self._decode_typed = msgspec.json.Decoder(self._type).decode
@@ -87,6 +88,25 @@ class EventDecoder:
     @property
     def all_paths(self) -> list[str]:
         return [*self._paths.values(), *self._settings.carry]
+
+    def id_of_key(self, key: bytes) -> str:
+        """Return the id of the record that a Kafka key names."""
+        return self.ids_of_key(key)[0]
+
+    def ids_of_key(self, key: bytes) -> tuple[str, ...]:
+        """Return every id that a key can mean, the likeliest first.
+
+        A key that a schema registry framed may raise `BadRecordError` or `TryAgainError`.
+        """
+        id_field = self._paths["id"].rpartition(".")[2]
+        content = self._unframed(key) if key.startswith(REGISTRY_MARK) else key
+        if key.startswith(REGISTRY_MARK) and not isinstance(content, bytes):
+            ids = ids_in_value(content, id_field)
+        else:
+            ids = ids_in_text(id_of_key(content), id_field)
+        if not ids:
+            raise BadRecordError("bad_key", "the key holds no id")
+        return tuple(dict.fromkeys(ids))
 
     def doubts(self, record: Mapping[str, Any]) -> Iterator[str]:
         """Yield the signs that a record holds something that its writer expects us to read, and we do not."""
@@ -122,9 +142,9 @@ class EventDecoder:
         decoded: list[Decoded | BadRecordError] = []
         for record, key in zip(records, keys):  # noqa: B905
             try:
-                if type(record) is bytes and len(record) <= MAX_RECORD_BYTES:
+                if type(record) is bytes and len(record) <= MAX_RECORD_BYTES and record.find(_DELETED_MARK) < 0:
                     event = decode(record)
-                elif type(record) is dict and type(record.get("tags")) is not set:
+                elif type(record) is dict and type(record.get("tags")) is not set and DELETED_FIELD not in record:
                     event = convert(record, shape)
                     # This raises on what JSON could not have held, such as half an emoji or a NumPy string.
                     _encode(event)
@@ -146,7 +166,7 @@ class EventDecoder:
             return self._from_mapping(record, key)
         if len(record) > MAX_RECORD_BYTES:
             raise too_large()
-        if self._in_our_shape:
+        if self._in_our_shape and _DELETED_MARK not in record:
             try:
                 event = self._decode_typed(record)
             except (ValueError, RecursionError):
@@ -154,30 +174,64 @@ class EventDecoder:
             else:
                 if type(event) is Article:
                     event.published_at = read_date(event.published_at)
-                return self._complete(event, key), None
+                if event.title or event.body:
+                    return self._complete(event, key), None
         if record.startswith(REGISTRY_MARK):
-            if self._unframe is None:
-                raise BadRecordError("not_json", "the record looks framed by a schema registry; set registry.url")
-            return self.decode(self._unframe(record), key)
+            return self.decode(self._unframed(record), key)
         event, carried = self._from_mapping(parse_json(record), key)
         # A stray byte in another field is no reason to refuse the text.
         if "\ufffd" in f"{event.id}{event.title}{event.body}" and record.decode(errors="replace").encode() != record:
             raise not_utf8()
         return event, carried
 
+    def _unframed(self, framed: bytes) -> Any:
+        if self._unframe is None:
+            raise BadRecordError("not_json", "the record looks framed by a schema registry; set registry.url")
+        return self._unframe(framed)
+
     def _from_mapping(self, record: Any, key: bytes | None) -> Decoded:
         if not isinstance(record, Mapping):
             raise BadRecordError("not_an_object", f"the record is a {type(record).__name__}, not a JSON object")
-        values = {}
         try:
-            for name, path in self._paths.items():
-                found = find(record, path) if "." in path else record.get(path)
+            change = self._change_in(record)
+            if change and change.is_deletion:
+                raise Deletion(self._id_of_change(change, key))
+            row, paths = (change.row, self._row_paths) if change else (record, self._paths)
+            values = {}
+            for name, path in paths.items():
+                found = find(row, path) if "." in path else row.get(path)
                 if found is not None and (value := READERS[name](found)) is not None:
                     values[name] = value
-            carried = {path: found for path in self._settings.carry if (found := find(record, path)) is not None}
-            return self._complete(self._type(**values), key), writable(carried) or None
+            if change and change.is_keyed:
+                values["id"] = self._id_of_change(change, key)
+            return self._complete(self._type(**values), key), self._carried(record, row)
         except RecursionError:
             raise BadRecordError("too_deep", "the record is nested too deeply") from None
+
+    def _change_in(self, record: Mapping[str, Any]) -> Change | None:
+        if is_marked_deleted(record):
+            return Change(record, is_deletion=True)
+        change = change_in(record)
+        if change is None or not any(find(record, path) for path in self.text_paths):
+            return change
+        # The text is where the mapping says, so only a flattened row inside a wrapper can still be a deletion.
+        return change if change.is_deletion and is_marked_deleted(change.row) else None
+
+    def _id_of_change(self, change: Change, key: bytes | None) -> str:
+        in_row = read_id(find(change.row, self._row_paths["id"]))
+        if key and (self._settings.id_from_key or not in_row):
+            return self.id_of_key(key)
+        return in_row or read_id(change.row.get("_id")) or ""
+
+    def _carried(self, record: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any] | None:
+        carried = {}
+        for path in self._settings.carry:
+            found = find(row, path)
+            if found is None and row is not record:
+                found = find(record, path)
+            if found is not None:
+                carried[path] = writable(found)
+        return carried or None
 
     def _complete(self, event: Event, key: bytes | None) -> Event:
         title, body = event.title, event.body
@@ -187,7 +241,7 @@ class EventDecoder:
         if type(event) is Post and event.claims:
             _check_claims(event.claims, len(body or ""))
         if key and self._settings.id_from_key:
-            event.id = id_of_key(key)
+            event.id = self.id_of_key(key)
         if not event.id:
             content = [getattr(event, name, None) or None for name in _IDENTIFYING]
             event.id = hashlib.blake2b(msgspec.json.encode(content), digest_size=16).hexdigest()

@@ -18,6 +18,8 @@ from subtone_schemas.events import Answer, Span
 from subtone_workers.inputs.dates import read_date
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+# Avro's JSON form puts a union's value under the name of its type.
+_AVRO_ID_TYPES = frozenset(("string", "int", "long"))
 
 
 def find(record: Any, path: str) -> Any:
@@ -59,6 +61,8 @@ def read_name(value: Any) -> str | None:
 
 def read_id(value: Any) -> str | None:
     """An id such as MongoDB's `{"$oid": "..."}` becomes its JSON, so that it still tells records apart."""
+    if isinstance(value, Mapping) and len(value) == 1 and value.keys() <= _AVRO_ID_TYPES:
+        (value,) = value.values()
     if value and isinstance(value, Mapping | list | tuple):
         return msgspec.json.encode(writable(value), enc_hook=str).decode()
     return value.hex() if isinstance(value, bytes) else read_name(value)
