@@ -8,7 +8,7 @@ import typer
 from subtone_workers.cli.options import AsJson, Task, print_json, print_table, settings_with
 
 if TYPE_CHECKING:
-    from subtone_workers.models.store import Action, ModelStore
+    from subtone_workers.models.store import Action, Entry, ModelStore
 
 STARTER = "starter"
 Version = Annotated[str, typer.Argument(help=f"A version from `subtone models list`, or `{STARTER}`.")]
@@ -87,7 +87,19 @@ def shadow(version: Annotated[str, typer.Argument(help="A version, or `off`.")],
 
 def rollback(task: Task) -> None:
     """Go back to the model that was live before."""
-    entry = _store(task).record(task, "rollback", None)
+    from subtone_schemas.errors import SubtoneError
+    from subtone_workers.models.serving import load_model
+
+    store = _store(task)
+
+    def check_target(before: "Entry", after: "Entry") -> None:
+        try:
+            load_model(store, task, after.live)
+        except SubtoneError as error:
+            remedy = f"{before.live or STARTER} stays live; choose another with `subtone models promote`"
+            raise SubtoneError(f"cannot roll back to {error}. {remedy}") from None
+
+    entry = store.record(task, "rollback", None, check=check_target)
     print(f"{task}: {entry.live or STARTER} is live")
 
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import Kind
+from subtone_schemas.events import EVENT_TYPES, Kind
+from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Model
 from subtone_workers.labeling.pairs import PairsModel
 from subtone_workers.models.bundle import Bundle
 from subtone_workers.models.store import ModelStore, starter_tasks
 
 log = logging.getLogger(__name__)
+_PROBE_TITLE = "Is this the model that we should run?"
+_PROBE_BODY = "<p>I think that it is. It has read the text, because the café's menu was in it &amp; it said so.</p>"
 
 
 def tasks_of_kind(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) -> list[str]:
@@ -25,7 +28,17 @@ def tasks_of_kind(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) ->
 
 
 def open_model(bundle: Bundle) -> Model:
-    return {"classifier": Model, "pairs": PairsModel}[bundle.manifest.runner](bundle)
+    """Load a bundle, and prove that this process can take it all the way from raw text to a result."""
+    manifest = bundle.manifest
+    event = EVENT_TYPES[manifest.kind](title=_PROBE_TITLE, body=_PROBE_BODY)
+    try:
+        model = {"classifier": Model, "pairs": PairsModel}[manifest.runner](bundle)
+        score([model], [event])
+    except SubtoneError:
+        raise
+    except Exception as error:
+        raise SubtoneError(f"it cannot label a text here: {type(error).__name__}: {error}") from None
+    return model
 
 
 def load_model(store: ModelStore, task: str, version: str | None) -> Model:

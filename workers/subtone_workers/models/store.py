@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -12,11 +13,15 @@ from subtone_schemas.manifest import NAME_PATTERN, Manifest
 from subtone_schemas.tasks import CHANGE
 from subtone_workers.inputs.dates import now
 from subtone_workers.models.bundle import MANIFEST, Bundle, read_manifest
+from subtone_workers.models.lock import locked
 from subtone_workers.storage import Folder
 
 STARTERS = Path(__file__).parent / "starters"
 HISTORY_FORMAT = 1
 Action = Literal["train", "promote", "refuse", "shadow", "rollback"]
+# File managers, editors and sync tools leave files of their own, so only these names count.
+_ENTRY_NAME = re.compile(r"\d{8,}-[0-9a-f]+\.json")
+_MANIFEST_PATH = re.compile(rf"({NAME_PATTERN})/{re.escape(MANIFEST)}")
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,10 +39,35 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     note: str = ""
     figures: dict[str, float] = {}
     fingerprint: str = ""
-    """Of the labels that a rebuild had, so that the next can tell if any are new."""
+    """Of the labels and settings that a training had, so that a rebuild can tell if anything is new."""
 
 
 _UNTOUCHED = Entry(action="promote", at="", version=None, live=None, shadow=None, earlier=())
+
+
+class LiveModelChangedError(SubtoneError):
+    """Another model became live after a decision was made, so the decision no longer holds."""
+
+
+def _after(state: Entry, task: str, action: Action, version: str | None) -> Entry:
+    """Return the state that an action leads to."""
+    live = state.live
+    shadow = state.shadow
+    earlier = state.earlier
+    if action == "rollback":
+        if not earlier:
+            raise SubtoneError(f"{task} has no earlier model to go back to")
+        version = live = earlier[-1]
+        earlier = earlier[:-1]
+    elif action == "shadow":
+        shadow = version
+    elif action != "refuse" and version != live:
+        if live or task in starter_tasks():
+            earlier += (live,)
+        live = version
+        if shadow == version:
+            shadow = None
+    return Entry(action=action, at=now(), version=version, live=live, shadow=shadow, earlier=earlier)
 
 
 def check_name(name: str) -> str:
@@ -57,7 +87,8 @@ class ModelStore:
         self._folder = Folder(location)
 
     def tasks(self) -> list[str]:
-        stored = (task for task in self._folder.list() if re.fullmatch(NAME_PATTERN, task) and self.versions(task))
+        folders = (name for name, info in self._folder.list().items() if not info.is_file)
+        stored = (task for task in folders if re.fullmatch(NAME_PATTERN, task) and self.versions(task))
         return sorted({*starter_tasks(), *stored})
 
     def require(self, task: str) -> None:
@@ -67,8 +98,8 @@ class ModelStore:
             raise SubtoneError(f"there is no task {task!r}; the tasks are {', '.join([*self.tasks(), CHANGE])}")
 
     def versions(self, task: str) -> list[str]:
-        files = self._folder.list(f"{check_name(task)}/versions", recursive=True)
-        return [name.removesuffix(f"/{MANIFEST}") for name in files if name.endswith(f"/{MANIFEST}")]
+        files = self._list(f"{check_name(task)}/versions", recursive=True)
+        return [found[1] for name in files if (found := _MANIFEST_PATH.fullmatch(name))]
 
     def history(self, task: str) -> list[Entry]:
         return [self._read_entry(task, name) for name in self._entry_names(task)]
@@ -96,30 +127,31 @@ class ModelStore:
         note: str = "",
         figures: dict[str, float] | None = None,
         fingerprint: str = "",
+        *,
+        check: Callable[[Entry, Entry], None] | None = None,
     ) -> Entry:
-        """Apply an action to the task's state."""
-        names = self._entry_names(task)
-        state = self._newest(task, names)
-        live, shadow, earlier = state.live, state.shadow, state.earlier
-        if action == "rollback":
-            if not earlier:
-                raise SubtoneError(f"{task} has no earlier model to go back to")
-            version = live = earlier[-1]
-            earlier = earlier[:-1]
-        elif action == "shadow":
-            shadow = version
-        elif action != "refuse" and version != live:
-            earlier += (live,) if live or task in starter_tasks() else ()
-            live, shadow = version, None if shadow == version else shadow
-        entry = Entry(action=action, at=now(), version=version, live=live, shadow=shadow, earlier=earlier, note=note,
-                      figures=figures or {}, fingerprint=fingerprint)  # fmt: skip
-        # Entries are counted, not timed, so clocks do not matter. Two at once both stay, and readers agree on the last.
-        number = int(names[-1].partition("-")[0]) + 1 if names else 1
-        self._folder.write(f"{task}/history/{number:08d}-{uuid.uuid4().hex[:8]}.json", msgspec.json.encode(entry))
+        """Apply an action to the task's state. `check` sees the states before and after, and raises to prevent it."""
+        with locked(self._folder, f"{check_name(task)}/locks") as lease:
+            names = self._entry_names(task)
+            state = self._newest(task, names)
+            entry = _after(state, task, action, version)
+            entry = msgspec.structs.replace(entry, note=note, figures=figures or {}, fingerprint=fingerprint)
+            if check:
+                check(state, entry)
+            # Entries are counted, not timed, so clocks do not matter.
+            number = int(names[-1].partition("-")[0]) + 1 if names else 1
+            lease.require()
+            self._folder.write(f"{task}/history/{number:08d}-{uuid.uuid4().hex[:8]}.json", msgspec.json.encode(entry))
         return entry
 
     def _entry_names(self, task: str) -> list[str]:
-        return list(self._folder.list(f"{check_name(task)}/history"))
+        return list(filter(_ENTRY_NAME.fullmatch, self._list(f"{check_name(task)}/history")))
+
+    def _list(self, name: str, *, recursive: bool = False) -> list[str]:
+        try:
+            return list(self._folder.list(name, recursive=recursive))
+        except NotADirectoryError:
+            return []
 
     def _newest(self, task: str, names: list[str]) -> Entry:
         return self._read_entry(task, names[-1]) if names else _UNTOUCHED
