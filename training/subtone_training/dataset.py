@@ -1,7 +1,8 @@
 """Labeled examples, their weights and their folds."""
 
 import hashlib
-from collections import Counter
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,9 +13,13 @@ from numpy.typing import NDArray
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
+from subtone_training.near_copies import near_copy_groups
+from subtone_workers.inputs.labels import majority
 from subtone_workers.text.names import fold_name
 from subtone_workers.text.tokens import spell_out
 
+log = logging.getLogger(__name__)
+Example = tuple[Event, str]
 Rows = NDArray[np.intp]
 MIN_EXAMPLES_PER_LABEL = 10
 MAX_LABELS = 64
@@ -34,6 +39,25 @@ def text_key(event: Event) -> int:
     return int.from_bytes(hashlib.blake2b(words, digest_size=8).digest())
 
 
+def by_majority(examples: Iterable[Example]) -> dict[int, Example]:
+    """Return one example of each text by its key, with the label that most of its rows have. A tie is left out."""
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    rows: dict[tuple[int, str], Event] = {}
+    for event, label in examples:
+        key = text_key(event)
+        votes[key][label] += 1
+        rows[key, label] = event
+    chosen = {}
+    for key, counts in votes.items():
+        if winner := majority(counts):
+            chosen[key] = (rows[key, winner], winner)
+    if conflicts := sum(len(counts) > 1 for counts in votes.values()):
+        ties = len(votes) - len(chosen)
+        message = "%d texts have conflicting labels: %d take their majority's, and %d are tied and left out"
+        log.warning(message, conflicts, conflicts - ties, ties)
+    return chosen
+
+
 def outlet_of(event: Event) -> str:
     return fold_name(getattr(event, "outlet", None) or "")
 
@@ -48,9 +72,9 @@ class Dataset:
     balanced: bool = False
 
     @classmethod
-    def of(cls, examples: Iterable[tuple[Event, str]], *, balanced: bool | None = None) -> Self:
-        """Keep one example of each text, the last, so that no text stands on both sides of a split."""
-        distinct = list({text_key(event): (event, label) for event, label in examples}.values())
+    def of(cls, examples: Iterable[Example], *, balanced: bool | None = None) -> Self:
+        """Keep one example of each text, so that no text stands on both sides of a split."""
+        distinct = list(by_majority(examples).values())
         counts = Counter(label for _, label in distinct)
         if len(counts) > MAX_LABELS:
             raise SubtoneError(f"there are {len(counts)} different labels, and a task may have {MAX_LABELS}")
@@ -76,6 +100,15 @@ class Dataset:
     @cached_property
     def keys(self) -> list[int]:
         return list(map(text_key, self.events))
+
+    @property
+    def examples(self) -> list[Example]:
+        return [(event, self.labels[target]) for event, target in zip(self.events, self.targets, strict=True)]
+
+    @cached_property
+    def copy_groups(self) -> NDArray[np.intp]:
+        """A number for each example, which its near-copies share."""
+        return near_copy_groups(self.events)
 
     @cached_property
     def outlets(self) -> list[str]:
@@ -111,17 +144,40 @@ class Dataset:
         return weights / float(weights.mean())
 
     def folds(self, seed: int) -> list[Rows]:
-        """Split into up to five folds with every label in each. An outlet stays in one, if each label has several."""
-        order = np.random.default_rng(seed).permutation(len(self)).tolist()
-        by_outlet: dict[object, list[int]] = {}
-        for row in order:
-            by_outlet.setdefault(self.outlets[row] or row, []).append(row)
-        return self._deal(list(by_outlet.values())) or self._deal([[row] for row in order])
+        """Split into up to five folds with every label in each.
+
+        Near-copies stay in one, and so does an outlet if each label has several.
+        """
+        copies: dict[int, list[int]] = defaultdict(list)
+        for row in np.random.default_rng(seed).permutation(len(self)).tolist():
+            copies[self.copy_groups[row]].append(row)
+        by_outlet: dict[object, list[int]] = defaultdict(list)
+        for rows in copies.values():
+            # A syndicated article goes with one of its outlets, since joining them could leave only one fold.
+            by_outlet[self.outlets[rows[0]] or rows[0]] += rows
+        groups = list(copies.values())
+        return self._deal(list(by_outlet.values())) or self._deal(groups) or self._deal(self._loosened(groups))
+
+    def _loosened(self, groups: list[list[int]]) -> list[list[int]]:
+        """Take apart the groups of any label that leads fewer than two, since no fold could score it."""
+        while True:
+            led = Counter(self._leading_label(group) for group in groups)
+            is_short = np.array([led[label] < 2 for label in range(len(self.labels))])
+            loosened = []
+            for group in groups:
+                loosened += [[row] for row in group] if is_short[self.targets[group]].any() else [group]
+            if len(loosened) == len(groups):
+                return groups
+            log.warning("A label's texts are nearly all copies of each other, so its scores are too high")
+            groups = loosened
+
+    def _leading_label(self, group: list[int]) -> int:
+        return int(np.bincount(self.targets[group]).argmax())
 
     def _deal(self, groups: list[list[int]]) -> list[Rows]:
         by_label: list[list[list[int]]] = [[] for _ in self.labels]
         for group in sorted(groups, key=len, reverse=True):
-            by_label[int(np.bincount(self.targets[group]).argmax())].append(group)
+            by_label[self._leading_label(group)].append(group)
         if min(map(len, by_label)) < 2:
             return []
         count = min(FOLDS, max(map(len, by_label)))

@@ -1,19 +1,21 @@
 """Scores a finished model as its users meet it: through the serving code, abstentions and all."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import Manifest
-from subtone_training.dataset import Dataset
+from subtone_training.dataset import Dataset, Example, by_majority
 from subtone_training.scoring import Floats, measure
-from subtone_training.sources import Example
+from subtone_training.spellings import Spellings
 from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Model
 from subtone_workers.models.bundle import SEEN, Bundle
-from subtone_workers.text.names import fold_name
+
+log = logging.getLogger(__name__)
 
 
 def seen_file(keys: Sequence[int]) -> bytes:
@@ -24,20 +26,42 @@ def seen_keys(bundle: Bundle) -> set[int]:
     return set(np.frombuffer(bundle.files.get(SEEN, b""), "<u8").tolist())
 
 
+def with_labels(labels: Sequence[str], examples: Iterable[Example]) -> list[Example]:
+    """Keep the examples that have one of these labels, and spell it as given."""
+    spellings = Spellings(labels)
+    known = []
+    lacking = 0
+    for event, label in examples:
+        if found := spellings.find(label):
+            known.append((event, found))
+        else:
+            lacking += 1
+    if lacking:
+        log.warning("%d records have labels that the task lacks, and are left out", lacking)
+    return known
+
+
+def dataset_with(labels: tuple[str, ...], examples: Sequence[Example]) -> Dataset:
+    """Return examples that are spelled as `labels` are, however few they are."""
+    targets = np.array([labels.index(label) for _, label in examples], np.intp)
+    return Dataset([event for event, _ in examples], targets, labels)
+
+
 def examples_for(manifest: Manifest, examples: Sequence[Example]) -> Dataset:
-    """Keep the examples whose labels the model has."""
-    positions = {fold_name(label): position for position, label in enumerate(manifest.labels)}
-    known = [(event, positions[fold_name(label)]) for event, label in examples if fold_name(label) in positions]
-    if len({target for _, target in known}) < 2:
+    """Keep one example of each text whose label the model has."""
+    known = list(by_majority(with_labels(manifest.labels, examples)).values())
+    if len({label for _, label in known}) < 2:
         raise SubtoneError(f"scoring needs a `label` column with two or more of: {', '.join(manifest.labels)}")
-    return Dataset([event for event, _ in known], np.array([target for _, target in known]), manifest.labels)
+    return dataset_with(manifest.labels, known)
 
 
 def served_scores(model: Model, data: Dataset) -> tuple[Floats, NDArray[np.bool_]]:
     """Return scores in the order of the data's labels, and where there is a label. No score counts as an even one."""
     results = [labels[model.manifest.task] for labels in score([model], data.events)]
     even = 1 / len(data.labels)
-    scores = [[result.scores.get(label, 0.0) if result.scores else even for label in data.labels] for result in results]
+    spellings = Spellings(model.manifest.labels)
+    labels = [spellings.find(label) or label for label in data.labels]
+    scores = [[result.scores.get(label, 0.0) if result.scores else even for label in labels] for result in results]
     return np.array(scores), np.array([result.label is not None for result in results])
 
 

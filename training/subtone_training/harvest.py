@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from subtone_schemas.events import Event
-from subtone_training.dataset import outlet_of
+from subtone_training.dataset import Example, outlet_of
 from subtone_training.job import Job
-from subtone_training.sources import Example, Sample, side_by_outlet
+from subtone_training.sources import Sample, side_by_outlet
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
 from subtone_workers.text.names import fold_name

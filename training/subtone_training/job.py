@@ -12,13 +12,13 @@ from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import CHANGE, TaskSettings
 from subtone_training.catalog import find_recipe
-from subtone_training.dataset import Dataset, text_key
+from subtone_training.dataset import Dataset, Example, text_key
 from subtone_training.evaluation import examples_for, score_model, seen_keys
 from subtone_training.justification import corpus
 from subtone_training.justification import recipe as pairs_recipe
 from subtone_training.justification.job import OUR_RECIPE, Evaluation, read_marked
 from subtone_training.pipeline import Training
-from subtone_training.sources import Example, read_examples, read_with_fields, sample
+from subtone_training.sources import read_examples, read_with_fields, sample
 from subtone_training.workbench import Workbench
 from subtone_workers.archive.store import Archive
 from subtone_workers.models.bundle import Bundle
@@ -59,7 +59,8 @@ class Job:
 
     def read(self, paths: Sequence[Path]) -> tuple[list[Example], list[Event]]:
         """Return the files' examples and unlabeled events, without those that were erased."""
-        examples, unlabeled = read_examples(paths, self.kind, self.settings.input.get(self.kind), self.options.sides)
+        mapping = self.settings.input.get(self.kind)
+        examples, unlabeled = read_examples(paths, self.kind, mapping, self.options.sides, self.labels)
         kept = [example for example in examples if example[0].id not in self._erased]
         if len(kept) < len(examples):
             log.info("%d labeled records were erased, and are left out", len(examples) - len(kept))
@@ -101,10 +102,8 @@ class Job:
             marked = self._marked(path)
             self._warn_of_seen(bundle, [text_key(each.post) for each in marked])
             return pairs_recipe.figures_of([(model, marked)])
-        examples, _ = read_examples([path], self.kind, self.settings.input.get(self.kind), {})
+        examples, _ = read_examples([path], self.kind, self.settings.input.get(self.kind), {}, model.manifest.labels)
         data = examples_for(model.manifest, examples)
-        if len(data) < len(examples):
-            log.warning("%d records have labels that the model lacks, and are left out", len(examples) - len(data))
         self._warn_of_seen(bundle, data.keys)
         return score_model(model, data)
 

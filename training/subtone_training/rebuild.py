@@ -13,14 +13,13 @@ from scipy.special import softmax
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
-from subtone_training.dataset import MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError, text_key
+from subtone_training.dataset import MIN_EXAMPLES_PER_LABEL, Dataset, Example, TooFewLabelsError, text_key
 from subtone_training.evaluation import seen_keys, served_scores
 from subtone_training.gate import Verdict, judge
 from subtone_training.harvest import harvest
 from subtone_training.job import Job
 from subtone_training.mastheads import anonymize
 from subtone_training.methods.linear import fit_linear
-from subtone_training.sources import Example
 from subtone_training.terms import term_matrix
 from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Model

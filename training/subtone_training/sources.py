@@ -4,6 +4,7 @@ import heapq
 import itertools
 import logging
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -11,15 +12,15 @@ from typing import Any, Generic, TypeVar
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Event, Kind
 from subtone_schemas.settings import InputSettings
-from subtone_training.dataset import outlet_of
+from subtone_training.dataset import Example, outlet_of
+from subtone_training.spellings import Spellings
 from subtone_workers.inputs.decoder import EventDecoder
 from subtone_workers.inputs.files import read_events
-from subtone_workers.inputs.labels import read_label
+from subtone_workers.inputs.labels import LABEL_FIELDS, SEVERAL_LABELS, is_rejected, label_of
 from subtone_workers.text.names import fold_name
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Example = tuple[Event, str]
 
 
 def read_with_fields(
@@ -45,21 +46,53 @@ def side_by_outlet(sides: Mapping[str, Sequence[str]]) -> dict[str, str]:
 
 
 def read_examples(
-    paths: Iterable[Path], kind: Kind, mapping: InputSettings | None, sides: Mapping[str, Sequence[str]]
+    paths: Iterable[Path],
+    kind: Kind,
+    mapping: InputSettings | None,
+    sides: Mapping[str, Sequence[str]],
+    known: Sequence[str] = (),
 ) -> tuple[list[Example], list[Event]]:
     """Return the examples and the events with no label. With `sides`, the outlet labels any that names no side."""
-    examples, unlabeled, by_outlet = [], [], side_by_outlet(sides)
-    spellings: dict[str, str] = {}
-    for event, fields in read_with_fields(paths, kind, mapping, ["label"]):
-        label = read_label(fields.get("label"))
-        if sides and fold_name(label or "") not in map(fold_name, sides):
-            label = by_outlet.get(outlet_of(event))
-        if label:
-            # `Sport` and `sport ` are one label, spelled as it first was.
-            examples.append((event, spellings.setdefault(fold_name(label), label)))
+    records = _read_labels(paths, kind, mapping)
+    written = [label for _, label in records if label]
+    spellings = Spellings(list(sides)) if sides else Spellings.found_in(written, known)
+    spelled = {label: spellings.find(label) for label in set(written)}
+    if not sides and (markers := Counter(label for label in written if not spelled[label])):
+        message = "%d records count as unlabeled, since their label is %s. If that is a real label, rename it"
+        log.warning(message, markers.total(), " or ".join(markers))
+    by_outlet = side_by_outlet(sides)
+    examples = []
+    unlabeled = []
+    for event, label in records:
+        if found := spelled.get(label or "") or by_outlet.get(outlet_of(event)):
+            examples.append((event, found))
         else:
             unlabeled.append(event)
     return examples, unlabeled
+
+
+def _read_labels(paths: Iterable[Path], kind: Kind, mapping: InputSettings | None) -> list[tuple[Event, str | None]]:
+    """Return each event with its label as written, and report the labels that cannot be used."""
+    records: list[tuple[Event, str | None]] = []
+    problems = Counter[str]()
+    rejected = 0
+    for event, fields in read_with_fields(paths, kind, mapping, LABEL_FIELDS):
+        label = None
+        try:
+            label = label_of(fields)
+        except BadRecordError as error:
+            remedy = "; keep one, or make a yes-or-no task of each" if error.reason == SEVERAL_LABELS else ""
+            problems[f"{error}{remedy}"] += 1
+        records.append((event, label))
+        rejected += is_rejected(fields)
+    if rejected:
+        log.info("%d records count as unlabeled: their annotator rejected or skipped them", rejected)
+    usable = sum(label is not None for _, label in records)
+    for problem, count in problems.items():
+        if count > usable:
+            raise SubtoneError(f"in {count:,} of {len(records):,} records, {problem}")
+        log.warning("%d records count as unlabeled: %s", count, problem)
+    return records
 
 
 class Sample(Generic[T]):

@@ -7,7 +7,7 @@ from subtone_schemas.events import Feedback
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.inputs.decoder import parse_json
 from subtone_workers.inputs.fields import read_id, read_name
-from subtone_workers.inputs.labels import read_label
+from subtone_workers.inputs.labels import label_of
 
 _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 
@@ -15,9 +15,14 @@ _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 def decode_feedback(raw: bytes) -> Feedback:
     record = parse_json(raw)
     fields = record if isinstance(record, dict) else {}
-    record_id, task, label = read_id(fields.get("id")), read_name(fields.get("task")), read_label(fields.get("label"))
+    record_id = read_id(fields.get("id"))
+    task = read_name(fields.get("task"))
+    try:
+        label = label_of(fields)
+    except BadRecordError as error:
+        raise BadRecordError("bad_feedback", str(error)) from None
     if not (record_id and task and label):
-        raise BadRecordError("bad_feedback", "feedback needs an `id`, a `task` and a `label`")
+        raise BadRecordError("bad_feedback", "feedback needs an `id`, a `task` and a `label` that was not rejected")
     return Feedback(record_id, task, label)
 
 
