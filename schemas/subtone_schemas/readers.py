@@ -8,6 +8,7 @@ from subtone_schemas.connection import Credentials, Section
 from subtone_schemas.manifest import NAME_PATTERN
 
 ChangeMethod = Literal["fresh", "graph-cut", "cosine", "jaccard", "new-words", "new-share"]
+Versioning = Literal["keep", "internal"]
 
 
 class DriftSettings(Section):
@@ -29,6 +30,7 @@ class IndexSettings(Credentials):
     field: str = Field(default="subtone", pattern=f"^{NAME_PATTERN}$")
     create_missing: bool = False
     put_mapping: bool = True
+    versioning: Versioning = "keep"
     wait_seconds: float = Field(default=3600, ge=0)
 
     @model_validator(mode="after")

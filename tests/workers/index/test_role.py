@@ -1,5 +1,4 @@
 import json
-import random
 import ssl
 import urllib.error
 
@@ -8,11 +7,6 @@ import trustme
 
 from benchmarks.programs import add_documents, ask
 from benchmarks.rig import wait_for
-from subtone_schemas.labeled import supersedes
-from subtone_schemas.readers import IndexSettings
-from subtone_workers.index.client import IndexClient
-from subtone_workers.index.updates import Update
-from subtone_workers.inputs.others import decode_labeled
 from tests.support.labels import keyed, labeled
 from tests.support.servers import http_server
 from tests.support.streams import facts
@@ -79,25 +73,24 @@ def test_a_tombstone_clears_a_label_that_comes_after_it_on_another_partition(bar
     wait_for(lambda: label_of(index, "b") == "1.5" and document(index, "a") == MINE)
 
 
-def test_the_script_orders_versions_as_the_python_rule_does(bare_rig, index, opensearch):
-    draw = random.Random(0)
-
-    def version(name, score):
-        at = {
-            "timestamp": draw.choice([0, 5, 10**7, 2**62]),
-            "partition": draw.randrange(2),
-            "offset": draw.randrange(3),
-        }
-        source = draw.choice([None, *[{"topic": "raw", **at}] * 5])
-        return decode_labeled(labeled(name, score, source=source, labeled_at=draw.choice("12")))
-
-    pairs = {str(number): (version(number, 0.1), version(number, 0.9)) for number in range(400)}
-    client = IndexClient(IndexSettings(url=opensearch, create_missing=True), bare_rig.group)
-    client.send([Update.of(event) for pair in pairs.values() for event in pair])
-    found = ask(f"{index}/_mget", "POST", {"ids": list(pairs)})["docs"]
-    assert [each["_source"]["subtone"]["tone"]["label"] == "angry" for each in found] == [
-        supersedes(second.precedence, first.precedence) for first, second in pairs.values()
-    ]
+def test_a_label_that_another_indexer_overwrote_is_put_back_and_an_erased_one_is_not(bare_rig, index):
+    rig, topic = bare_rig, bare_rig.topics.articles_labeled
+    names = ["raced", "erased", "erased-elsewhere", "deleted"]
+    for name in names:
+        ask(f"{index}/_doc/{name}?version=7&version_type=external", "PUT", MINE)
+    records = keyed(labeled(name, 0.9, offset=1) for name in names if name != "erased-elsewhere")
+    rig.send(topic, [*records, ("Post", labeled("erased-elsewhere", 0.9, offset=1))])
+    indexer = rig.start("index", "--create-missing")
+    wait_for(lambda: all(label_of(index, name) for name in names))
+    ask(f"{index}/_doc/deleted", "DELETE")
+    rig.send(topic, [("erased", None)])
+    for name in ("erased-elsewhere", "raced"):
+        ask(f"{index}/_doc/{name}?version=7&version_type=external_gte", "PUT", MINE)
+    wait_for(lambda: label_of(index, "raced"), 20)
+    rig.drain(topic)
+    assert [document(index, name) for name in names[1:]] == [MINE, MINE, None]
+    assert ask(f"{index}/_doc/raced")["_version"] == 7
+    assert sum(indexer.metric("subtone_index_updates_total")) == 5
 
 
 def test_a_label_waits_for_its_document_through_a_kill_and_holds_up_no_other(bare_rig, index):

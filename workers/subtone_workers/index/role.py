@@ -4,19 +4,20 @@ import asyncio
 import collections
 import logging
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
-import msgspec
 from aiokafka import TopicPartition
 from prometheus_client import Counter, Gauge
 
 from subtone_schemas.errors import BadRecordError, SubtoneError, TryAgainError
 from subtone_schemas.events import Kind
-from subtone_schemas.labeled import supersedes
+from subtone_schemas.order import Position
 from subtone_schemas.settings import Settings
 from subtone_workers.archive.erasures import Erasures
 from subtone_workers.archive.store import Archive
 from subtone_workers.index.client import Answer, IndexClient
+from subtone_workers.index.jobs import RECHECK_SECONDS, Job, are_too_many, erasures_of, is_covered, surplus
 from subtone_workers.index.updates import Update, fits
 from subtone_workers.inputs.decoder import id_of_key
 from subtone_workers.inputs.others import decode_labeled
@@ -28,21 +29,18 @@ from subtone_workers.streaming.role import Role, default_group
 from subtone_workers.streaming.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
-_MOST_WAITING = 50_000
 _RETRIES_AT_ONCE = 2000
-_LONGEST_PAUSE = 60
 _LEDGER_SECONDS = 3
 
 
-class Job(msgspec.Struct, gc=False):
-    """An update, with the record that it came from in case it must be set aside."""
+class _Attempt(NamedTuple):
+    unfinished: list[Job]
+    refused: Rejects
 
-    update: Update
-    record: Record
-    since: float
-    due: float = 0
-    is_missing: bool = False
-    """Whether it waits for something that may never come."""
+
+class _ErasedAt(NamedTuple):
+    time: float
+    erasure: Update
 
 
 class Indexer(Role):
@@ -51,12 +49,14 @@ class Indexer(Role):
             raise SubtoneError("name the index that holds your documents, with --index or [index] name")
         self._client, self._wait_seconds = IndexClient(settings.index, name), settings.index.wait_seconds
         self._client.check()
+        self._needs_rechecks = settings.index.versioning != "internal"
         self.group = settings.group or default_group("index", kind, name)
         self.inputs, self.registry = [settings.topics.labeled(kind)], new_registry()
         self._waiting = Snapshots(settings, self.group, list[Job], list)
         self._flood_guard = FloodGuard(settings.flood_limit)
         self._erasures, self._ledger_due = Erasures(Archive(settings.archive_location), kind), 0.0
         self._unerased = self._erasures.refresh()
+        self._erased_lately: collections.deque[_ErasedAt] = collections.deque()
         self._outcomes = Counter("subtone_index_updates", "Tries at an update", ["outcome"], registry=self.registry)
         Gauge("subtone_index_waiting", "Updates to try again", registry=self.registry).set_function(self._backlog)
 
@@ -65,9 +65,9 @@ class Indexer(Role):
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
         held = await self._waiting.load()
-        if self._backlog() > _MOST_WAITING:
+        if are_too_many(self._waiting_jobs()):
             await self._retry(outbox)
-            if self._backlog() > _MOST_WAITING:
+            if are_too_many(self._waiting_jobs()):
                 raise TryAgainError(f"the index is turning updates away, and {self._backlog():,} are waiting")
         jobs, rejects = [], []
         for record in records:
@@ -80,7 +80,7 @@ class Indexer(Role):
         self._flood_guard.check(topic, len(records), [error for _, error in (*rejects, *refused)])
         await outbox.set_aside([*rejects, *refused])
         self._keep(unfinished)
-        self._drop_erased({job.update.id: job.update for job in jobs if job.update.tasks is None})
+        self._drop_erased(erasures_of(jobs))
         for partition, share in by_partition(records).items():
             held[partition].note_read(share)
 
@@ -94,60 +94,89 @@ class Indexer(Role):
                 log.warning("Trying again soon: %s", error)
         return await self._waiting.save(outbox, at_once=final)
 
-    async def _attempt(self, jobs: Sequence[Job]) -> tuple[list[Job], Rejects]:
+    async def _attempt(self, jobs: Sequence[Job]) -> _Attempt:
         """Return the jobs to try again, and the records that failed for good."""
-        live = [job for job in jobs if job.update.tasks is None or not self._is_erased(job.update)]
-        now, unfinished, refused = time.time(), [], []
-        for job, answer in zip(live, await self._send([job.update for job in live]), strict=True):
-            job.is_missing = answer.outcome == "missing" and job.update.tasks is not None
-            if answer.outcome == "refused":
+        tombstones = erasures_of(self._held_jobs()) if jobs else {}
+        live = [job for job in jobs if not self._is_erased(job.update, tombstones)]
+        answers = await self._send([job.update for job in live])
+        now = time.time()
+        attempt = _Attempt([], [])
+        for job, answer in zip(live, answers, strict=True):
+            self._follow_up(job, answer, now, attempt)
+        return attempt
+
+    def _follow_up(self, job: Job, answer: Answer, now: float, attempt: _Attempt) -> None:
+        update = job.update
+        has_time_left = now - job.since < self._wait_seconds
+        job.is_missing = answer.outcome == "missing" and not update.is_erasure and not update.recheck
+        if answer.outcome == "refused":
+            if not update.recheck:
                 error = BadRecordError("index_refused", f"the index answered {answer.cause}")
-                refused.append((job.record, error))
-            elif job.is_missing and now - job.since >= self._wait_seconds:
-                refused.append(self._given_up(job))
-            elif job.is_missing or answer.outcome == "busy":
-                job.due = now + min(_LONGEST_PAUSE, 0.5 + (now - job.since) / 2)
-                unfinished.append(job)
-            elif job.update.tasks is None and job.update.precedence[1] >= 0 and now - job.since < self._wait_seconds:
-                # A label that is keyed by something else than its id is on another partition, and may still be coming.
-                job.due, job.is_missing = now + 1 + (now - job.since), True
-                unfinished.append(job)
-        return unfinished, refused
+                attempt.refused.append((job.record, error))
+        elif job.is_missing and not has_time_left:
+            attempt.refused.append(self._given_up(job))
+        elif job.is_missing or answer.outcome == "busy":
+            job.put_off(now)
+            attempt.unfinished.append(job)
+        elif job.has_trailing_labels() and has_time_left:
+            job.repeat_erasure(now)
+            attempt.unfinished.append(job)
+        elif answer.outcome == "updated" and self._needs_rechecks and not update.is_erasure:
+            job.recheck_later(now)
+            attempt.unfinished.append(job)
 
     async def _send(self, updates: Sequence[Update]) -> list[Answer]:
         answers = await asyncio.to_thread(self._client.send, updates)
-        for outcome, count in collections.Counter(answer.outcome for answer in answers).items():
+        outcomes = [answer.outcome for update, answer in zip(updates, answers, strict=True) if not update.recheck]
+        for outcome, count in collections.Counter(outcomes).items():
             self._outcomes.labels(outcome).inc(count)
         return answers
 
     async def _retry(self, outbox: Outbox) -> None:
-        now, jobs = time.time(), [job for held in self._waiting.held.values() for job in held.state]
-        missing = sorted((job for job in jobs if job.is_missing), key=lambda job: job.since)
         # Documents that never come must not fill the memory, or hold up the others.
-        surplus = missing[: max(0, len(jobs) - _MOST_WAITING)]
-        await outbox.set_aside([self._given_up(job) for job in surplus if job.update.tasks is not None])
-        self._forget(surplus)
-        jobs = [job for held in self._waiting.held.values() for job in held.state if job.due <= now]
-        due = sorted(jobs, key=lambda job: job.due)[:_RETRIES_AT_ONCE]
+        given_up = surplus(self._waiting_jobs())
+        await outbox.set_aside([self._given_up(job) for job in given_up if not job.update.is_erasure])
+        self._forget(given_up)
+        due = self._due_jobs()
         unfinished, refused = await self._attempt(due)
         await outbox.set_aside(refused)
         staying = set(map(id, unfinished))
         self._forget([job for job in due if id(job) not in staying])
+        self._drop_erased(erasures_of(due))
+
+    def _due_jobs(self) -> list[Job]:
+        now = time.time()
+        due = sorted((job for job in self._held_jobs() if job.due <= now), key=lambda job: job.due)
+        retries = [job for job in due if not job.update.recheck]
+        # Rechecks come as fast as labels do, so a limit would let them pile up.
+        rechecks = [job for job in due if job.update.recheck]
+        return retries[:_RETRIES_AT_ONCE] + rechecks
 
     async def _follow_ledger(self) -> None:
         # Each process clears all that is erased, so that none has to know what the others have done.
         if time.monotonic() > self._ledger_due:
             self._ledger_due = time.monotonic() + _LEDGER_SECONDS
             self._unerased |= await asyncio.to_thread(self._erasures.refresh)
+        while self._erased_lately and self._erased_lately[0].time + RECHECK_SECONDS < time.monotonic():
+            erasure = self._erased_lately.popleft().erasure
+            self._unerased.setdefault(erasure.id, erasure.position)  # type: ignore[arg-type]
         ids = list(self._unerased)[-_RETRIES_AT_ONCE:]
-        updates = [Update.erasing(each, self._unerased[each]) for each in ids if fits(each)]
-        answers = await self._send(updates)
-        busy = {update.id for update, answer in zip(updates, answers, strict=True) if answer.outcome == "busy"}
-        for each in set(ids) - busy:
+        updates = [Update.erasing(each, Position(*self._unerased[each])) for each in ids if fits(each)]
+        finished = set(ids)
+        for update, answer in zip(updates, await self._send(updates), strict=True):
+            if answer.outcome == "busy":
+                finished.remove(update.id)
+            elif answer.outcome == "refused":
+                log.error("Could not clear an erased record's labels: the index answered %s", answer.cause)
+            elif answer.outcome == "updated" and self._needs_rechecks:
+                self._erased_lately.append(_ErasedAt(time.monotonic(), update))
+        for each in finished:
             del self._unerased[each]
 
-    def _is_erased(self, update: Update) -> bool:
-        return self._erasures.covers(update.id, update.precedence[:3])
+    def _is_erased(self, update: Update, tombstones: Mapping[str, Sequence[Position]]) -> bool:
+        if update.is_erasure:
+            return False
+        return is_covered(update, tombstones) or self._erasures.covers(update.id, update.position)  # type: ignore[arg-type]
 
     def _keep(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
@@ -155,13 +184,10 @@ class Indexer(Role):
             held.state.append(job)
             held.changed = True
 
-    def _drop_erased(self, erasures: dict[str, Update]) -> None:
-        """A label that waits for its document must not outlive its tombstone."""
-        for held in self._waiting.held.values() if erasures else ():
-            named = [job for job in held.state if job.update.tasks is not None and job.update.id in erasures]
-            self._forget(
-                [job for job in named if supersedes(erasures[job.update.id].precedence, job.update.precedence)]
-            )
+    def _drop_erased(self, erasures: Mapping[str, Sequence[Position]]) -> None:
+        """A label that waits for its document, or for its recheck, must not outlive its tombstone."""
+        if erasures:
+            self._forget([job for job in self._held_jobs() if is_covered(job.update, erasures)])
 
     def _forget(self, jobs: Sequence[Job]) -> None:
         gone = set(map(id, jobs))
@@ -173,8 +199,14 @@ class Indexer(Role):
         waited = f"the index had no document with this id after {time.time() - job.since:,.0f} s"
         return job.record, BadRecordError("not_indexed", waited)
 
+    def _held_jobs(self) -> list[Job]:
+        return [job for held in self._waiting.held.values() for job in held.state]
+
+    def _waiting_jobs(self) -> list[Job]:
+        return [job for job in self._held_jobs() if not job.update.recheck]
+
     def _backlog(self) -> int:
-        return sum(len(held.state) for held in self._waiting.held.values())
+        return len(self._waiting_jobs())
 
 
 def _update_of(record: Record) -> Update | None:

@@ -1,51 +1,56 @@
-"""What is sent to the index: the mapping of our field, and a scripted update for each label or erasure."""
+"""What is to change in a document: labels to set, or an erasure."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import msgspec
 
 from subtone_schemas.errors import BadRecordError
-from subtone_schemas.labeled import CLOCK_SLACK, LabeledEvent, Precedence, Result
-from subtone_schemas.readers import IndexSettings
+from subtone_schemas.labeled import LabeledEvent, Result
+from subtone_schemas.order import Position
 
-# A script compares versions on the server, in one step with the write. Reading first would race with other indexers.
-_SCRIPT = " ".join(Path(__file__).with_name("update.painless").read_text(encoding="utf-8").partition("\n")[2].split())
 _LONGEST_ID = 512
-_AFTER_ANY_LABEL = "~"
-_encode = msgspec.json.Encoder().encode
 
-Tasks = dict[str, dict[str, Any]]
+Recheck = Literal["any_document", "labeled_document"]
+"""Where a label that was written, and is gone, may be put back."""
 
 
-class Update(msgspec.Struct, gc=False):
-    """Sets `tasks` in a document, or with none clears what came of inputs up to `precedence`."""
+class Label(msgspec.Struct, gc=False):
+    """The searchable part of one task's result."""
+
+    label: str | None = None
+    scores: dict[str, float] | None = None
+    abstained: str | None = None
+    model: str = ""
+
+
+class Update(msgspec.Struct, omit_defaults=True, gc=False):
+    """Sets `tasks` in a document, or with none clears what came of inputs up to `position`."""
 
     id: str
-    precedence: Precedence
-    tasks: Tasks | None = None
+    position: Position = msgspec.field(name="precedence")
+    tasks: dict[str, Label] | None = None
+    recheck: Recheck | None = None
 
     @classmethod
     def of(cls, event: LabeledEvent) -> "Update":
         if not fits(event.id):
             raise BadRecordError("index_refused", f"an index takes ids of 1 to {_LONGEST_ID} bytes")
-        version = _version(event.precedence)
-        tasks = {
-            task: {
-                "label": r.label,
-                "scores": _scores(r),
-                "abstained": r.abstained,
-                "model": r.model,
-                "version": version,
-            }
-            for task, r in event.labels.items()
-        }
-        return cls(event.id, event.precedence, tasks)
+        tasks = {}
+        for task, result in event.labels.items():
+            tasks[task] = Label(result.label, _scores(result), result.abstained, result.model)
+        return cls(event.id, event.position, tasks)
 
     @classmethod
-    def erasing(cls, record_id: str, position: tuple[int, int, int]) -> "Update":
-        return cls(record_id, (*position, _AFTER_ANY_LABEL))
+    def erasing(cls, record_id: str, position: Position) -> "Update":
+        return cls(record_id, position.as_erasure())
+
+    @property
+    def is_erasure(self) -> bool:
+        return self.tasks is None
+
+    @property
+    def may_create(self) -> bool:
+        return bool(self.tasks) and not self.recheck
 
 
 def fits(record_id: str) -> bool:
@@ -56,36 +61,3 @@ def fits(record_id: str) -> bool:
 def _scores(result: Result) -> dict[str, float] | None:
     """To an index, a dot in a field's name starts an inner object."""
     return result.scores and {label.replace(".", "_"): score for label, score in result.scores.items()}
-
-
-def _version(precedence: Precedence) -> dict[str, object]:
-    return dict(zip(("timestamp", "partition", "offset", "labeled_at"), precedence, strict=True))
-
-
-def bulk_body(updates: Iterable[Update], settings: IndexSettings) -> bytes:
-    lines = []
-    for update in updates:
-        change = {"erased": _version(update.precedence)} if update.tasks is None else {"tasks": update.tasks}
-        script = {"source": _SCRIPT, "params": {"field": settings.field, "slack": CLOCK_SLACK, **change}}
-        stub = {"upsert": {settings.field: update.tasks}} if settings.create_missing and update.tasks else {}
-        lines += [_encode({"update": {"_id": update.id, "retry_on_conflict": 2}}), _encode({"script": script, **stub})]
-    return b"\n".join([*lines, b""])
-
-
-def field_types(updates: Iterable[Update], field: str) -> dict[str, str]:
-    """Return the type of each searchable field that these updates write, by its full name."""
-    labels: dict[str, set[str]] = {}
-    for update in updates:
-        for task, result in (update.tasks or {}).items():
-            labels.setdefault(task, set()).update(result["scores"] or ())
-    keywords = {f"{field}.{task}.{name}": "keyword" for task in labels for name in ("label", "abstained", "model")}
-    return keywords | {f"{field}.{task}.scores.{label}": "float" for task, names in labels.items() for label in names}
-
-
-def mapping(types: Mapping[str, str]) -> dict[str, Any]:
-    """Name every field, since the user's index may be strict or have templates of its own."""
-    versions = [
-        name.removesuffix("model") + "version" for name in types if name.count(".") == 2 and name.endswith(".model")
-    ]
-    properties: dict[str, Any] = {name: {"type": "object", "enabled": False} for name in versions}
-    return {"properties": properties | {name: {"type": kind} for name, kind in types.items()}}
