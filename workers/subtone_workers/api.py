@@ -1,5 +1,6 @@
 """The Python API."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from subtone_workers.labeling.labeler import in_place, label_events
 from subtone_workers.models.serving import live_models
 from subtone_workers.models.store import ModelStore
 from subtone_workers.progress import progress_of
+
+log = logging.getLogger(__name__)
 
 
 class Labeler:
@@ -39,14 +42,21 @@ class Labeler:
                 raise SubtoneError(f"the task {CHANGE} labels articles, not {kind}s")
             self._change = Change(settings)
         self._decoder = EventDecoder(kind, settings.input.get(kind))
+        self._warned_of: set[str] = set()
+
+    @property
+    def dropped(self) -> Mapping[str, int]:
+        """By field, how many of the records given to `label` held a value that could not be used."""
+        return self._decoder.dropped
 
     def label(self, records: Iterable[Mapping[str, Any] | bytes]) -> list[LabeledEvent]:
         """Label mappings or JSON bytes, in order. A bad record raises `BadRecordError`, which gives its index."""
         if isinstance(records, Mapping | str | bytes):
             raise TypeError('label takes a list of records, such as [{"title": "..."}]')
         decoded = self._decoder.attempt_all(records)
+        self._warn_of_drops()
         labeled: list[Any] = list(self._label_all(decoded))
-        if BadRecordError in set(map(type, labeled)):
+        if set(map(type, labeled)) - {LabeledEvent}:
             index, error = next(each for each in enumerate(labeled) if isinstance(each[1], BadRecordError))
             raise BadRecordError(error.reason, f"record {index}: {error}")
         return labeled
@@ -58,8 +68,14 @@ class Labeler:
 
     def label_batches(self, path: Path | str) -> Iterator[tuple[list[str], Sequence[LabeledEvent | BadRecordError]]]:
         """As `label_file`, many at a time."""
-        for positions, decoded in read_batches(Path(path), self._decoder, whole=self._change is not None):
-            yield positions, self._label_all(decoded)
+        for batch in read_batches(Path(path), self._decoder, whole=self._change is not None):
+            yield batch.positions, self._label_all(batch.decoded)
+
+    def _warn_of_drops(self) -> None:
+        for name, why in self._decoder.fields.why_dropped.items():
+            if name not in self._warned_of:
+                self._warned_of.add(name)
+                log.warning("A record %s. Such values are left out, and counted in `Labeler.dropped`", why)
 
     def _label_all(self, decoded: Sequence[Decoded | BadRecordError]) -> Sequence[LabeledEvent | BadRecordError]:
         events = [each for each in decoded if type(each) is tuple]

@@ -67,7 +67,7 @@ def test_parquet_with_typed_columns_gives_the_clean_events():
 @pytest.mark.parametrize(
     ("name", "content", "warning"),
     [
-        ("a.csv", f"title,text\nA,{'word ' * 50}\n", "line 2 has no `body`; if `text` holds it"),
+        ("a.csv", f"title,body,story\nA,,{'word ' * 50}\n", "line 2 has no `body`; if `story` holds it"),
         ("a.jsonl", '{"ID": 1, "title": "A"}', "has no `id`; if `ID` holds it"),
         ("a.csv", "title,published_at\nA,01/02/2024\n", "unclear `published_at`"),
         ("a.jsonl", LINES, ""),

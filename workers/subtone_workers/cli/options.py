@@ -19,7 +19,7 @@ def _task_names() -> list[str]:
 
 
 File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="JSON Lines or CSV (also .gz), Parquet, or - for JSON Lines on stdin.")
+    Path, typer.Argument(metavar="FILE", help="JSON, CSV, TSV or fastText (also .gz), Excel, Parquet, or - for stdin.")
 ]
 KindName = Literal["article", "question", "post"]
 Kind = Annotated[KindName, typer.Option(help="What the records are.")]

@@ -1,16 +1,26 @@
 """Reads the dates that feeds send."""
 
 import re
-from contextlib import suppress
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
+from numbers import Number
 
+from subtone_workers.inputs.typed_dates import parse_typed
+
+_LONGEST_DATE = 100
+# `fromisoformat` takes more than this, and reads the zone of 2024-03-01+02:00 as a time of day.
+_ISO = re.compile(
+    r"\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d)(?:[Tt _]\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
+)
+_COMPACT = re.compile(r"((?:19|20)\d{6})(?:(\d{4}|\d{6}|\d{9}) ?(Z|[+-]\d{4})?)?(?:\.0)?")
 # Eight digits are an ISO date, and fewer are no plausible epoch time.
 _EPOCH = re.compile(r"\d{9,19}(\.\d+)?")
 # As seconds this would be past the year 5000, so it must be a finer unit.
 _LARGEST_SECONDS = 1e11
-_TYPED_FORMS = ("%Y %m %d", "%Y %m %d %H:%M:%S", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
+_LAST_EPOCH_YEAR = 2199
+# As MongoDB, Avro, Firestore and others wrap a time.
+_WRAPPERS = ("$date", "$numberLong", "string", "long", "seconds", "_seconds", "iso")
 
 
 def format_time(moment: datetime, precision: str = "seconds") -> str:
@@ -34,31 +44,46 @@ def read_seconds(value: object) -> int | None:
 
 def read_date(value: object) -> str | None:
     """Return a date in our one form. One that is unreadable or unclear, such as 01/02/2024, is None."""
-    return _read_text(str(value).strip()[:64]) if isinstance(value, str | int | float | date) else None
+    if type(value) is not str:
+        value = _as_text(value)
+    return _read_text(value) if len(value) <= _LONGEST_DATE else None
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, Mapping):
+        return _as_text(next((value[name] for name in _WRAPPERS if name in value), None))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, float):
+        return f"{value:.0f}" if value > _LARGEST_SECONDS else str(value)
+    is_numpy_time = type(value).__name__ == "datetime64"
+    return str(value) if isinstance(value, str | Number | date) or is_numpy_time else ""
 
 
 @lru_cache(maxsize=4096)
 def _read_text(text: str) -> str | None:
-    for parse in (_parse_epoch, datetime.fromisoformat, parsedate_to_datetime, _parse_typed):
-        try:
-            return format_time(parse(text))
-        except (ValueError, OverflowError):
-            continue
-    return None
+    try:
+        return format_time(_parse(text.strip())) if text else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _parse(text: str) -> datetime:
+    if _ISO.fullmatch(text):
+        return datetime.fromisoformat(text)
+    if compact := _COMPACT.fullmatch(text):
+        day, clock, zone = compact.groups("")
+        return datetime.fromisoformat(f"{day}T{clock[:6] or '00'}{zone}")
+    if _EPOCH.fullmatch(text):
+        return _parse_epoch(text)
+    return parse_typed(text)
 
 
 def _parse_epoch(text: str) -> datetime:
-    if not _EPOCH.fullmatch(text):
-        raise ValueError("not an epoch time")
     seconds = float(text)
     while seconds > _LARGEST_SECONDS:
         seconds /= 1000
-    return datetime.fromtimestamp(seconds, UTC)
-
-
-def _parse_typed(text: str) -> datetime:
-    """Read a date that starts with its year or names its month."""
-    for form in _TYPED_FORMS:
-        with suppress(ValueError):
-            return datetime.strptime(re.sub(r"[-/., ]+", " ", text), form)
-    raise ValueError("not a typed date")
+    moment = datetime.fromtimestamp(seconds, UTC)
+    if moment.year > _LAST_EPOCH_YEAR:
+        raise ValueError("no plausible epoch time")
+    return moment

@@ -16,10 +16,19 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Answer, Span
 from subtone_workers.inputs.dates import read_date
+from subtone_workers.inputs.rich_text import UnreadTextError, unwrap_text
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 # Avro's JSON form puts a union's value under the name of its type.
 _AVRO_ID_TYPES = frozenset(("string", "int", "long"))
+_NAME_KEYS = (
+    "name", "display_name", "displayName", "full_name", "fullName", "username", "title", "label", "term", "rendered",
+    "string", "text", "value", "href", "url", "slug", "domain", "long", "int", "id",
+)  # fmt: skip
+_NAME_PARTS = (("first_name", "last_name"), ("firstName", "lastName"), ("given", "family"), ("first", "last"))
+_URL_KEYS = ("href", "url", "canonical", "rendered", "string", "value")
+_STRUCTURE_STARTS = ('{"', "{'", '[{"', "[{'", '["', "['")
+_NOTHING = frozenset(("", "null", "none", "nan", "nat", "na", "n/a", "<na>", "\\n", "[]"))
 
 
 def find(record: Any, path: str) -> Any:
@@ -68,27 +77,67 @@ def read_id(value: Any) -> str | None:
     return value.hex() if isinstance(value, bytes) else read_name(value)
 
 
-def read_text(value: Any) -> str | None:
-    """Read a string, or a list of paragraphs."""
+def read_wrapped_name(value: Any, keys: tuple[str, ...] = _NAME_KEYS) -> str | None:
+    """Read a name that may stand in an object, such as `{"name": "..."}`, or alone in a list."""
+    if isinstance(value, str) and value.startswith(_STRUCTURE_STARTS):
+        value = _parse_cell(value)
+    if isinstance(value, Mapping):
+        for parts in _NAME_PARTS:
+            if "name" not in value and (words := list(filter(None, map(read_name, map(value.get, parts))))):
+                return " ".join(words)
+        return next(filter(None, (read_wrapped_name(value[key], keys) for key in keys if key in value)), None)
     if isinstance(value, list | tuple):
-        return "\n".join(whole_characters(part) for part in value if isinstance(part, str)) or None
-    return read_name(value)
+        return read_wrapped_name(value[0], keys) if len(value) == 1 else None
+    return read_name(value.decode(errors="replace") if isinstance(value, bytes) else value)
+
+
+def read_url(value: Any) -> str | None:
+    return read_wrapped_name(value, _URL_KEYS)
+
+
+def read_text(value: Any) -> str | None:
+    """Read a string, or text in a wrapper, a list of blocks or a tree. May raise as `unwrap_text` does."""
+    return read_name(value) or whole_characters(unwrap_text(value)) or None
+
+
+def text_in_cell(cell: Any) -> Any:
+    """A cell holds wrapped text as JSON, or as pandas writes it. Text that only looks so stays as it is."""
+    if isinstance(cell, str) and cell.startswith(_STRUCTURE_STARTS):
+        with suppress(UnreadTextError, UnicodeDecodeError, RecursionError):
+            return unwrap_text(_parse_cell(cell)) or cell
+    return cell
+
+
+def is_blank(value: Any) -> bool:
+    """Tell a value that says nothing from one that could not be read."""
+    if isinstance(value, Mapping | list | tuple):
+        items = value.values() if isinstance(value, Mapping) else value
+        return all(is_blank(item) or isinstance(item, bool) for item in items)
+    return value == b"" if isinstance(value, bytes) else str(value).strip().lower() in _NOTHING
+
+
+def _parse_cell(cell: str) -> Any:
+    for parse in (msgspec.json.decode, ast.literal_eval):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return parse(cell)
+    return cell
 
 
 def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, Mapping) and value.keys() == {"array"}:
+        value = value["array"]
+    if getattr(value, "ndim", 0):
+        value = value.tolist()
     if isinstance(value, str) and value.startswith("["):
         # A table's cell can hold a list only as JSON, or as pandas writes it.
-        for parse in (msgspec.json.decode, ast.literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return list(parse(value))
+        value = _parse_cell(value)
     if isinstance(value, set):
         return sorted(value, key=str)
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def read_names(value: Any) -> tuple[str, ...]:
-    names = (read_name(item.get("name") if isinstance(item, Mapping) else item) for item in _as_list(value))
-    return tuple(filter(None, names))
+    return tuple(filter(None, map(read_wrapped_name, _as_list(value))))
 
 
 def read_tags(value: Any) -> tuple[str, ...]:
@@ -102,8 +151,12 @@ def read_tags(value: Any) -> tuple[str, ...]:
 
 
 def read_answers(value: Any) -> tuple[Answer, ...]:
-    items = (item if isinstance(item, Mapping) else {"text": item} for item in _as_list(value))
-    return tuple(Answer(text, item.get("best") is True) for item in items if (text := read_text(item.get("text"))))
+    answers = []
+    for item in _as_list(value):
+        is_object = isinstance(item, Mapping)
+        if text := read_text(item.get("text", item.get("body", item)) if is_object else item):
+            answers.append(Answer(text, is_object and item.get("best") is True))
+    return tuple(answers)
 
 
 def read_spans(value: Any) -> tuple[Span, ...] | None:
@@ -120,13 +173,13 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "id": read_id,
     "title": read_text,
     "body": read_text,
-    "outlet": read_name,
+    "outlet": read_wrapped_name,
     "authors": read_names,
     "published_at": read_date,
-    "url": read_name,
+    "url": read_url,
     "tags": read_tags,
     "answers": read_answers,
-    "thread": read_name,
-    "author": read_name,
+    "thread": read_wrapped_name,
+    "author": read_wrapped_name,
     "claims": read_spans,
 }
