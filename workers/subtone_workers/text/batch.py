@@ -67,14 +67,15 @@ class Batch:
 
     def __init__(self, events: Sequence[Event], reading: Reading) -> None:
         self.events = events
-        self.tokens = hash_words(spell(texts_of(events, reading), reading))
+        self._texts = texts_of(events, reading)
+        self.tokens = hash_words(spell(self._texts, reading))
 
     def __len__(self) -> int:
         return len(self.tokens.starts)
 
     @cached_property
     def words_and_foreignness(self) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-        return language.inspect(self.tokens)
+        return language.inspect(self.tokens, self._texts)
 
     @cached_property
     def groups(self) -> list[Rows]:
