@@ -65,6 +65,8 @@ def report(
         found = figures.build_report(progress_of(events, "Read"), settings.drift, tasks or (), time.time())
         if not found.entries:
             print(f"No article has both an outlet and a score{' for that task' if tasks else ''}", file=sys.stderr)
+        if replaced := found.left_out.get("same_id"):
+            print(f"Left out {replaced:,} of the results: a different one has the same id", file=sys.stderr)
         if output:
             output.write_bytes(write(found))
             print(f"Wrote {output}", file=sys.stderr)

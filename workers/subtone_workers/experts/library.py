@@ -23,11 +23,11 @@ from subtone_workers.experts.ranking import Credit, Topics
 from subtone_workers.extras import needing_extra
 from subtone_workers.progress import steps
 from subtone_workers.storage import FIT_LIFE, FITS, Folder
-from subtone_workers.text.names import fold_name
+from subtone_workers.text.names import outlet_name, shown_title
 
 log = logging.getLogger(__name__)
 MOST_ARTICLES = 50_000
-_FIT_FORMAT = 1
+_FIT_FORMAT = 2
 _ENTITIES = "experts/entities.msgpack"
 _FEWEST_ARTICLES = 20
 _POLICY_NAME = re.compile(
@@ -42,12 +42,14 @@ class Library:
 
 
 def credit_of(article: Article, settings: ExpertsSettings) -> Credit:
-    outlet = fold_name(article.outlet or "")
-    is_policy = outlet in map(fold_name, settings.policy_outlets) or bool(_POLICY_NAME.search(outlet))
+    shown_outlet = outlet_name(article.outlet or "")
+    outlet = shown_outlet.casefold()
+    policy_outlets = {outlet_name(name).casefold() for name in settings.policy_outlets}
+    is_policy = outlet in policy_outlets or bool(_POLICY_NAME.search(outlet))
     # An institute's paper may well have six authors.
     authors = people_in(article.authors, outlet, trusted=is_policy)
-    title = article.title and article.title[:300]
-    return Credit(article.id, title, article.outlet, article.url, authors, "policy" if is_policy else "news")
+    title = article.title and shown_title(article.title)[:300]
+    return Credit(article.id, title, shown_outlet or None, article.url, authors, "policy" if is_policy else "news")
 
 
 def entities_of(articles: Sequence[Article], tagger: str, folder: Folder) -> list[contexts.Entities]:

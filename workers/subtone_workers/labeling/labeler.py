@@ -8,6 +8,7 @@ from subtone_schemas.events import Article, Event
 from subtone_schemas.labeled import LABELED_SCHEMA, LabeledEvent, Origin, Result
 from subtone_workers.labeling.model import Model
 from subtone_workers.text.batch import Batch, blocks
+from subtone_workers.text.names import outlet_name, shown_title
 
 T = TypeVar("T")
 MAX_ECHOED_CHARACTERS = 2000
@@ -57,13 +58,15 @@ def _describe(
 ) -> list[LabeledEvent]:
     labeled, most = [], MAX_ECHOED_CHARACTERS
     for (event, carried), results in zip(decoded, labels, strict=True):
-        each = LabeledEvent(event.id, event.kind, results, LABELED_SCHEMA, origin, at)
-        if event.title:
-            each.title = event.title[:most]
+        title = event.title or None
+        # Most titles are plain, and a call for each would cost as much as the rest of this loop.
+        if title and ("&" in title or "<" in title or "[" in title or not (title.isascii() or title.isprintable())):
+            title = shown_title(title[: 2 * most]) or None
+        each = LabeledEvent(event.id, event.kind, results, LABELED_SCHEMA, origin, at, title and title[:most])
         if carried:
             each.carried = carried
         if type(event) is Article:
-            each.outlet = event.outlet[:most] if event.outlet else None
+            each.outlet = outlet_name((event.outlet or "")[:most])[:most] or None
             each.url = event.url[:most] if event.url else None
             each.published_at = event.published_at
         labeled.append(each)

@@ -14,6 +14,7 @@ from subtone_workers.drift.detector import Floats
 from subtone_workers.drift.points import Outlets, Scored, scored_of
 from subtone_workers.drift.series import Point, Series, Summary
 from subtone_workers.inputs.dates import format_seconds
+from subtone_workers.text.names import shown_title
 
 _FEWEST_DAYS_FOR_AN_INTERVAL = 5
 
@@ -41,6 +42,10 @@ class Headline(msgspec.Struct, gc=False):
     title: str | None
     url: str | None
 
+    @property
+    def shown_title(self) -> str:
+        return shown_title(self.title or "") or self.scored.id
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -61,17 +66,40 @@ class Report:
         return sorted((alert for entry in self.entries for alert in entry.alerts), key=lambda alert: alert.at)
 
 
+class _Versions:
+    """Counts a file's different results that share an id. They may be edits, or articles that lost their own ids."""
+
+    def __init__(self) -> None:
+        self._identities: set[int] = set()
+        self._versions: set[int] = set()
+
+    def add(self, event: LabeledEvent, scored: Scored) -> None:
+        identity = (scored.task, scored.id)
+        content = (event.title, event.outlet, event.url, scored.time, *scored.scores.values())
+        self._identities.add(hash(identity))
+        self._versions.add(hash((identity, content)))
+
+    @property
+    def replaced(self) -> int:
+        return len(self._versions) - len(self._identities)
+
+
 def build_report(events: Iterable[LabeledEvent], settings: DriftSettings, tasks: Sequence[str], now: float) -> Report:
     outlets = Outlets(settings.aliases)
     latest: dict[tuple[str, str], Headline] = {}
+    versions = _Versions()
     for event in events:
         for scored in scored_of(event, now):
+            if event.source is None and (not tasks or scored.task in tasks):
+                versions.add(event, scored)
             known = latest.get((scored.task, scored.id))
             is_newest = not known or supersedes(scored.precedence, known.scored.precedence)
             if is_newest and (not tasks or scored.task in tasks):
                 latest[scored.task, scored.id] = Headline(scored, outlets.name(event.outlet), event.title, event.url)
     groups = collections.defaultdict(list)
     left_out = collections.Counter[str]()
+    if versions.replaced:
+        left_out["same_id"] = versions.replaced
     for article in latest.values():
         if not article.scored.scores or not article.outlet:
             left_out["no_outlet" if article.scored.scores else "abstained"] += 1

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from subtone_workers.text.markup import UNAVAILABLE_VALUE, blank_forum_markup, strip_forum_markup
+
 _INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|time|tt|u|wbr"
 _BLOCK_TAGS = (
     "!doctype|\\?xml|address|article|aside|audio|blockquote|body|br|button|caption|center|col|colgroup|dd|details|div|"
@@ -21,6 +23,8 @@ _MARKUP = re.compile(
     r"|!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->)|<!\[CDATA\[|\]\]>",
     re.IGNORECASE,
 )
+_STYLE = re.compile(rf"<(?:/?(?:(?P<inline>{_INLINE_TAGS})|p|br|h[1-6]){_ATTRIBUTES})|<!\[CDATA\[|\]\]>", re.IGNORECASE)
+_SIGN_OF_HTML = re.compile(r"</|<!\[CDATA\[|\w ?<br ?/?>(?: ?[A-Z]|\w)")
 _ENTITY = re.compile(r"&#?\w{1,32};", re.ASCII)
 # Feeds often escape text that was already HTML.
 _ESCAPING_LAYERS = 2
@@ -42,22 +46,50 @@ def strip_markup(text: str) -> str:
     for _ in range(_ESCAPING_LAYERS):
         if "<" in text:
             text = _MARKUP.sub(lambda tag: "" if tag["inline"] else " ", text)
-        if "&" not in text:
+        if not _has_entity(text):
             break
-        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+        text = _ENTITY.sub(_character_of, text)
+    return strip_forum_markup(text)
+
+
+def unescape(text: str) -> str:
+    for _ in range(_ESCAPING_LAYERS):
+        if _has_entity(text):
+            text = _ENTITY.sub(_character_of, text)
     return text
+
+
+def strip_styles(text: str) -> str:
+    """Remove the tags that style a line of text. A tag in a text that closes none is taken to be talked about."""
+    if "<" in text and _SIGN_OF_HTML.search(text):
+        return _STYLE.sub(lambda tag: "" if tag["inline"] else " ", text)
+    return text
+
+
+def _has_entity(text: str) -> bool:
+    """Going from one ampersand to the next is much quicker than the pattern's own search."""
+    start = text.find("&")
+    while start >= 0 and not _ENTITY.match(text, start):
+        start = text.find("&", start + 1)
+    return start >= 0
+
+
+def _character_of(entity: re.Match[str]) -> str:
+    return html.unescape(entity[0])
 
 
 def blank_markup(text: str) -> str:
     """Turn tags into spaces or line ends, so that every offset stays as it was."""
-    return _MARKUP.sub(lambda tag: (" " if tag["inline"] else "\n") * len(tag[0]), text) if "<" in text else text
+    if "<" in text:
+        text = _MARKUP.sub(lambda tag: (" " if tag["inline"] else "\n") * len(tag[0]), text)
+    return blank_forum_markup(text)
 
 
 def clean(text: str | None) -> bytes:
     """Return the text as ASCII where it has a plain spelling; letters of other scripts stay UTF-8."""
     if not text:
         return b""
-    if "<" in text or "&" in text:
+    if "<" in text or "&" in text or "[" in text or "{" in text or text == UNAVAILABLE_VALUE:
         text = strip_markup(text)
     if not text.isascii():
         # Most news has only these outside ASCII, and replacing them is much quicker than a call for each.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subtone_workers.text.clean import clean
+from subtone_workers.text.markup import UNAVAILABLE_VALUE
 
 Text = tuple[str | None, str | None]
 """A title and a body."""
@@ -48,7 +49,10 @@ def spell_out(texts: Sequence[Text]) -> bytes:
     """Return the texts' lower-case words and marks, with spaces between them."""
     # Most text needs no cleaning, and so no call. A bytearray translates faster than bytes do.
     parts = [
-        part.encode() if part.isascii() and "<" not in part and "&" not in part else clean(part)
+        part.encode()
+        if part.isascii()
+        and not ("<" in part or "&" in part or "[" in part or "{" in part or part == UNAVAILABLE_VALUE)
+        else clean(part)
         for part in [each or "" for text in texts for each in text]
     ]
     spaced = bytearray(_LAYOUT * len(texts)) % tuple(parts)
