@@ -60,3 +60,14 @@ def marked_post(number):
             units.append({"id": claim if kind == "claim" else kind + claim, "kind": kind, "supports": supports, **span})
             body += text + " "
     return {"id": str(number), "thread": str(number % 10), "body": body, "units": units}
+
+
+def noisy_records(count, seed):
+    """Each word leans a little to one label, so that a model errs on many texts and gains from more of them."""
+    draw = random.Random(seed)
+    chosen = []
+    for number in range(count):
+        side = number % 2
+        words = [f"word{2 * draw.randrange(150) + (side if draw.random() < 0.67 else 1 - side)}" for _ in range(15)]
+        chosen.append({"id": f"{seed}-{number}", "body": " ".join(words), "label": ("food", "sport")[side]})
+    return chosen

@@ -3,6 +3,8 @@
 from subtone_schemas.manifest import Manifest
 from subtone_schemas.tasks import TaskSettings
 
+_CORRECTIONS = "\n## Corrections\n"
+
 
 def write_card(manifest: Manifest, settings: TaskSettings) -> str:
     scores, rules = manifest.scores, manifest.abstention
@@ -41,6 +43,13 @@ accuracy. Intervals are 95% bootstrap intervals over examples.
 ## Abstentions
 
 {"; ".join(reasons)}.
+"""
+
+
+def write_adjusted_card(base_card: str, manifest: Manifest, feedback: int) -> str:
+    return f"""{base_card.partition(_CORRECTIONS)[0]}{_CORRECTIONS}
+Version `{manifest.version}` is the model above, adjusted by the feedback on {feedback:,} texts.
+The scores above are from before the adjustment. `subtone models history` gives its gain.
 """
 
 

@@ -16,6 +16,7 @@ from subtone_workers.cli.options import (
     Task,
     print_json,
     print_table,
+    printable,
     settings_with,
 )
 from subtone_workers.extras import needing_extra
@@ -88,6 +89,10 @@ def train(
     device: Device = None,
     overrides: Overrides = None,
     promote: Annotated[bool, typer.Option(help="Make the new model live.")] = True,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Make it live even at chance, with other labels, or worse than the live one."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a task's model from a file's `label` column.
@@ -95,12 +100,19 @@ def train(
     For justification, and the recipe `structure`, the file holds posts whose `units` mark claims and premises.
     """
     job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
-    bundle = job.train(file)
-    job.store.add(bundle)
-    manifest = bundle.manifest
-    if promote:
-        job.store.record(task, "train", manifest.version, f"trained on {file.name}", manifest.scores)
+    proposal = job.train(file)
+    manifest = proposal.bundle.manifest
+    is_refused = promote and not force and bool(proposal.objections)
+    job.store_trained(proposal, "refuse" if is_refused else "train" if promote else None, file)
     _show(manifest.scores, as_json)
+    reasons = printable(". ".join(proposal.objections))
+    if is_refused:
+        raise SubtoneError(
+            f"{task} {manifest.version} is refused: it is stored, but not live. {reasons}. To use it all the same, "
+            f"give --force, or run: subtone models promote {manifest.version} --task {task}"
+        )
+    if reasons:
+        typer.echo(f"\nWarning: {reasons}.", err=True)
     usage = f"subtone label FILE --kind {manifest.kind}" if promote else f"subtone models promote {manifest.version}"
     typer.echo(
         f"\n{task} {manifest.version} is {'live' if promote else 'stored'}. Next: {usage} --task {task}", err=True

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Event
 from subtone_schemas.manifest import Manifest
 from subtone_training.dataset import Dataset, Example, by_majority
 from subtone_training.scoring import Floats, measure
@@ -53,6 +54,11 @@ def examples_for(manifest: Manifest, examples: Sequence[Example]) -> Dataset:
     if len({label for _, label in known}) < 2:
         raise SubtoneError(f"scoring needs a `label` column with two or more of: {', '.join(manifest.labels)}")
     return dataset_with(manifest.labels, known)
+
+
+def calibrated_logits(model: Model, events: Sequence[Event]) -> Floats:
+    calibration = model.manifest.calibration
+    return np.asarray(model.logits(events) * calibration.scale + calibration.bias)
 
 
 def served_scores(model: Model, data: Dataset) -> tuple[Floats, NDArray[np.bool_]]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from subtone_training.dataset import Dataset
-from subtone_training.scoring import Floats, auc, calibration_error, resamples
+from subtone_training.scoring import Floats, Targets, auc, calibration_error, resamples
+from subtone_workers.models.bundle import Bundle
 
 CLEARLY_ABOVE_CHANCE = 0.6
 MAX_CALIBRATION_ERROR = 0.05
@@ -21,6 +22,24 @@ _CLEAR_GAIN = 0.03
 class Verdict:
     objections: list[str]
     figures: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    bundle: Bundle
+    verdict: Verdict
+    note: str
+
+
+def gain_on_stream(targets: Targets, candidate: Floats, live: Floats, error_rate: float) -> float | None:
+    """Return the gain in accuracy with the live model's errors weighed down to `error_rate`, if they are over it."""
+    was_wrong = live.argmax(axis=1) != targets
+    if was_wrong.sum() <= error_rate * len(targets):
+        return None
+    is_right = candidate.argmax(axis=1) == targets
+    mended = is_right[was_wrong].mean()
+    broken = 1 - is_right[~was_wrong].sum() / max(1, (~was_wrong).sum())
+    return float(error_rate * mended - (1 - error_rate) * broken)
 
 
 def judge(data: Dataset, candidate: Floats, baseline: Floats, live: Floats | None, cost: float) -> Verdict:

@@ -1,39 +1,84 @@
 """Collects a task's examples from the archive. The labels that Subtone itself published are never read."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from subtone_schemas.events import Event
-from subtone_training.dataset import Example, outlet_of
+from subtone_training.dataset import Example, by_majority, outlet_of
+from subtone_training.evaluation import with_labels
 from subtone_training.job import Job
 from subtone_training.sources import Sample, side_by_outlet
+from subtone_training.spellings import Spellings
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
-from subtone_workers.text.names import fold_name
+
+log = logging.getLogger(__name__)
 
 
-def feedback_for(archive: Archive, task: str, labels: Sequence[str]) -> Mapping[str, str]:
-    """Feedback with a label that the task lacks is left out, so that a slip cannot displace a good label."""
-    known = set(map(fold_name, labels))
+@dataclass(frozen=True)
+class Harvest:
+    """Labeled texts by their keys, spelled as the task's labels are."""
+
+    labels: tuple[str, ...]
+    examples: dict[int, Example]
+    """From training, outlets and files. No model's errors selected these."""
+    feedback: dict[int, Example]
+    unlabeled: list[Event]
+
+    @property
+    def examples_without_feedback(self) -> list[Example]:
+        return [example for key, example in self.examples.items() if key not in self.feedback]
+
+    @property
+    def everything(self) -> list[Example]:
+        return list((self.examples | self.feedback).values())
+
+
+def feedback_for(archive: Archive, task: str) -> Mapping[str, str]:
     rows = (row for batch in archive.read(tables.FEEDBACK) for row in batch.to_pylist())
-    return {
-        row["id"]: row["label"]
-        for row in rows
-        if row["task"] == task and (not known or fold_name(row["label"]) in known)
-    }
+    return {row["id"]: row["label"] for row in rows if row["task"] == task}
 
 
-def harvest(job: Job, base: Sequence[Example]) -> tuple[list[Example], list[Event]]:
-    """Return examples, weakest source first, and unlabeled events. Memory is bounded by the settings' limits."""
+def harvest(job: Job, base: Sequence[Path]) -> Harvest:
+    """Memory is bounded by the settings' limits."""
     settings = job.options
-    feedback, sides = feedback_for(job.archive, job.task, job.labels), side_by_outlet(settings.sides)
-    by_feedback, by_outlet = (Sample[Example](settings.labeled_limit) for _ in range(2))
+    from_files, unlabeled_in_files = job.read([*settings.base, *base])
+    written = feedback_for(job.archive, job.task)
+    # A rebuild keeps the task's labels, so that a slip in feedback cannot change what readers are sent.
+    labels = job.labels or Spellings.found_in([*(label for _, label in from_files), *written.values()]).labels
+    feedback = _spelled(written, Spellings(labels))
+    sides = side_by_outlet(settings.sides)
+
+    by_feedback = Sample[Example](settings.labeled_limit)
+    by_outlet = Sample[Example](settings.labeled_limit)
     unlabeled = Sample[Event](settings.unlabeled_limit)
+    not_archived = dict(feedback)
     for event in job.archive.events(job.kind):
         if event.id in feedback:
-            by_feedback.offer(event.id, (event, feedback[event.id]))
+            by_feedback.offer(event.id, (event, not_archived.pop(event.id, feedback[event.id])))
         elif side := sides.get(outlet_of(event)):
             by_outlet.offer(event.id, (event, side))
         else:
             unlabeled.offer(event.id, event)
-    corrected = [(event, feedback.get(event.id, label)) for event, label in base]
-    return [*by_outlet.items(), *corrected, *by_feedback.items()], unlabeled.items()
+
+    kept = job.live_examples()
+    # A file's ids may be row numbers, so feedback is about a file's record only if the archive has no such id.
+    for event in {each.id: each for each, _ in (*kept, *from_files)}.values():
+        if event.id in not_archived:
+            by_feedback.offer(event.id, (event, not_archived[event.id]))
+    examples: dict[int, Example] = {}
+    for source in (by_outlet.items(), kept, from_files):
+        examples |= by_majority(with_labels(labels, source))
+    return Harvest(labels, examples, by_majority(by_feedback.items()), [*unlabeled.items(), *unlabeled_in_files])
+
+
+def _spelled(written: Mapping[str, str], spellings: Spellings) -> dict[str, str]:
+    """Feedback with a label that the task lacks is left out, so that a slip cannot displace a good label."""
+    spelled = {record_id: found for record_id, label in written.items() if (found := spellings.find(label))}
+    if len(spelled) < len(written):
+        log.warning(
+            "%d feedback records have labels that the task lacks, and are left out", len(written) - len(spelled)
+        )
+    return spelled

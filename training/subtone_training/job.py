@@ -1,8 +1,10 @@
 """Joins a task's settings, its files and the model store."""
 
 import logging
+import time
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 
 import torch
@@ -11,21 +13,38 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import CHANGE, TaskSettings
+from subtone_training.admission import objections_to
 from subtone_training.catalog import find_recipe
 from subtone_training.dataset import Dataset, Example, text_key
 from subtone_training.evaluation import examples_for, score_model, seen_keys
 from subtone_training.justification import corpus
 from subtone_training.justification import recipe as pairs_recipe
 from subtone_training.justification.job import OUR_RECIPE, Evaluation, read_marked
+from subtone_training.novelty import Inputs, settings_digest
 from subtone_training.pipeline import Training
 from subtone_training.sources import read_examples, read_with_fields, sample
 from subtone_training.workbench import Workbench
+from subtone_workers.archive.examples import examples_table, keep_examples, kept_examples
 from subtone_workers.archive.store import Archive
+from subtone_workers.archive.upkeep import purge
+from subtone_workers.labeling.labeler import score
+from subtone_workers.labeling.model import Model
 from subtone_workers.models.bundle import Bundle
 from subtone_workers.models.serving import load_model
-from subtone_workers.models.store import ModelStore, starter_tasks
+from subtone_workers.models.store import Action, ModelStore, starter_tasks
 
 log = logging.getLogger(__name__)
+TRAINED_ON = "trained on"
+"""Begins the note of each change that `train` makes."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A model from `train`, with the examples to keep for it and the reasons not to make it live."""
+
+    bundle: Bundle
+    examples: list[Example]
+    objections: list[str]
 
 
 class Job:
@@ -66,27 +85,73 @@ class Job:
             log.info("%d labeled records were erased, and are left out", len(examples) - len(kept))
         return kept, [event for event in unlabeled if event.id not in self._erased]
 
-    def train(self, path: Path) -> Bundle:
+    def live_examples(self) -> list[Example]:
+        """Return what `train` was given for the live model, or for the one that it was rebuilt from."""
+        history = self.store.history(self.task)
+        version = self.live_version
+        for before, entry in reversed(list(pairwise(history))):
+            is_rebuilt = (
+                entry.action in ("promote", "refuse") and entry.figures and not entry.note.startswith(TRAINED_ON)
+            )
+            if is_rebuilt and entry.version == version:
+                version = before.live
+        return list(kept_examples(self.archive, self.kind, self.task, version)) if version else []
+
+    def train(self, path: Path) -> Proposal:
         if not self.finds_pairs:
-            return self.training_on([path]).train()
+            data, unlabeled = self._read_dataset([path])
+            trained = self.training(data, unlabeled).run()
+            objections = objections_to(trained, self._sound_live_bundle(), self.live_examples())
+            return Proposal(trained.bundle, data.examples, objections)
         if self.options.recipe not in (OUR_RECIPE, TaskSettings().recipe):
             raise SubtoneError(f"only the recipe {OUR_RECIPE} can be served; `subtone evaluate` scores the others")
-        return pairs_recipe.train(self.task, self._marked(path), self.options.description, self.options.seed)
+        bundle = pairs_recipe.train(self.task, self._marked(path), self.options.description, self.options.seed)
+        return Proposal(bundle, [], [])
+
+    def store_trained(self, proposal: Proposal, action: Action | None, path: Path) -> None:
+        """The examples go first, so that no model is live without them."""
+        manifest = proposal.bundle.manifest
+        if proposal.examples:
+            keep_examples(self.archive, self.task, manifest.version, proposal.examples)
+            # An erasure that came during the training could not see them.
+            purge(self.archive, examples_table(self.kind))
+        self.store.add(proposal.bundle)
+        if action:
+            inputs = Inputs(manifest.data.fingerprint, settings_digest(self.options))
+            note = f"{TRAINED_ON} {path.name}"
+            if proposal.objections:
+                note += f"{', and forced' if action == 'train' else ''}: {'. '.join(proposal.objections)}"
+            self.store.record(self.task, action, manifest.version, note, manifest.scores, str(inputs))
+
+    def cost_of(self, model: Model, events: Sequence[Event]) -> float:
+        """Return a model's CPU time, in that of the starter model of its kind."""
+        starter = load_model(self.store, "hyperpartisan" if self.kind == "article" else "intent", None)
+        return _seconds(model, events) / _seconds(starter, events)
+
+    def _sound_live_bundle(self) -> Bundle | None:
+        """A live model that is damaged must not keep its replacement out."""
+        if not self.live:
+            return None
+        try:
+            return self.store.bundle(self.task, self.live_version)
+        except SubtoneError as error:
+            log.warning("There is no comparison with the live model: %s", error)
+            return None
 
     def evaluate(self, path: Path, recipe: str) -> dict[str, float]:
         if self.finds_pairs:
             return Evaluation(self.task, self._marked(path), self.options, self.archive).figures(recipe)
-        return self.training_on([path]).evaluate(recipe)
+        return self.training(*self._read_dataset([path])).evaluate(recipe)
 
     def _marked(self, path: Path) -> list[corpus.Example]:
         return [each for each in read_marked(path, self.settings.input.get("post")) if each.post.id not in self._erased]
 
-    def training_on(self, paths: Sequence[Path]) -> Training:
+    def _read_dataset(self, paths: Sequence[Path]) -> tuple[Dataset, list[Event]]:
         examples, unlabeled = self.read(paths)
         if not examples:
             source = "an outlet that the task's sides name" if self.options.sides else "a `label` column"
             raise SubtoneError(f"no record has {source}")
-        return self.training(Dataset.of(examples, balanced=self.options.balanced), unlabeled)
+        return Dataset.of(examples, balanced=self.options.balanced), unlabeled
 
     def training(self, data: Dataset, unlabeled: Iterable[Event]) -> Training:
         more = read_with_fields(self.options.unlabeled, self.kind, self.settings.input.get(self.kind), [])
@@ -110,3 +175,12 @@ class Job:
     def _warn_of_seen(self, bundle: Bundle, keys: Sequence[int]) -> None:
         if seen := len(seen_keys(bundle) & set(keys)):
             log.warning("The model was trained on %d of these %d texts, so its scores are too high", seen, len(keys))
+
+
+def _seconds(model: Model, events: Sequence[Event]) -> float:
+    times = []
+    for _ in range(5):
+        start = time.thread_time()
+        score([model], events[:2000])
+        times.append(time.thread_time() - start)
+    return min(times)

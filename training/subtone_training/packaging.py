@@ -1,8 +1,10 @@
 """Turns a trained model into a bundle, and proves that serving computes what training did."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+import msgspec
 import numpy as np
 import torch
 from msgspec.structs import replace
@@ -46,7 +48,9 @@ def package(model: Servable, manifest: Manifest, samples: Sequence[Event], topic
 
 def stamped(bundle: Bundle) -> Manifest:
     """Return the bundle's manifest, with a new version."""
-    moment, digest = datetime.now(UTC), bundle.manifest.checksums[GRAPH]
+    moment = datetime.now(UTC)
+    # The same graph may be made twice in a second, under other settings.
+    digest = hashlib.sha256(msgspec.json.encode([bundle.manifest, moment])).hexdigest()
     return replace(bundle.manifest, version=f"{moment:%Y%m%d-%H%M%S}-{digest[:6]}", created_at=format_time(moment))
 
 

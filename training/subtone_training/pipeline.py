@@ -43,6 +43,15 @@ class Validation:
         return auc(self.data.targets, calibrate(self.logits, Calibration(1, (0,))))
 
 
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """A bundle, and the scores that its folds' models gave to the examples that they did not learn from."""
+
+    bundle: Bundle
+    held_out: Dataset
+    held_out_scores: Floats
+
+
 class Training:
     """One task's data and settings. No teacher, embedding or student ever sees the fold that scores it."""
 
@@ -74,6 +83,9 @@ class Training:
         return self._figures(self._validate(name, distilled=False))[1]
 
     def train(self) -> Bundle:
+        return self.run().bundle
+
+    def run(self) -> Trained:
         settings = self._bench.settings
         recipe = settings.recipe
         validation = self._validate(recipe)
@@ -90,7 +102,20 @@ class Training:
             log.info("Training on all %d examples", len(self._data))
             model, seen = self._fit(recipe, self.taught)[1], self._data
         assert model
-        return self._bundle(model, replace(self._draft(), recipe=recipe, calibration=calibration, scores=figures), seen)
+        manifest = replace(self._draft(), recipe=recipe, calibration=calibration, scores=figures)
+        scores = calibrate(validation.logits, calibration)
+        self._warn_of_unused_labels(scores)
+        return Trained(self._bundle(model, manifest, seen), validation.data, scores)
+
+    def _warn_of_unused_labels(self, scores: Floats) -> None:
+        answers = scores.argmax(axis=1)[scores.max(axis=1) >= self._confidence]
+        counts = np.bincount(self._data.targets)
+        remedy = "Add examples of it, or merge it with another label"
+        if not self._data.balanced:
+            remedy += ", or give --set balanced=true to make all labels equally likely"
+        for label in np.setdiff1d(np.arange(len(counts)), answers):
+            message = "The label %s, with %d examples, is never predicted on held-out texts. %s"
+            log.warning(message, self._data.labels[label], counts[label], remedy)
 
     def scorer(self, name: str) -> Scorer:
         """Train a method on all the examples, to be scored on some other set."""

@@ -1,115 +1,154 @@
-"""One rebuild: harvest, train a candidate, and let the gate decide."""
+"""One rebuild: harvest, make a candidate, and let the gate decide."""
 
-import dataclasses
 import logging
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from scipy.special import softmax
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
-from subtone_training.dataset import MIN_EXAMPLES_PER_LABEL, Dataset, Example, TooFewLabelsError, text_key
-from subtone_training.evaluation import seen_keys, served_scores
-from subtone_training.gate import Verdict, judge
-from subtone_training.harvest import harvest
+from subtone_training.corrections.candidate import adjust, unadjusted_logits
+from subtone_training.dataset import TooFewLabelsError, text_key
+from subtone_training.evaluation import dataset_with, seen_keys
+from subtone_training.gate import Candidate
+from subtone_training.harvest import Harvest, harvest
 from subtone_training.job import Job
-from subtone_training.mastheads import anonymize
-from subtone_training.methods.linear import fit_linear
-from subtone_training.terms import term_matrix
-from subtone_workers.labeling.labeler import score
-from subtone_workers.labeling.model import Model
-from subtone_workers.models.serving import load_model
-from subtone_workers.text.names import fold_name
+from subtone_training.networks.adjusted_graph import adjustment_in
+from subtone_training.novelty import Inputs, settings_digest, shows_other_settings
+from subtone_training.retraining import retrain, retrain_as_train
+from subtone_training.spellings import Spellings
+from subtone_workers.models.bundle import GRAPH, Bundle
+from subtone_workers.models.store import Entry, LiveModelChangedError
 
 log = logging.getLogger(__name__)
 Outcome = Literal["promoted", "refused", "nothing_new", "too_few_labels", "failed"]
-_HELD_OUT_ONE_IN = 4
+_MOSTLY_ERRORS = 0.65
 
 
 def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcome, str]:
     job = Job(task, settings)
     if job.finds_pairs:
         raise SubtoneError(f"{task} learns from marked spans, which feedback does not hold; use `subtone train`")
-    examples, unlabeled_in_base = job.read([*job.options.base, *base])
     log.info("Reading the archive")
-    examples, unlabeled = harvest(job, examples)
+    found = harvest(job, base)
+    live = job.store.bundle(task, job.live_version) if job.live else None
+    inputs = Inputs(dataset_with(found.labels, found.everything).fingerprint(), settings_digest(job.options))
+    if _was_tried(job, live, inputs):
+        return "nothing_new", f"no new labels or settings since the last training on these {len(found.everything):,}"
     try:
-        data = _dataset(job, examples)
-        fingerprint = data.fingerprint()
-        tried = {entry.fingerprint for entry in job.store.history(task)}
-        if fingerprint in tried or (job.live and fingerprint == job.live.data.fingerprint):
-            return "nothing_new", f"no new labels since the last training on these {len(data):,}"
-        taught, held_out = _split(job, data)
+        # A live model with other sides than the settings name has nothing to keep, or to be compared on.
+        if live and Spellings(live.manifest.labels).are_same_as(found.labels):
+            candidate = _improve(job, live, found)
+        else:
+            candidate = retrain(job, None, found.everything, found)
     except TooFewLabelsError as error:
         return "too_few_labels", str(error)
-    hidden = set(held_out.keys)
-    training = job.training(taught, (each for each in (*unlabeled, *unlabeled_in_base) if text_key(each) not in hidden))
-    bundle = training.train()
-    verdict = _judge(job, Model(bundle), training.taught, held_out)
-    if job.store.state(task).live != job.live_version:
-        verdict.objections.append("the live model changed during the rebuild")
-        fingerprint = ""
-    version, objections = bundle.manifest.version, "; ".join(verdict.objections)
-    note = f"AUC {verdict.figures['auc']:.3f} on {len(held_out):,} held-out texts" + (
-        f": {objections}" if objections else ""
-    )
-    job.store.add(bundle)
-    job.store.record(task, "refuse" if objections else "promote", version, note, verdict.figures, fingerprint)
+    return _record(job, candidate, inputs)
+
+
+def _was_tried(job: Job, live: Bundle | None, inputs: Inputs) -> bool:
+    tried = [Inputs.parse(entry.fingerprint) for entry in job.store.history(job.task) if entry.fingerprint]
+    if live:
+        tried.append(Inputs(live.manifest.data.fingerprint, ""))
+    settings_tried = {each.settings for each in tried if each.labels == inputs.labels}
+    if settings_tried == {""}:
+        return not (live and shows_other_settings(live, job.options))
+    return inputs.settings in settings_tried
+
+
+def _improve(job: Job, live: Bundle, found: Harvest) -> Candidate:
+    """Train anew where the labels allow it. Otherwise, or if the gate refuses that, adjust the live model."""
+    retrained = None
+    shortage = None
+    try:
+        retrained = _retrained(job, live, found)
+    except TooFewLabelsError as error:
+        shortage = error
+    if retrained and not retrained.verdict.objections:
+        return retrained
+    if retrained:
+        log.info("Training anew is refused: %s", "; ".join(retrained.verdict.objections))
+    try:
+        adjusted = adjust(live, found, job.options.seed)
+    except TooFewLabelsError as error:
+        if retrained:
+            return retrained
+        raise error if found.feedback or not shortage else shortage from None
+    return retrained if retrained and adjusted.verdict.objections else adjusted
+
+
+def _retrained(job: Job, live: Bundle, found: Harvest) -> Candidate:
+    is_selected = _is_mostly_errors(live, found)
+    examples = found.everything
+    if is_selected:
+        examples = [found.feedback.get(key, example) for key, example in found.examples.items()]
+    try:
+        # The examples that the live model was trained on would only make it again.
+        if is_selected and found.examples.keys() <= _known_keys(job, live):
+            raise TooFewLabelsError("too few labels: the only new ones are corrections")
+        candidate = retrain(job, live, examples, found)
+    except TooFewLabelsError:
+        is_mostly_at_hand = 2 * len(examples) > live.manifest.data.labeled - is_selected * len(found.feedback)
+        if not (is_mostly_at_hand and _has_new_settings(job, live)):
+            raise
+        candidate = retrain_as_train(job, live, examples, found)
+    return _with_corrections(job, live, candidate, found) if is_selected else candidate
+
+
+def _known_keys(job: Job, live: Bundle) -> set[int]:
+    return seen_keys(live) | {text_key(event) for event, _ in job.live_examples()}
+
+
+def _with_corrections(job: Job, live: Bundle, candidate: Candidate, found: Harvest) -> Candidate:
+    """A model that was trained without the corrections must take them up as the live one would."""
+    if candidate.verdict.objections:
+        return candidate
+    with suppress(TooFewLabelsError):
+        adjusted = adjust(candidate.bundle, found, job.options.seed)
+        if not adjusted.verdict.objections:
+            return Candidate(adjusted.bundle, candidate.verdict, f"{candidate.note}; then it {adjusted.note}")
+    if adjustment_in(live.files[GRAPH]) is not None:
+        candidate.verdict.objections.append("it would lose the corrections that the live model has learned")
+    return candidate
+
+
+def _is_mostly_errors(live: Bundle, found: Harvest) -> bool:
+    """A model that is trained on such feedback learns to say the opposite of the live one."""
+    feedback = list(found.feedback.values())
+    if not feedback:
+        return False
+    spellings = Spellings(live.manifest.labels)
+    answers = np.array(live.manifest.labels)[unadjusted_logits(live, [event for event, _ in feedback]).argmax(axis=1)]
+    return bool(np.mean(answers != [spellings.find(label) for _, label in feedback]) > _MOSTLY_ERRORS)
+
+
+def _has_new_settings(job: Job, live: Bundle) -> bool:
+    for entry in job.store.history(job.task):
+        recorded = Inputs.parse(entry.fingerprint).settings
+        if recorded and entry.version == job.live_version:
+            return recorded != settings_digest(job.options)
+    return shows_other_settings(live, job.options)
+
+
+def _record(job: Job, candidate: Candidate, inputs: Inputs) -> tuple[Outcome, str]:
+    def require_same_live(before: Entry, after: Entry) -> None:
+        if before.live != job.live_version:
+            raise LiveModelChangedError("the live model changed during the rebuild")
+
+    job.store.add(candidate.bundle)
+    version = candidate.bundle.manifest.version
+    figures = candidate.verdict.figures
+    objections = candidate.verdict.objections
+    note = f"{candidate.note}: {'; '.join(objections)}" if objections else candidate.note
+    try:
+        action: Literal["refuse", "promote"] = "refuse" if objections else "promote"
+        job.store.record(job.task, action, version, note, figures, str(inputs), check=require_same_live)
+    except LiveModelChangedError as error:
+        # With no fingerprint, the next rebuild tries these labels again.
+        note = f"{candidate.note}: {error}"
+        job.store.record(job.task, "refuse", version, note, figures)
+        return "refused", f"{version}, {note}"
     return "refused" if objections else "promoted", f"{version}, {note}"
-
-
-def _dataset(job: Job, examples: Sequence[Example]) -> Dataset:
-    """A rebuild keeps the task's labels, so that a slip in feedback cannot change what readers are sent."""
-    labels = job.labels or [label for _, label in reversed(examples)]
-    spelling = {fold_name(label): label for label in labels}
-    known = [(event, spelling[fold_name(label)]) for event, label in examples if fold_name(label) in spelling]
-    if len(known) < len(examples):
-        log.warning("%d examples have labels that the task lacks, and are left out", len(examples) - len(known))
-    data = Dataset.of(known, balanced=job.options.balanced)
-    if missing := sorted(set(spelling.values()) - set(data.labels)):
-        raise TooFewLabelsError(f"too few labels: there is no example of {', '.join(missing)}")
-    return data
-
-
-def _split(job: Job, data: Dataset) -> tuple[Dataset, Dataset]:
-    """A text's hash decides, so that no rebuild ever learns from a text that a later one is judged on."""
-    seen = seen_keys(job.store.bundle(job.task, job.live_version)) if job.live else set()
-    rows = np.flatnonzero([key % _HELD_OUT_ONE_IN == 0 and key not in seen for key in data.keys])
-    parts = data.without(rows), data.take(rows)
-    if any(np.bincount(part.targets, minlength=len(data.labels)).min() < MIN_EXAMPLES_PER_LABEL for part in parts):
-        raise TooFewLabelsError(
-            f"too few labels: the gate needs about {_HELD_OUT_ONE_IN * MIN_EXAMPLES_PER_LABEL} texts of each label "
-            f"that the live model did not learn from, and {sum(key not in seen for key in data.keys):,} are new in all"
-        )
-    return parts
-
-
-def _judge(job: Job, candidate: Model, taught: Dataset, held_out: Dataset) -> Verdict:
-    reference = load_model(job.store, "hyperpartisan" if job.kind == "article" else "intent", None)
-    cost = _seconds(candidate, held_out.events) / _seconds(reference, held_out.events)
-    if taught.follows_outlets:
-        # These outlets also taught the candidate, so their mastheads would give the answer away.
-        held_out = dataclasses.replace(
-            held_out, events=anonymize(held_out.events, held_out.outlets, job.options.mastheads)
-        )
-    reading = candidate.manifest.reading
-    baseline = softmax(fit_linear(taught, reading).logits(term_matrix(held_out.events, reading)), axis=1)
-    live = None
-    # A live model with other sides than the settings name has nothing to be compared on.
-    if job.live and set(job.live.labels) == set(held_out.labels):
-        live = served_scores(load_model(job.store, job.task, job.live_version), held_out)[0]
-    return judge(held_out, served_scores(candidate, held_out)[0], baseline, live, cost)
-
-
-def _seconds(model: Model, events: Sequence[Event]) -> float:
-    times = []
-    for _ in range(5):
-        start = time.thread_time()
-        score([model], events[:2000])
-        times.append(time.thread_time() - start)
-    return min(times)

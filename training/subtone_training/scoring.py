@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-from sklearn.metrics import f1_score, recall_score, roc_auc_score
+from sklearn.metrics import f1_score, recall_score
 
 from subtone_schemas.manifest import Calibration
 from subtone_training.dataset import Dataset
@@ -19,7 +19,15 @@ def auc(targets: Targets, scores: Floats) -> float:
     """The ROC AUC; with over two labels, the mean of each present label's against the rest."""
     present = np.unique(targets)
     labels = present[1:] if len(present) == scores.shape[1] == 2 else present
-    return float(np.mean([roc_auc_score(targets == label, scores[:, label]) for label in labels]))
+    return float(np.mean([_auc_of_label(targets == label, scores[:, label]) for label in labels]))
+
+
+def _auc_of_label(has_label: NDArray[np.bool_], scores: Floats) -> float:
+    """From ranks, since scikit-learn's checks cost more than the sum in each of many bootstrap samples."""
+    ordered = np.sort(scores[~has_label])
+    ours = scores[has_label]
+    beaten = (ordered.searchsorted(ours, "left") + ordered.searchsorted(ours, "right")) / 2
+    return float(beaten.mean() / len(ordered)) if len(ordered) else float("nan")
 
 
 def calibration_error(targets: Targets, scores: Floats, weights: Floats) -> float:

@@ -21,8 +21,9 @@ _LARGEST_WEIGHT = 4000
 _LARGEST_SQUARE = 2047
 
 
-class _Graph:
-    def __init__(self) -> None:
+class Graph:
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -32,12 +33,12 @@ class _Graph:
         return outputs[-1]
 
     def new_name(self) -> str:
-        return f"value{len(self.nodes)}"
+        return f"{self._prefix}value{len(self.nodes)}"
 
     def _name(self, value: str | NDArray[Any]) -> str:
         if isinstance(value, str):
             return value
-        self.constants.append(numpy_helper.from_array(value, f"constant{len(self.constants)}"))
+        self.constants.append(numpy_helper.from_array(value, f"{self._prefix}constant{len(self.constants)}"))
         return self.constants[-1].name
 
 
@@ -57,7 +58,7 @@ def _gates(layer: nn.LSTM, name: str) -> NDArray[np.float32]:
     return _array(torch.stack([torch.cat([gates[index] for index in (0, 3, 1, 2)]) for gates in directions]))
 
 
-def _add_network(graph: _Graph, network: Classifier) -> str:
+def _add_network(graph: Graph, network: Classifier) -> str:
     stack = network.stack
     every_id = torch.arange(len(stack.embedding.weight), device=stack.embedding.weight.device)
     table = graph.add("Cast", _array(stack.embedding(every_id)).astype(np.float16), to=TensorProto.FLOAT)
@@ -86,7 +87,7 @@ def _add_network(graph: _Graph, network: Classifier) -> str:
     return _add_head(graph, pooled, network.head)
 
 
-def _add_max_and_mean(graph: _Graph, outputs: str, steps: str) -> tuple[str, str]:
+def _add_max_and_mean(graph: Graph, outputs: str, steps: str) -> tuple[str, str]:
     lengths = graph.add("Unsqueeze", graph.add("Cast", steps, to=TensorProto.FLOAT), _whole(1))
     count = graph.add("Cast", graph.add("Gather", graph.add("Shape", outputs), np.array(0)), to=TensorProto.FLOAT)
     positions = graph.add("Range", np.array(0, np.float32), count, np.array(1, np.float32))
@@ -97,7 +98,7 @@ def _add_max_and_mean(graph: _Graph, outputs: str, steps: str) -> tuple[str, str
     return largest, graph.add("Div", graph.add("ReduceSum", outputs, _whole(0), keepdims=0), lengths)
 
 
-def _add_head(graph: _Graph, value: str, head: nn.Sequential) -> str:
+def _add_head(graph: Graph, value: str, head: nn.Sequential) -> str:
     for layer in head:
         if isinstance(layer, nn.Linear):
             value = graph.add("Gemm", value, _array(layer.weight.T), _array(layer.bias))
@@ -112,7 +113,7 @@ def _add_head(graph: _Graph, value: str, head: nn.Sequential) -> str:
     return value
 
 
-def _add_look_up(graph: _Graph, table: str | NDArray[Any], rows: int) -> str:
+def _add_look_up(graph: Graph, table: str | NDArray[Any], rows: int) -> str:
     """Return what each row of the table holds for `terms`. GatherElements is several times as fast as Gather."""
     terms = graph.add("Reshape", "terms", _whole(1, -1))
     found = graph.add(
@@ -121,7 +122,7 @@ def _add_look_up(graph: _Graph, table: str | NDArray[Any], rows: int) -> str:
     return graph.add("Reshape", found, graph.add("Concat", _whole(rows), graph.add("Shape", "terms"), axis=0))
 
 
-def _add_packed_sums(graph: _Graph, low: NDArray[np.int16], high: NDArray[np.int16]) -> list[str]:
+def _add_packed_sums(graph: Graph, low: NDArray[np.int16], high: NDArray[np.int16]) -> list[str]:
     """Add up two rows with one look-up. A double holds both as whole numbers, and no sum of `low` can carry over."""
     base = np.array(TERMS * (_LARGEST_SQUARE + 1), np.float64)
     lows, highs = (graph.add("Cast", row[None], to=TensorProto.DOUBLE) for row in (low, high))
@@ -131,7 +132,7 @@ def _add_packed_sums(graph: _Graph, low: NDArray[np.int16], high: NDArray[np.int
     return [graph.add("Sub", both, graph.add("Mul", high_sum, base)), high_sum]
 
 
-def _add_linear_path(graph: _Graph, linear: LinearPath, topic: NDArray[np.float64] | None) -> tuple[str, str]:
+def add_linear_path(graph: Graph, linear: LinearPath, topic: NDArray[np.float64] | None) -> tuple[str, str]:
     idf, labels = linear.features.idf.astype(np.float64), len(linear.bias)
     # Look-ups are most of the cost, so the first label's weights, which are minus the sum of the others, are left out.
     rows = np.vstack([idf**2, idf * linear.weights.T[1:], *([] if topic is None else [idf * topic])])
@@ -163,14 +164,14 @@ def _add_linear_path(graph: _Graph, linear: LinearPath, topic: NDArray[np.float6
 
 def export(model: Servable, topic: NDArray[np.float64] | None = None) -> bytes:
     """Return a graph from `ids` and their `lengths`, or `terms`, or all three, to `logits` and a `topic` score."""
-    graph, logits, topic_score = _Graph(), [], None
+    graph, logits, topic_score = Graph(), [], None
     inputs: dict[str, list[str]] = {}
     if model.network:
         inputs |= {"ids": ["texts", "words"], "lengths": ["texts"]}
         logits.append(_add_network(graph, model.network.eval()))
     if model.linear:
         inputs |= {"terms": ["texts", "terms"]}
-        linear_logits, topic_score = _add_linear_path(graph, model.linear, topic)
+        linear_logits, topic_score = add_linear_path(graph, model.linear, topic)
         logits.append(linear_logits)
     graph.add("Sum", *logits, outputs=["logits"])
     return _finish(graph, inputs, topic_score)
@@ -178,14 +179,14 @@ def export(model: Servable, topic: NDArray[np.float64] | None = None) -> bytes:
 
 def export_sum(weights: NDArray[np.float64]) -> bytes:
     """Return a graph whose first logit is the sum of the weights of `terms`, and whose second is zero."""
-    graph, unit = _Graph(), np.float32(1e-4)
+    graph, unit = Graph(), np.float32(1e-4)
     found = graph.add("Gather", np.rint(weights / unit).astype(np.int32), "terms")
     total = graph.add("Cast", graph.add("ReduceSum", found, _whole(1)), to=TensorProto.FLOAT)
     graph.add("Mul", total, np.array([unit, 0], np.float32), outputs=["logits"])
     return _finish(graph, {"terms": ["texts", "terms"]}, None)
 
 
-def _finish(graph: _Graph, inputs: dict[str, list[str]], topic_score: str | None) -> bytes:
+def _finish(graph: Graph, inputs: dict[str, list[str]], topic_score: str | None) -> bytes:
     topic_score = topic_score or graph.add("Mul", "logits", np.array(0, np.float32))
     graph.add("ReduceMax", topic_score, axes=[1], keepdims=0, outputs=["topic"])
     outputs = {"logits": ["texts", "labels"], "topic": ["texts"]}

@@ -1,0 +1,137 @@
+"""Works out what is known of each text's true label, from feedback and from the lack of it.
+
+Corrections alone say that the model is always wrong. They are a fair sample only beside the texts that it got right.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from scipy.stats import beta, binom
+
+from subtone_training.scoring import Floats, Targets
+from subtone_training.terms import Matrix, document_counts
+
+Mask = NDArray[np.bool_]
+_LEAST_ERROR_RATE = 0.1
+_ERROR_RATE_SLACK = 1.25
+_CORRECTIONS_OF_A_PATTERN = 5
+_CHANCE_OF_A_PATTERN = 1e-3
+_PATTERN_PURITY = 0.9
+_PATTERN_ERROR_RATE = 0.6
+
+
+class Source(IntEnum):
+    FEEDBACK = 0
+    UNCORRECTED = 1
+    """An archived text with no feedback."""
+    EXAMPLE = 2
+    """A labeled text from a file or an outlet."""
+
+
+@dataclass(frozen=True)
+class Observations:
+    """A row per text. `logits` are calibrated, and from a model that did not learn the text, unless `is_seen`."""
+
+    terms: Matrix
+    logits: Floats
+    labels: Targets
+    """Meaningless for an uncorrected text."""
+    sources: NDArray[np.intp]
+    is_seen: Mask
+
+    @property
+    def answers(self) -> Targets:
+        return np.asarray(self.logits.argmax(axis=1))
+
+    @property
+    def is_correction(self) -> Mask:
+        return np.asarray((self.sources == Source.FEEDBACK) & (self.labels != self.answers))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Weighted, the rows stand for the stream."""
+
+    truth: Floats
+    """Each label's chance of being the right one."""
+    targets: Floats
+    """The scores to train toward."""
+    weights: Floats
+
+
+def believable_error_rate(scores: Floats, recorded_accuracy: float) -> float:
+    """Return the largest share of errors in a sample that the model's errors did not select."""
+    expected = max(1 - recorded_accuracy, float(1 - scores.max(axis=1).mean()) if len(scores) else 0)
+    return min(0.5, max(_LEAST_ERROR_RATE, _ERROR_RATE_SLACK * expected))
+
+
+def weigh_evidence(rows: Observations, recorded_accuracy: float) -> Evidence:
+    scores = softmax(rows.logits, axis=1)
+    is_uncorrected = rows.sources == Source.UNCORRECTED
+    is_example = rows.sources == Source.EXAMPLE
+    is_suspect = _resemble_corrections(rows, scores)
+
+    truth = np.eye(scores.shape[1])[rows.labels]
+    truth[is_uncorrected] = _given_silence(rows, scores, is_suspect)[is_uncorrected]
+    # The model has had its examples already, so they only hold it in place.
+    targets = np.where(is_example[:, None], scores, truth)
+    weights = np.where(is_suspect & is_uncorrected, 0.0, 1.0)
+
+    # Where the archive lacks the right answers that go with so many errors, those that we have stand in for them.
+    is_right = (is_uncorrected | (rows.labels == rows.answers)) & ~rows.is_seen & (weights > 0)
+    error_rate = believable_error_rate(scores[is_uncorrected], recorded_accuracy)
+    wanted = (rows.is_correction & ~rows.is_seen).sum() * (1 - error_rate) / error_rate
+    extra = max(0, wanted - (is_right & ~is_example).sum()) / max(1, is_right.sum())
+    targets[is_right] = (targets[is_right] + extra * truth[is_right]) / (1 + extra)
+    weights[is_right] += extra
+    return Evidence(truth, targets, weights)
+
+
+def _given_silence(rows: Observations, scores: Floats, is_suspect: Mask) -> Floats:
+    """The more of its likely errors users correct, the more their silence confirms an answer."""
+    answers = rows.answers
+    in_stream = (rows.sources != Source.EXAMPLE) & ~rows.is_seen & ~is_suspect
+    is_feedback = rows.sources == Source.FEEDBACK
+    chances = scores.copy()
+    # Users often report only one sort of error, such as false alarms.
+    for answer in np.unique(answers):
+        is_answer = answers == answer
+        errors_reported = _share_corrected(rows, scores, in_stream & is_answer)
+        all_reported = (is_feedback & in_stream & is_answer).sum() / (1 + (in_stream & is_answer).sum())
+        chances[is_answer] *= min(1, (1 - errors_reported) / (1 - all_reported))
+        chances[is_answer, answer] = scores[is_answer, answer]
+    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+
+def _share_corrected(rows: Observations, scores: Floats, among: Mask) -> float:
+    expected_errors = (1 - scores[among].max(axis=1)).sum()
+    return float(min(1, rows.is_correction[among].sum() / (1 + expected_errors)))
+
+
+def _resemble_corrections(rows: Observations, scores: Floats) -> Mask:
+    """Mark the texts that show a systematic error. Users correct some of those, and the rest must not outvote them."""
+    is_suspect = np.zeros(len(scores), bool)
+    answers = rows.answers
+    is_correction = rows.is_correction
+    for answer in np.unique(answers[is_correction]):
+        among = (rows.sources != Source.EXAMPLE) & ~rows.is_seen & (answers == answer)
+        texts = document_counts(rows.terms[among])
+        corrected = document_counts(rows.terms[among & is_correction])
+        confirmed = document_counts(rows.terms[(rows.sources != Source.UNCORRECTED) & (rows.labels == answer)])
+        is_pure = corrected >= _PATTERN_PURITY * (corrected + confirmed)
+        terms = np.flatnonzero(is_pure & (corrected >= _CORRECTIONS_OF_A_PATTERN))
+        rate_without = ((among & is_correction).sum() - corrected[terms] + 1) / (among.sum() - texts[terms] + 1)
+        terms = terms[binom.sf(corrected[terms] - 1, texts[terms], rate_without) < _CHANCE_OF_A_PATTERN]
+        if not len(terms):
+            continue
+        rates = corrected[terms] / (texts[terms] + 2)
+        sure_rates = beta.ppf(_CHANCE_OF_A_PATTERN, corrected[terms], texts[terms] - corrected[terms] + 1)
+        # No term's texts can be corrected more often than errors are.
+        elsewhere = among & (rows.terms[:, terms].getnnz(axis=1) == 0)
+        share_corrected = max(_share_corrected(rows, scores, elsewhere), sure_rates.max())
+        wrong_terms = terms[rates >= _PATTERN_ERROR_RATE * share_corrected]
+        is_suspect |= among & (rows.terms[:, wrong_terms].getnnz(axis=1) > 0)
+    return is_suspect

@@ -1,0 +1,79 @@
+"""Fits term weights to add to a model's logits. The penalty pulls toward the model as it is, and not toward chance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.preprocessing import normalize
+
+from subtone_training.corrections.evidence import Evidence, Mask, Observations
+from subtone_training.networks.adjusted_graph import TermWeights
+from subtone_training.scoring import Floats
+from subtone_training.terms import TERMS, Matrix, TfIdf
+
+_FOLDS = 5
+_PENALTIES = (3, 1, 0.3, 0.1, 0.03, 0.01)
+_STEPS = 60
+_MOST_WEIGHTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    weights: TermWeights
+    held_out_logits: Floats
+    """For each text, from weights that were fitted without it and its near-copies."""
+
+
+def shift(terms: Matrix, weights: TermWeights) -> Floats:
+    return np.asarray(normalize(terms) @ weights, np.float64)
+
+
+def log_loss(logits: Floats, targets: Floats) -> Floats:
+    return np.asarray(-(targets * log_softmax(logits, axis=1)).sum(axis=1))
+
+
+def fit_adjustment(rows: Observations, evidence: Evidence, copy_groups: NDArray[np.intp], seed: int) -> Adjustment:
+    """Loosen the penalty for as long as that helps on held-out texts."""
+    labels = rows.logits.shape[1]
+    tf_idf = TfIdf.fit(rows.terms, min_documents=2)
+    commonest = np.sort(tf_idf.idf.argsort(kind="stable")[: _MOST_WEIGHTS // labels])
+    columns = tf_idf.columns[commonest]
+    scales = tf_idf.idf[commonest] / tf_idf.idf.mean()
+    features = normalize(rows.terms)[:, columns].multiply(scales).tocsr().astype(np.float64)
+    folds = np.random.default_rng(seed).permutation(copy_groups.max() + 1)[copy_groups] % _FOLDS
+
+    def fit(taught: Mask, penalty: float, start: Floats) -> Floats:
+        return _fit(features, rows.logits, evidence.targets, evidence.weights * taught, penalty, start)
+
+    by_fold = [np.zeros((len(columns), labels))] * _FOLDS
+    best_loss = np.inf
+    for penalty in _PENALTIES:
+        by_fold = [fit(folds != fold, penalty, start) for fold, start in enumerate(by_fold)]
+        logits = rows.logits.copy()
+        for fold, fitted in enumerate(by_fold):
+            logits[folds == fold] += features[folds == fold] @ fitted
+        loss = float((evidence.weights * ~rows.is_seen) @ log_loss(logits, evidence.truth))
+        if loss >= best_loss:
+            break
+        best_loss = loss
+        best_penalty = penalty
+        best_logits = logits
+
+    fitted = fit(np.ones(len(folds), bool), best_penalty, np.mean(by_fold, axis=0))
+    weights = np.zeros((TERMS, labels), np.float32)
+    weights[columns] = (fitted - fitted.mean(axis=1, keepdims=True)) * scales[:, None]
+    return Adjustment(weights, best_logits)
+
+
+def _fit(features: Matrix, offsets: Floats, targets: Floats, weights: Floats, penalty: float, start: Floats) -> Floats:
+    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+        log_scores = log_softmax(offsets + features @ flat.reshape(start.shape), axis=1)
+        loss = penalty / 2 * (flat @ flat) - weights @ (targets * log_scores).sum(axis=1)
+        gradient = features.T @ (weights[:, None] * (np.exp(log_scores) - targets))
+        return float(loss), penalty * flat + gradient.ravel()
+
+    options = {"maxiter": _STEPS, "maxcor": 5, "ftol": 1e-6}
+    found = minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(found.x).reshape(start.shape)
