@@ -9,18 +9,14 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from scipy.stats import beta, binom
 
+from subtone_training.corrections.patterns import Patterns
 from subtone_training.scoring import Floats, Targets
-from subtone_training.terms import Matrix, document_counts
+from subtone_training.terms import Matrix
 
 Mask = NDArray[np.bool_]
 _LEAST_ERROR_RATE = 0.1
 _ERROR_RATE_SLACK = 1.25
-_CORRECTIONS_OF_A_PATTERN = 5
-_CHANCE_OF_A_PATTERN = 1e-3
-_PATTERN_PURITY = 0.9
-_PATTERN_ERROR_RATE = 0.6
 
 
 class Source(IntEnum):
@@ -72,22 +68,28 @@ def weigh_evidence(rows: Observations, recorded_accuracy: float) -> Evidence:
     scores = softmax(rows.logits, axis=1)
     is_uncorrected = rows.sources == Source.UNCORRECTED
     is_example = rows.sources == Source.EXAMPLE
-    is_suspect = _resemble_corrections(rows, scores)
+    error_rate = believable_error_rate(scores[is_uncorrected], recorded_accuracy)
+    is_right = (is_uncorrected | (rows.labels == rows.answers)) & ~rows.is_seen
+    is_suspect = _resemble_corrections(rows, scores, 1 + _extra_weight(rows, is_right, error_rate))
 
     truth = np.eye(scores.shape[1])[rows.labels]
     truth[is_uncorrected] = _given_silence(rows, scores, is_suspect)[is_uncorrected]
     # The model has had its examples already, so they only hold it in place.
     targets = np.where(is_example[:, None], scores, truth)
-    weights = np.where(is_suspect & is_uncorrected, 0.0, 1.0)
+    weights = np.where(is_suspect & (is_uncorrected | (is_example & is_right)), 0.0, 1.0)
 
-    # Where the archive lacks the right answers that go with so many errors, those that we have stand in for them.
-    is_right = (is_uncorrected | (rows.labels == rows.answers)) & ~rows.is_seen & (weights > 0)
-    error_rate = believable_error_rate(scores[is_uncorrected], recorded_accuracy)
-    wanted = (rows.is_correction & ~rows.is_seen).sum() * (1 - error_rate) / error_rate
-    extra = max(0, wanted - (is_right & ~is_example).sum()) / max(1, is_right.sum())
+    is_right &= weights > 0
+    extra = _extra_weight(rows, is_right, error_rate)
     targets[is_right] = (targets[is_right] + extra * truth[is_right]) / (1 + extra)
     weights[is_right] += extra
     return Evidence(truth, targets, weights)
+
+
+def _extra_weight(rows: Observations, is_right: Mask, error_rate: float) -> float:
+    """Where the archive lacks the right answers that go with so many errors, those that we have stand in for them."""
+    wanted = (rows.is_correction & ~rows.is_seen).sum() * (1 - error_rate) / error_rate
+    archived = (is_right & (rows.sources != Source.EXAMPLE)).sum()
+    return float(max(0, wanted - archived) / max(1, is_right.sum()))
 
 
 def _given_silence(rows: Observations, scores: Floats, is_suspect: Mask) -> Floats:
@@ -111,27 +113,16 @@ def _share_corrected(rows: Observations, scores: Floats, among: Mask) -> float:
     return float(min(1, rows.is_correction[among].sum() / (1 + expected_errors)))
 
 
-def _resemble_corrections(rows: Observations, scores: Floats) -> Mask:
+def _resemble_corrections(rows: Observations, scores: Floats, weight_of_others: float) -> Mask:
     """Mark the texts that show a systematic error. Users correct some of those, and the rest must not outvote them."""
     is_suspect = np.zeros(len(scores), bool)
     answers = rows.answers
     is_correction = rows.is_correction
     for answer in np.unique(answers[is_correction]):
-        among = (rows.sources != Source.EXAMPLE) & ~rows.is_seen & (answers == answer)
-        texts = document_counts(rows.terms[among])
-        corrected = document_counts(rows.terms[among & is_correction])
-        confirmed = document_counts(rows.terms[(rows.sources != Source.UNCORRECTED) & (rows.labels == answer)])
-        is_pure = corrected >= _PATTERN_PURITY * (corrected + confirmed)
-        terms = np.flatnonzero(is_pure & (corrected >= _CORRECTIONS_OF_A_PATTERN))
-        rate_without = ((among & is_correction).sum() - corrected[terms] + 1) / (among.sum() - texts[terms] + 1)
-        terms = terms[binom.sf(corrected[terms] - 1, texts[terms], rate_without) < _CHANCE_OF_A_PATTERN]
-        if not len(terms):
-            continue
-        rates = corrected[terms] / (texts[terms] + 2)
-        sure_rates = beta.ppf(_CHANCE_OF_A_PATTERN, corrected[terms], texts[terms] - corrected[terms] + 1)
-        # No term's texts can be corrected more often than errors are.
-        elsewhere = among & (rows.terms[:, terms].getnnz(axis=1) == 0)
-        share_corrected = max(_share_corrected(rows, scores, elsewhere), sure_rates.max())
-        wrong_terms = terms[rates >= _PATTERN_ERROR_RATE * share_corrected]
-        is_suspect |= among & (rows.terms[:, wrong_terms].getnnz(axis=1) > 0)
+        among = ~rows.is_seen & (answers == answer)
+        confirmed = rows.terms[(rows.sources == Source.FEEDBACK) & (rows.labels == answer)]
+        patterns = Patterns(rows.terms[among], is_correction[among], confirmed)
+        elsewhere = among & (rows.sources != Source.EXAMPLE)
+        elsewhere[among] &= ~patterns.covered
+        is_suspect[among] = patterns.mostly_wrong(_share_corrected(rows, scores, elsewhere), weight_of_others)
     return is_suspect
