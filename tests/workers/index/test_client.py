@@ -1,5 +1,6 @@
 """No write damages a document. The client runs in this process, against a real index."""
 
+import http.client
 import json
 import time
 import urllib.request
@@ -250,6 +251,22 @@ def test_an_old_read_is_not_written_from_and_a_slow_cluster_still_gets_its_label
         client = index.client(url=url)
         assert outcomes(client, update("a")) == ["unchanged"]
         assert outcomes(client, update("b")) == ["updated"]
+    assert index.label("a") == "calm"
+
+
+def test_a_process_that_is_frozen_while_it_sends_a_write_breaks_it_off(opensearch, monkeypatch):
+    monkeypatch.setattr("subtone_workers.index.client.FRESH_SECONDS", 0.2)
+    index, send, freezes = Index(opensearch), http.client.HTTPConnection.send, [0.25]
+    index.put("a")
+
+    def freezing_send(connection, data):
+        if b"external_gte" in data and freezes:
+            time.sleep(freezes.pop())
+            index.client().send([update("a", 0.1, offset=2)])
+        send(connection, data)
+
+    monkeypatch.setattr(http.client.HTTPConnection, "send", freezing_send)
+    assert outcomes(index.client(), update("a")) == ["unchanged"]
     assert index.label("a") == "calm"
 
 

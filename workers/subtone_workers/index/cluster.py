@@ -12,7 +12,7 @@ from subtone_schemas.errors import SubtoneError, TryAgainError
 from subtone_schemas.readers import IndexSettings
 from subtone_workers.index import bulk
 from subtone_workers.index.bulk import Error, Item
-from subtone_workers.index.connection import Connection, ForbiddenError, TooLargeError
+from subtone_workers.index.connection import Connection, ForbiddenError, TooLargeError, TooLateError
 from subtone_workers.index.hazards import Index, hazard
 from subtone_workers.index.mapping import mapping_of
 
@@ -72,11 +72,12 @@ class Cluster:
         if not lines:
             return []
         if len(lines) == 1 or sum(map(len, lines)) <= MOST_BYTES:
-            body = b"".join(lines)
             if time.monotonic() > deadline:
                 return [STALE] * len(lines)
             try:
-                return bulk.items_of(self._bulk(target, body))
+                return bulk.items_of(self._bulk(target, b"".join(lines), deadline=deadline))
+            except TooLateError:
+                return [STALE] * len(lines)
             except TooLargeError:
                 if len(lines) == 1:
                     return [_TOO_LARGE]
@@ -112,9 +113,13 @@ class Cluster:
                 return [failure]
             lines = lines[: max(1, len(lines) // 4)]
 
-    def _bulk(self, target: str, body: bytes, most_reply_bytes: int | None = None) -> bytes:
+    def _bulk(
+        self, target: str, body: bytes, most_reply_bytes: int | None = None, deadline: float | None = None
+    ) -> bytes:
         path = _path(target, "_bulk")
-        return self._connection.request("POST", path, body, action="update", most_reply_bytes=most_reply_bytes)
+        return self._connection.request(
+            "POST", path, body, action="update", most_reply_bytes=most_reply_bytes, deadline=deadline
+        )
 
 
 def _path(index: str, call: str) -> str:

@@ -1,5 +1,7 @@
 """HTTP requests to the cluster, with failures sorted by what to do next. Needs the `index` extra."""
 
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -22,6 +24,10 @@ class TooLargeError(SubtoneError):
     """The request, or its reply, has too many bytes. A part of it may do."""
 
 
+class TooLateError(Exception):
+    """The request was broken off at its deadline, so the cluster does nothing with it."""
+
+
 class ForbiddenError(SubtoneError):
     """The login lacks a permission."""
 
@@ -41,12 +47,13 @@ class Connection:
         *,
         action: str,
         most_reply_bytes: int | None = None,
+        deadline: float | None = None,
         bad_request_hint: str = "",
     ) -> bytes:
-        """Return the reply's body. `action` completes "cannot ... the index"."""
+        """Return the reply's body. `action` completes "cannot ... the index", and `deadline` is monotonic."""
         failure = f"cannot {action} {self._place}"
         try:
-            response = self._open(method, path, body)
+            response = self._open(method, path, body, deadline)
             reply: bytes = response.read(most_reply_bytes)
         except urllib3.exceptions.SSLError as error:
             raise SubtoneError(f"{failure}: TLS failed; check [index] ca_file and cert_file ({error})") from None
@@ -68,12 +75,17 @@ class Connection:
         error_type = ForbiddenError if response.status == 403 else SubtoneError
         raise error_type(failure + hints.get(response.status, ""))
 
-    def _open(self, method: str, path: str, body: bytes | None) -> Any:
+    def _open(self, method: str, path: str, body: bytes | None, deadline: float | None) -> Any:
+        content: bytes | Iterator[bytes] | None = body
+        headers = dict(self._node.headers)
+        if body and deadline is not None:
+            content = _finished_by(deadline, body)
+            headers["content-length"] = str(len(body))
         return self._node.pool.urlopen(
             method,
             self._node.url_prefix + path,
-            body,
-            self._node.headers,
+            content,
+            headers,
             retries=False,
             timeout=_TIMEOUT_SECONDS,
             preload_content=False,
@@ -82,6 +94,14 @@ class Connection:
 
 def will_pass(status: int, cause: str) -> bool:
     return status in _PASSING or status >= 500 or cause in _AWAY
+
+
+def _finished_by(deadline: float, body: bytes) -> Iterator[bytes]:
+    """Look at the clock before the last byte, since a process can be frozen while it connects or sends."""
+    yield body[:-1]
+    if time.monotonic() > deadline:
+        raise TooLateError
+    yield body[-1:]
 
 
 def _cause(reply: bytes) -> str:
