@@ -51,6 +51,12 @@ def add_documents(index_url: str, documents: dict[str, Any]) -> None:
         raise RuntimeError("the index refused a document")
 
 
+def opensearch_pid(url: str) -> int:
+    """Return the process id of a server that `opensearch_server` started."""
+    (node,) = ask(f"{url}/_nodes/process")["nodes"].values()
+    return int(node["process"]["id"])
+
+
 @contextmanager
 def opensearch_server(prefix: Path) -> Iterator[str]:
     """Run one node on loopback, and yield its URL."""

@@ -9,7 +9,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -165,17 +165,20 @@ class Rig:
 
     def read(self, topic: str) -> list[Message]:
         """Return all that the topic holds now."""
-        messages, partitions = [], self.partitions(topic)
+        return list(self.stream(topic))
+
+    def stream(self, topic: str) -> Iterator[Message]:
+        """Yield all that the topic holds now, without keeping it."""
+        partitions = self.partitions(topic)
         unfinished = {each.partition for each in partitions}
         with closing(self.consumer(enable_partition_eof=True, fetch_queue_backoff_ms=10)) as consumer:
             consumer.assign(partitions)
             while unfinished:
                 for message in consumer.consume(10_000, 0.05):
                     if not (error := message.error()):
-                        messages.append(message)
+                        yield message
                     elif error.code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition() or 0)
-        return messages
 
     def events(self, topic: str) -> list[dict[str, Any]]:
         return [json.loads(value) for message in self.read(topic) if (value := message.value())]

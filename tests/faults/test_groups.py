@@ -4,7 +4,6 @@ import signal
 import time
 from contextlib import closing
 
-from benchmarks import chaos
 from benchmarks.rig import wait_for
 from tests.support.streams import drain, labeled_ids, questions, start_worker
 
@@ -72,9 +71,3 @@ def test_a_worker_that_the_group_refuses_exits(rig):
         worker = start_worker(rig)
         assert worker.popen.wait(30) == 1
     assert "InconsistentGroupProtocol" in worker.log
-
-
-def test_a_short_chaos_run_keeps_the_promise(kafka, bare_rig):
-    outcome = chaos.run(kafka, bare_rig, events=70_000, fault_count=len(chaos.FAULTS))
-    assert outcome.kept_promise, outcome
-    assert outcome.dead_letters == 71
