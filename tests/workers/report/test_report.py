@@ -117,3 +117,14 @@ def test_a_browser_shows_markup_as_text_and_loads_nothing():
         card = page.locator("article:target")
         assert title in card.inner_text()
         assert card.locator("path.fired").count() == card.locator("path.model").count() == 1
+
+
+def test_different_articles_with_one_id_are_counted_as_left_out():
+    events = [labeled("1.2316E+18", score, "Post", 1, title=f"Title {score}") for score in (0.2, 0.4, 0.6, 0.6)]
+    report = report_of(events)
+    assert (report.entries[0].row.count, report.left_out) == (1, {"same_id": 2})
+
+
+def test_the_page_shows_titles_without_their_markup():
+    page = as_html(report_of([labeled("a", 0.5, "Post", 1, title="Tea &amp; <em>cake</em>")]))
+    assert b"<bdi>Tea &amp; cake</bdi>" in page
