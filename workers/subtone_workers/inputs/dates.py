@@ -50,6 +50,8 @@ def read_date(value: object) -> str | None:
 
 
 def _as_text(value: object) -> str:
+    if type(value) is int:
+        return str(value)
     if isinstance(value, Mapping):
         return _as_text(next((value[name] for name in _WRAPPERS if name in value), None))
     if isinstance(value, bytes):

@@ -1,7 +1,6 @@
 """Turns one record, as bytes or as a mapping, into an event."""
 
 import codecs
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,8 +12,8 @@ import msgspec
 from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.events import EVENT_TYPES, Event, Kind, Post, Span
 from subtone_schemas.settings import InputSettings
-from subtone_workers.inputs.envelopes import Change, change_in, is_marked_deleted
-from subtone_workers.inputs.fields import find, read_id
+from subtone_workers.inputs.envelopes import ENVELOPE_FIELDS, Change, change_in, is_marked_deleted
+from subtone_workers.inputs.fields import content_id, find, read_id
 from subtone_workers.inputs.keys import id_of_key as id_of_key
 from subtone_workers.inputs.keys import ids_in_text, ids_in_value
 from subtone_workers.inputs.mapping import FieldReader
@@ -23,7 +22,6 @@ from subtone_workers.inputs.shortcut import MAX_RECORD_BYTES as MAX_RECORD_BYTES
 
 MAX_CLAIMS = 1000
 REGISTRY_MARK = b"\0"
-CONTENT_FIELDS = ("title", "body", "outlet", "url", "published_at", "thread", "author")
 
 Decoded = tuple[Event, dict[str, Any] | None]
 """An event, and the user's own fields that travel with it."""
@@ -53,11 +51,6 @@ def parse_json(raw: bytes) -> Any:
             raise not_utf8() from None
         where = f": {error.msg} at character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else ""
         raise BadRecordError("not_json", f"the record is not valid JSON{where}") from None
-
-
-def content_id(event: Event) -> str:
-    content = [getattr(event, name, None) or None for name in CONTENT_FIELDS]
-    return hashlib.blake2b(msgspec.json.encode(content), digest_size=16).hexdigest()
 
 
 def _check_claims(claims: Sequence[Span], length: int) -> None:
@@ -164,6 +157,8 @@ class EventDecoder:
             raise BadRecordError("too_deep", "the record is nested too deeply") from None
 
     def _change_in(self, record: Mapping[str, Any]) -> Change | None:
+        if ENVELOPE_FIELDS.isdisjoint(record):
+            return None
         if is_marked_deleted(record):
             return Change(record, is_deletion=True)
         change = change_in(record)

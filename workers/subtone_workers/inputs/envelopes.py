@@ -9,6 +9,8 @@ import msgspec
 
 DELETED_FIELD = "__deleted"
 """Debezium adds this to a row that it has flattened."""
+ENVELOPE_FIELDS = frozenset((DELETED_FIELD, "payload", "op", "after"))
+"""A record with none of these is plain."""
 _WRAPPER_FIELDS = frozenset(("schema", "payload"))
 _ENVELOPE_STEPS = ("payload.", "after.", "before.")
 

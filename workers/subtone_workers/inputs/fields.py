@@ -1,6 +1,7 @@
 """Reads single fields leniently. A reader returns None for a value that it cannot use."""
 
 import ast
+import hashlib
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -14,10 +15,11 @@ from uuid import UUID
 import msgspec
 
 from subtone_schemas.errors import BadRecordError
-from subtone_schemas.events import Answer, Span
+from subtone_schemas.events import Answer, Event, Span
 from subtone_workers.inputs.dates import read_date
 from subtone_workers.inputs.rich_text import UnreadTextError, unwrap_text
 
+CONTENT_FIELDS = ("title", "body", "outlet", "url", "published_at", "thread", "author")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 # Avro's JSON form puts a union's value under the name of its type.
 _AVRO_ID_TYPES = frozenset(("string", "int", "long"))
@@ -77,6 +79,12 @@ def read_id(value: Any) -> str | None:
     return value.hex() if isinstance(value, bytes) else read_name(value)
 
 
+def content_id(event: Event) -> str:
+    """Return the id of an event that came without one."""
+    content = [getattr(event, name, None) or None for name in CONTENT_FIELDS]
+    return hashlib.blake2b(msgspec.json.encode(content), digest_size=16).hexdigest()
+
+
 def read_wrapped_name(value: Any, keys: tuple[str, ...] = _NAME_KEYS) -> str | None:
     """Read a name that may stand in an object, such as `{"name": "..."}`, or alone in a list."""
     if isinstance(value, str) and value.startswith(_STRUCTURE_STARTS):
@@ -97,6 +105,8 @@ def read_url(value: Any) -> str | None:
 
 def read_text(value: Any) -> str | None:
     """Read a string, or text in a wrapper, a list of blocks or a tree. May raise as `unwrap_text` does."""
+    if type(value) is str:
+        return whole_characters(value) or None
     return read_name(value) or whole_characters(unwrap_text(value)) or None
 
 

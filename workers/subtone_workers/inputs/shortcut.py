@@ -8,6 +8,7 @@ import msgspec
 from subtone_schemas.events import EVENT_TYPES, Article, Event, Kind, Post
 from subtone_workers.inputs.dates import read_date
 from subtone_workers.inputs.envelopes import DELETED_FIELD
+from subtone_workers.inputs.fields import content_id
 from subtone_workers.inputs.strays import BODY_LIKE_CHARACTERS, may_be_ours
 from subtone_workers.text.markup import UNAVAILABLE_VALUE
 
@@ -56,9 +57,11 @@ class Shortcut:
                     text
                     and not text.isspace()
                     and title != UNAVAILABLE_VALUE != body
-                    and 0 < len(event.id) <= MAX_ID_CHARACTERS
+                    and len(event.id) <= MAX_ID_CHARACTERS
                     and (is_question or _finish(event))
                 ):
+                    if not event.id:
+                        event.id = content_id(event)
                     decoded.append((event, None))
                     continue
             except (ValueError, TypeError, RecursionError):
@@ -78,7 +81,7 @@ class Shortcut:
             return _NO_EVENT
         title, body = event.title, event.body
         has_texts = title and body and not title.isspace()
-        if has_texts and (type(event) is not Article or (event.outlet and event.published_at)):
+        if has_texts and event.id and (type(event) is not Article or (event.outlet and event.published_at)):
             return event
         fields = _decode_names(record) if type(record) is bytes else record
         for name in fields:

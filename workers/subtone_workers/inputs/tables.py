@@ -69,6 +69,9 @@ class Columns:
 
     def is_header(self, cells: Sequence[Any]) -> bool:
         """Files that were joined repeat their header."""
+        # Few rows get past this, which is much quicker than spelling a key.
+        if cells and self._keys[0][:1] not in str(cells[0])[:80].lower():
+            return False
         return all(column_key(str(cell)[:80]) == key for cell, key in zip(cells, self._keys, strict=False))
 
     def record(self, cells: Sequence[Any]) -> dict[str, Any]:
@@ -135,6 +138,6 @@ def _to_record(columns: Columns, cells: list[str], delimiter: str) -> dict[str, 
         return BadRecordError("bad_row", detail)
     if sum(map(len, cells)) > MAX_RECORD_BYTES:
         return too_large()
-    if any(not cell.isascii() and _UNDECODED_BYTE.search(cell) for cell in cells):
+    if not all(map(str.isascii, cells)) and any(map(_UNDECODED_BYTE.search, cells)):
         return not_utf8()
     return columns.record(cells)

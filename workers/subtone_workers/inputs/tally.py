@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 
 from subtone_schemas.events import Event
-from subtone_workers.inputs.decoder import CONTENT_FIELDS, content_id
+from subtone_workers.inputs.fields import CONTENT_FIELDS, content_id
 
 _ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
 _get_id = attrgetter("id")

@@ -43,7 +43,10 @@ def _visible_sheets(path: Path) -> dict[int, list[list[Any]]]:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             for number, sheet in enumerate(workbook.sheets_metadata, 1):
                 is_shown = sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-                if is_shown and (rows := workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)):
+                if not is_shown:
+                    continue
+                cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                if rows := cells.to_python(skip_empty_area=False):
                     sheets[number] = rows
     except CalamineError as error:
         problem = f"the workbook cannot be read ({type(error).__name__})"

@@ -16,9 +16,9 @@ from subtone_workers.text.tokens import Text, hash_words, spell_out
 TERM_BITS = 19
 """A term is a word or two neighboring words, hashed to this many bits. Term 0 is padding."""
 _PAIR_MIXER = np.uint64(0xA24BAED4963EE407)
-_BLOCK_CHARACTERS = 2**19
+_BLOCK_CHARACTERS = 2**20
 _MAX_ROWS = 256
-_PADDING_WORTH_A_CALL = 1024
+_PADDING_WORTH_A_CALL = 2048
 
 Rows = NDArray[np.intp]
 

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from subtone_workers.text.markup import UNAVAILABLE_VALUE, blank_forum_markup, strip_forum_markup
+from subtone_workers.text.markup import UNAVAILABLE_VALUE, blank_forum_markup, has_forum_markup, strip_forum_markup
 
 _INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|time|tt|u|wbr"
 _BLOCK_TAGS = (
@@ -46,15 +46,17 @@ def strip_markup(text: str) -> str:
     for _ in range(_ESCAPING_LAYERS):
         if "<" in text:
             text = _MARKUP.sub(lambda tag: "" if tag["inline"] else " ", text)
-        if not _has_entity(text):
+        if "&" not in text:
             break
-        text = _ENTITY.sub(_character_of, text)
-    return strip_forum_markup(text)
+        text, entities = _ENTITY.subn(_character_of, text)
+        if not entities:
+            break
+    return strip_forum_markup(text) if has_forum_markup(text) else text
 
 
 def unescape(text: str) -> str:
     for _ in range(_ESCAPING_LAYERS):
-        if _has_entity(text):
+        if "&" in text:
             text = _ENTITY.sub(_character_of, text)
     return text
 
@@ -64,14 +66,6 @@ def strip_styles(text: str) -> str:
     if "<" in text and _SIGN_OF_HTML.search(text):
         return _STYLE.sub(lambda tag: "" if tag["inline"] else " ", text)
     return text
-
-
-def _has_entity(text: str) -> bool:
-    """Going from one ampersand to the next is much quicker than the pattern's own search."""
-    start = text.find("&")
-    while start >= 0 and not _ENTITY.match(text, start):
-        start = text.find("&", start + 1)
-    return start >= 0
 
 
 def _character_of(entity: re.Match[str]) -> str:

@@ -1,10 +1,9 @@
 """Counts each text's words, and tells English from other languages.
 
-Function words settle most texts, and a word list most of the rest, both for a whole batch at once. The few that are
-left are read one at a time.
+Word lists settle most texts, a whole batch at once. The few that are left are read one at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,57 +12,47 @@ from numpy.typing import NDArray
 
 from subtone_workers.text import prose
 from subtone_workers.text.lexicon import ENGLISH_CUES, FOREIGN_CUES, english_words
-from subtone_workers.text.tokens import BODY_MARK, Text, Tokens
-from subtone_workers.text.vocabulary import Vocabulary
+from subtone_workers.text.tokens import BODY_MARK, TITLE_MARK, Text, Tokens, hash_words
 
 _FIRST_NON_ASCII = 128
 _LONG_TEXT_WORDS = 50
-_SAMPLE = 64
-"""At most 255, since counts are bytes."""
 _ENGLISH_WORDS_IN_A_HUNDRED = 3
-_PLAIN_SHARE_OF_CUES = 0.22
+_PLAIN_SHARE_OF_CUES = 0.15
 _PLAIN_SHARE_OF_KNOWN_WORDS = 0.7
+_SLOT_BITS = 20
+_SAMPLE = 64
+_NOT_WORDS = b" ".join((TITLE_MARK, BODY_MARK, b'? ! "'))
+
+# Each count has a byte of one number, so that a single sum gives all four. A sample is too short to overflow one.
 _COUNTS = np.dtype("<u4")
-_WORD, _ENGLISH, _FOREIGN, _OTHER_SCRIPT = 1, 2**8, 2**16, 2**24
-_COUNT_BY_INITIAL = np.zeros(256, _COUNTS)
-_COUNT_BY_INITIAL[ord("a") : ord("z") + 1] = _WORD
-_COUNT_BY_INITIAL[_FIRST_NON_ASCII : BODY_MARK[0]] = _WORD + _OTHER_SCRIPT
+_WORD, _KNOWN, _ENGLISH_CUE, _FOREIGN_CUE = 1, 2**8, 2**16, 2**24
+_COUNTS_BY_LIST = np.array([0, _KNOWN, _KNOWN + _ENGLISH_CUE, _FOREIGN_CUE], _COUNTS)
+_COUNTS_BY_INITIAL = np.zeros(256, _COUNTS)
+_COUNTS_BY_INITIAL[ord("a") : ord("z") + 1] = _WORD
+_COUNTS_BY_INITIAL[_FIRST_NON_ASCII : BODY_MARK[0]] = _WORD + 2 * _FOREIGN_CUE
 
 
 @dataclass(frozen=True, slots=True)
-class _Cues:
-    """For each text, its words, and those that are English function words or plainly foreign."""
+class _WordCounts:
+    """For each text. A word in another script counts as two foreign cues."""
 
     words: NDArray[np.int32]
-    english: NDArray[np.int32]
-    foreign: NDArray[np.int32]
-    other_script: NDArray[np.int32]
+    known: NDArray[np.int32]
+    english_cues: NDArray[np.int32]
+    foreign_cues: NDArray[np.int32]
 
-    @property
-    def lack_grammar(self) -> NDArray[np.bool_]:
-        return (self.words >= _LONG_TEXT_WORDS) & (100 * self.english < _ENGLISH_WORDS_IN_A_HUNDRED * self.words)
-
-    @property
-    def are_outnumbered(self) -> NDArray[np.bool_]:
-        # One foreign word is no evidence: think of the Tour de France.
-        return (self.foreign > self.english) & ((self.foreign > 1) | (2 * self.other_script >= self.words))
-
-    @property
     def are_plainly_english(self) -> NDArray[np.bool_]:
-        # Other languages spell a few words alike, such as "was", "in" and "to".
-        return (self.english > 2 + 2 * self.foreign) & (self.english >= _PLAIN_SHARE_OF_CUES * self.words)
+        # Other languages spell a few function words alike, such as "was", "in" and "to".
+        has_grammar = self.english_cues > np.maximum(2 + 2 * self.foreign_cues, _PLAIN_SHARE_OF_CUES * self.words)
+        has_words = self.known >= _PLAIN_SHARE_OF_KNOWN_WORDS * self.words
+        has_one_stranger = (self.words - self.known < 2) & (self.foreign_cues == 0)
+        return has_grammar | has_one_stranger | (has_words & (self.foreign_cues <= 1 + self.english_cues))
 
-
-@cache
-def _cue_counts() -> tuple[Vocabulary, NDArray[np.uint32]]:
-    vocabulary = Vocabulary([*ENGLISH_CUES, *FOREIGN_CUES])
-    counts = [_ENGLISH * (word in ENGLISH_CUES) + _FOREIGN * (word in FOREIGN_CUES) for word in vocabulary.words]
-    return vocabulary, np.array([0, *counts], _COUNTS)
-
-
-@cache
-def _known_words() -> Vocabulary:
-    return Vocabulary(sorted(english_words(), key=lambda word: (len(word), word)))
+    def have_foreign_grammar(self) -> NDArray[np.bool_]:
+        # One foreign word is no evidence: think of the Tour de France.
+        are_outnumbered = self.foreign_cues > np.maximum(1, self.english_cues)
+        has_no_cues = 100 * self.english_cues < _ENGLISH_WORDS_IN_A_HUNDRED * self.words
+        return are_outnumbered | (has_no_cues & (self.words >= _LONG_TEXT_WORDS))
 
 
 def inspect(tokens: Tokens, texts: Sequence[Text] = ()) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
@@ -71,43 +60,45 @@ def inspect(tokens: Tokens, texts: Sequence[Text] = ()) -> tuple[NDArray[np.int3
 
     A long text whose middle is plainly English is not read further. Without `texts`, function words alone decide.
     """
-    sample = tokens
-    if tokens.lengths.max() > _SAMPLE:
-        lengths = np.minimum(tokens.lengths, _SAMPLE)
-        sample = tokens.part(tokens.starts + (tokens.lengths - lengths) // 2, lengths)
-    cues = _count_cues(sample)
-    words = cues.words
+    counts = _count_middles(tokens)
+    words = counts.words
     if not texts:
-        return words, cues.are_outnumbered | cues.lack_grammar
+        return words, counts.have_foreign_grammar()
     foreign = np.zeros(len(words), np.bool_)
-    for row in _doubtful(sample, cues).tolist():
+    for row in np.flatnonzero(~counts.are_plainly_english()).tolist():
         foreign[row] = prose.is_foreign(texts[row])
-    if sample is not tokens:
-        partly_read = np.flatnonzero((words < _LONG_TEXT_WORDS) & (tokens.lengths > _SAMPLE))
-        if partly_read.size:
-            whole = _rows(tokens, partly_read)
-            words[partly_read] = whole.count(_COUNT_BY_INITIAL.take(whole.initials) > 0)
+    partly_counted = np.flatnonzero((words < _LONG_TEXT_WORDS) & (tokens.lengths > _SAMPLE))
+    if partly_counted.size:
+        whole = tokens.part(tokens.starts[partly_counted], tokens.lengths[partly_counted])
+        words[partly_counted] = whole.count(_COUNTS_BY_INITIAL.take(whole.initials) > 0)
     return words, foreign
 
 
-def _doubtful(tokens: Tokens, cues: _Cues) -> NDArray[np.intp]:
-    rows = np.flatnonzero(~cues.are_plainly_english)
-    if not rows.size:
-        return rows
-    rest = _rows(tokens, rows)
-    known = rest.count((_known_words().ids(rest.hashes) > 0) & (rest.initials < _FIRST_NON_ASCII))
-    return rows[known < _PLAIN_SHARE_OF_KNOWN_WORDS * cues.words[rows]]
+def _count_middles(tokens: Tokens) -> _WordCounts:
+    lengths = np.minimum(tokens.lengths, _SAMPLE)
+    starts = tokens.starts + (tokens.lengths - lengths) // 2
+    # Cutting the middles out costs more than it saves, unless most words lie outside them.
+    if len(tokens.hashes) > 2 * lengths.sum():
+        tokens = tokens.part(starts, lengths)
+        starts = tokens.starts
+    counts = np.zeros(len(tokens.hashes) + 1, _COUNTS)
+    by_list = _COUNTS_BY_LIST.take(_list_by_slot().take(_slots(tokens.hashes)))
+    np.add(by_list, _COUNTS_BY_INITIAL.take(tokens.initials), out=counts[:-1])
+    edges = np.column_stack([starts, starts + lengths]).ravel()
+    sums = np.add.reduceat(counts, edges, dtype=_COUNTS)[::2].copy()
+    return _WordCounts(*sums.view(np.uint8).reshape(-1, 4).T.astype(np.int32, order="C"))
 
 
-def _rows(tokens: Tokens, rows: NDArray[np.intp]) -> Tokens:
-    return tokens.part(tokens.starts[rows], tokens.lengths[rows])
+@cache
+def _list_by_slot() -> NDArray[np.uint8]:
+    """One stranger in fifty shares an English word's slot. That is cheaper than a check, and does no harm in a sum."""
+    table = np.zeros(2**_SLOT_BITS, np.uint8)
+    word_lists: list[Iterable[bytes]] = [english_words(), ENGLISH_CUES, FOREIGN_CUES]
+    for number, words in enumerate(word_lists, 1):
+        table[_slots(hash_words(b" ".join(words)).hashes)] = number
+    table[_slots(hash_words(_NOT_WORDS).hashes)] = 0
+    return table
 
 
-def _count_cues(sample: Tokens) -> _Cues:
-    """Each count has a byte of one number, so that a single sum gives all four."""
-    vocabulary, count_by_id = _cue_counts()
-    counts = count_by_id.take(vocabulary.ids(sample.hashes))
-    counts += _COUNT_BY_INITIAL.take(sample.initials)
-    sums = np.add.reduceat(counts, sample.starts, dtype=_COUNTS)
-    words, english, foreign, other_script = sums.view(np.uint8).reshape(-1, 4).T.astype(np.int32)
-    return _Cues(words, english, foreign + other_script, other_script)
+def _slots(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
+    return (hashes >> (64 - _SLOT_BITS)).view(np.int64)

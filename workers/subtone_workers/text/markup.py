@@ -110,4 +110,4 @@ def _is_tag(name: str, rest: str, closed: set[str]) -> bool:
         return True
     if rest.startswith("="):
         return len(name) > 1 and _KNOWN_NAME.fullmatch(name) is not None
-    return rest.strip() == "/" or (not rest and _LONE_SHORTCODE.fullmatch(name) is not None)
+    return rest == " /" or (not rest and _LONE_SHORTCODE.fullmatch(name) is not None)

@@ -21,7 +21,7 @@ def shown_title(title: str) -> str:
     shown = strip_forum_markup(strip_styles(unescape(title)))
     if not (shown.isascii() and shown.isprintable()):
         shown = _INVISIBLE.sub("", shown)
-    return " ".join(shown.split())
+    return title if shown == title and title.isprintable() else " ".join(shown.split())
 
 
 @lru_cache(maxsize=2**14)

@@ -1,7 +1,10 @@
 """Judges the language of one text by its prose: addresses, code and names are in no language."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
+from enum import IntEnum, auto
+from functools import lru_cache
 
 from subtone_workers.text.clean import clean, strip_markup
 from subtone_workers.text.lexicon import ENGLISH_CUES, FOREIGN_CUES, is_english
@@ -9,35 +12,34 @@ from subtone_workers.text.tokens import Text
 
 _MOST_CHARACTERS = 20_000
 _MOST_WORDS = 100
+_LONGEST_WORD = 60
 _CODE = re.compile(r"```[^`]*+```|`[^`\n]*+`|^(?: {4}|\t)[^\n=(){};]*+[=(){};].*", re.MULTILINE)
 # Addresses, paths, identifiers and formulas.
 _TECHNICAL = re.compile(r"[a-zA-Z][.:][a-z]|[a-z][A-Z]|[a-zA-Z][(\[\d]|\d[a-zA-Z]|[/\\_=@#$^+<>{}]|^--?\w")
+_MARKUP_OR_ADDRESS = re.compile(r"[<`[]|/[^\s/.-]*+[-/.]|&#?\w+;")
 _WORD = re.compile(r"[^\W\d_]+(?:['\u2019][^\W\d_]+)?")
 _PARTICLES = frozenset(
     "al bin con da das de dei del della den der des di do dos du e el en et la las le les los sur van von y".split()
 )
 _ONE_LETTER_WORDS = "Iawz"
-_ENGLISH_CUES = frozenset(ENGLISH_CUES)
+_ENGLISH_CUES = frozenset(map(bytes.decode, ENGLISH_CUES))
 _FOREIGN_CUES = frozenset(FOREIGN_CUES)
 _FEWEST_TO_BE_NO_NAME = 4
 _UNKNOWN_LANGUAGE = "un"
 
 
-@dataclass(slots=True)
-class _Evidence:
-    """A text's words, by what they say of its language."""
+class _Kind(IntEnum):
+    """What a word says of its text's language."""
 
-    english: int = 0
-    english_cues: int = 0
-    english_names: int = 0
-    """Capitalized words that English has."""
-    foreign_cues: int = 0
-    particles: int = 0
-    other_script: int = 0
-    unknown: int = 0
-    """Words in lower case that English lacks."""
-    names: int = 0
-    """Capitalized words that English lacks. German nouns are among them."""
+    ENGLISH = auto()
+    ENGLISH_CAPITALIZED = auto()
+    FOREIGN_CUE = auto()
+    UNKNOWN = auto()
+    UNKNOWN_CAPITALIZED = auto()
+    """A name, or a German noun."""
+    PARTICLE = auto()
+    OTHER_SCRIPT = auto()
+    LETTER = auto()
 
 
 def is_foreign(text: Text) -> bool:
@@ -45,36 +47,42 @@ def is_foreign(text: Text) -> bool:
     if _is_plainly_english(text):
         return False
     words = _prose_words(text)
-    found = _weigh(words)
-    known = found.english + found.english_names
-    if found.other_script > known or 0 < len(words) <= 2 * found.other_script:
+    kinds = Counter(map(_kind_of, words))
+    for particle in _particles_in_names(words):
+        kinds[_kind_of(particle)] -= 1
+        kinds[_Kind.PARTICLE] += 1
+    known = kinds[_Kind.ENGLISH] + kinds[_Kind.ENGLISH_CAPITALIZED]
+    if kinds[_Kind.OTHER_SCRIPT] > known or 0 < len(words) <= 2 * kinds[_Kind.OTHER_SCRIPT]:
         return True
-    if not _has_foreign_words(found):
+    english_cues = sum(word.lower() in _ENGLISH_CUES for word in words)
+    if not _has_foreign_words(kinds, english_cues):
         return False
     language = _language_by_spelling(" ".join(words))
     if language == _UNKNOWN_LANGUAGE:
-        return found.foreign_cues > max(1, known)
+        return kinds[_Kind.FOREIGN_CUE] > max(1, known)
     return language != "en"
 
 
 def _is_plainly_english(text: Text) -> bool:
     """Spare most texts the reading word by word. Markup and addresses would pass for English."""
     whole = " ".join(filter(None, text))
-    is_plain = len(whole) < _MOST_CHARACTERS and whole.isascii() and not any(mark in whole for mark in "/<`&[")
+    is_plain = len(whole) < _MOST_CHARACTERS and whole.isascii() and not _MARKUP_OR_ADDRESS.search(whole)
     return is_plain and _language_by_spelling(whole) == "en"
 
 
-def _has_foreign_words(found: _Evidence) -> bool:
-    known = found.english + found.english_names
-    lacking = found.foreign_cues + found.unknown
-    if not lacking:
+def _has_foreign_words(kinds: Counter[_Kind], english_cues: int) -> bool:
+    known = kinds[_Kind.ENGLISH] + kinds[_Kind.ENGLISH_CAPITALIZED]
+    cues = kinds[_Kind.FOREIGN_CUE]
+    lower_case = cues + kinds[_Kind.UNKNOWN]
+    strangers = lower_case + kinds[_Kind.UNKNOWN_CAPITALIZED]
+    if not lower_case:
         # A headline may capitalize every word.
-        return not found.english and found.names >= max(_FEWEST_TO_BE_NO_NAME, 3 * known)
-    strangers = lacking + found.names
-    if strangers < 2 or lacking + strangers < known:
+        return not kinds[_Kind.ENGLISH] and strangers >= max(_FEWEST_TO_BE_NO_NAME, 3 * known)
+    # A word in lower case counts twice, since it is no name.
+    if strangers < 2 or lower_case + strangers < known:
         return False
-    has_foreign_grammar = found.foreign_cues > 0 and found.foreign_cues + found.particles > max(1, found.english_cues)
-    return has_foreign_grammar or lacking >= found.english
+    has_foreign_grammar = cues > 0 and cues + kinds[_Kind.PARTICLE] > max(1, english_cues)
+    return has_foreign_grammar or lower_case >= kinds[_Kind.ENGLISH]
 
 
 def _language_by_spelling(prose: str) -> str:
@@ -99,41 +107,38 @@ def _prose_words(text: Text) -> list[str]:
             words.append(piece)
         elif not _TECHNICAL.search(piece) or _is_other_script(piece):
             words += _WORD.findall(piece)
-    return words[:_MOST_WORDS]
+    return [word[:_LONGEST_WORD] for word in words[:_MOST_WORDS]]
 
 
 def _is_other_script(word: str) -> bool:
     return not word.isascii() and not clean(word)[:1].isascii()
 
 
-def _weigh(words: list[str]) -> _Evidence:
-    found = _Evidence()
-    for index, word in enumerate(words):
-        folded = clean(word).lower().removesuffix(b"'s").replace(b"'", b"")
-        is_capitalized = not word[0].islower()
-        if not folded[:1].isascii():
-            found.other_script += 1
-        elif _is_inside_name(words, index):
-            found.particles += 1
-        elif len(word) == 1 and word not in _ONE_LETTER_WORDS:
-            continue
-        elif word.isascii() and is_english(folded):
-            found.english_names += is_capitalized
-            found.english += not is_capitalized
-            found.english_cues += folded in _ENGLISH_CUES
-        elif is_capitalized:
-            found.names += 1
-        elif folded in _FOREIGN_CUES:
-            found.foreign_cues += 1
-        else:
-            found.unknown += 1
-    return found
+@lru_cache(maxsize=2**14)
+def _kind_of(word: str) -> _Kind:
+    if _is_other_script(word):
+        return _Kind.OTHER_SCRIPT
+    if len(word) == 1 and word not in _ONE_LETTER_WORDS:
+        return _Kind.LETTER
+    folded = clean(word).lower().removesuffix(b"'s").replace(b"'", b"")
+    is_capitalized = not word[0].islower()
+    if word.replace("\u2019", "").isascii() and is_english(folded):
+        return _Kind.ENGLISH_CAPITALIZED if is_capitalized else _Kind.ENGLISH
+    if is_capitalized:
+        return _Kind.UNKNOWN_CAPITALIZED
+    return _Kind.FOREIGN_CUE if folded in _FOREIGN_CUES else _Kind.UNKNOWN
 
 
-def _is_inside_name(words: list[str], index: int) -> bool:
+def _particles_in_names(words: list[str]) -> Iterator[str]:
     """As in Rio de Janeiro, and Ursula von der Leyen."""
-    if words[index] not in _PARTICLES:
-        return False
-    before = [word for word in words[max(0, index - 2) : index] if word not in _PARTICLES]
-    after = [word for word in words[index + 1 : index + 3] if word not in _PARTICLES]
-    return bool(before and after) and before[-1][0].isupper() and after[0][0].isupper()
+    particles: list[str] = []
+    follows_capital = False
+    for word in words:
+        if word in _PARTICLES:
+            particles.append(word)
+            continue
+        is_capitalized = word[0].isupper()
+        if follows_capital and is_capitalized:
+            yield from particles
+        particles.clear()
+        follows_capital = is_capitalized

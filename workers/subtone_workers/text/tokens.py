@@ -22,6 +22,8 @@ _PUNCTUATION = (b"?", b"!", b'"')
 _KEPT = set((string.ascii_letters + string.digits).encode() + b"".join(_PUNCTUATION)) | set(range(128, 256))
 _LOWER_CASE_WORDS = bytes(byte if byte in _KEPT else ord(" ") for byte in range(256)).lower()
 _PADDING = b" " * 8
+_SPARE_BITS = np.arange(64, -1, -8, dtype=np.uint64)
+"""By a word's size, how much of its first eight bytes is not the word."""
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], dtype=np.uint64)
 
 
@@ -49,11 +51,13 @@ def spell_out(texts: Sequence[Text]) -> bytes:
     """Return the texts' lower-case words and marks, with spaces between them."""
     # Most text needs no cleaning, and so no call. A bytearray translates faster than bytes do.
     parts = [
-        part.encode()
-        if part.isascii()
-        and not ("<" in part or "&" in part or "[" in part or "{" in part or part == UNAVAILABLE_VALUE)
+        b""
+        if not part
         else clean(part)
-        for part in [each or "" for text in texts for each in text]
+        if not part.isascii() or "<" in part or "&" in part or "[" in part or "{" in part or part == UNAVAILABLE_VALUE
+        else part.encode()
+        for text in texts
+        for part in text
     ]
     spaced = bytearray(_LAYOUT * len(texts)) % tuple(parts)
     # People and scrapers often leave apostrophes out, and "dont" should be the same word as "don't".
@@ -69,17 +73,17 @@ def hash_words(spaced: bytes) -> Tokens:
     characters = np.frombuffer(padded, np.uint8)
     in_word = characters != ord(" ")
     # An edge is the position just before a word, or its last byte.
-    edges = np.flatnonzero(in_word[1:] != in_word[:-1])
+    edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
     before, last = edges[::2], edges[1::2]
     sizes = (last - before).view(np.uint64)
-    spare_bits = (8 - np.minimum(sizes, 8)) << 3
     eight_bytes = np.ndarray((len(padded) - 7,), "<u8", padded, strides=(1,))
-    heads = eight_bytes[before + 1]
+    heads = eight_bytes[1:][before]
     initials = heads.astype(np.uint8)
-    starts = np.flatnonzero(initials == TITLE_MARK[0])
+    starts = (initials == TITLE_MARK[0]).nonzero()[0]
+    spare_bits = _SPARE_BITS.take(sizes.view(np.int64), mode="clip")
     heads <<= spare_bits
     # Most words are short, and their last bytes are their first. Unaligned reads are the slowest step.
-    hashes, long = heads >> spare_bits, np.flatnonzero(sizes > 8)
+    hashes, long = heads >> spare_bits, (sizes > 8).nonzero()[0]
     hashes[long] = eight_bytes[last[long] - 7]
     hashes *= _MIXERS[0]
     heads *= _MIXERS[1]
