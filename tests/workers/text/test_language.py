@@ -16,6 +16,8 @@ ENGLISH = [
     ("Krzysztof Kieślowski films ranked", None),
     ("Chili con carne vs pico de gallo", None),
     ("Ibuprofen acetaminophen dosage", None),
+    ("Krzysztof Kieślowski filmography ranked", None),
+    ("sudo rm -rf /var/tmp safe?", None),
     ("Shopping list", "eggs milk butter bread cheese apples onions rice beans coffee " * 8),
 ]
 FOREIGN = [
@@ -23,6 +25,7 @@ FOREIGN = [
     ("Polizei sucht Zeugen nach Unfall in Berlin", "https://example.com/the-news-of-the-day"),
     ("Was ist die Hauptstadt von Deutschland?", None),
     ("BUNDESTAG BESCHLIESST NEUES HEIZUNGSGESETZ", None),
+    ("Die Regierung will die Steuern senken", None),
     ("Ceny paliw znowu rosną", None),
     ("Rząd Przyjął Nowy Budżet Państwa", None),
     ("Hallitus esittää uusia leikkauksia", None),

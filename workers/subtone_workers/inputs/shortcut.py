@@ -99,8 +99,13 @@ def _may_be_long(value: Any) -> bool:
 def _finish(event: Event) -> bool:
     """Do what an article or a post still needs, or tell that it must go the long way."""
     if type(event) is not Article:
-        return type(event) is Post and not event.claims
+        return type(event) is Post and not event.claims and _is_plain(event.thread) and _is_plain(event.author)
     written = event.published_at
     event.published_at = read_date(written) if written else None
     is_date_read = event.published_at is not None or not written
-    return is_date_read and event.outlet != UNAVAILABLE_VALUE != event.url
+    return is_date_read and _is_plain(event.outlet) and _is_plain(event.url)
+
+
+def _is_plain(name: str | None) -> bool:
+    """A table's cell may hold an object or a list as text."""
+    return not name or (name[0] not in "{[" and name != UNAVAILABLE_VALUE)

@@ -17,6 +17,7 @@ _CODE = re.compile(r"```[^`]*+```|`[^`\n]*+`|^(?: {4}|\t)[^\n=(){};]*+[=(){};].*
 # Addresses, paths, identifiers and formulas.
 _TECHNICAL = re.compile(r"[a-zA-Z][.:][a-z]|[a-z][A-Z]|[a-zA-Z][(\[\d]|\d[a-zA-Z]|[/\\_=@#$^+<>{}]|^--?\w")
 _MARKUP_OR_ADDRESS = re.compile(r"[<`[]|/[^\s/.-]*+[-/.]|&#?\w+;")
+_VOWEL = re.compile(b"[aeiouy]")
 _WORD = re.compile(r"[^\W\d_]+(?:['\u2019][^\W\d_]+)?")
 _PARTICLES = frozenset(
     "al bin con da das de dei del della den der des di do dos du e el en et la las le les los sur van von y".split()
@@ -39,7 +40,8 @@ class _Kind(IntEnum):
     """A name, or a German noun."""
     PARTICLE = auto()
     OTHER_SCRIPT = auto()
-    LETTER = auto()
+    LETTERS = auto()
+    """A variable or an abbreviation."""
 
 
 def is_foreign(text: Text) -> bool:
@@ -56,6 +58,11 @@ def is_foreign(text: Text) -> bool:
         return True
     english_cues = sum(word.lower() in _ENGLISH_CUES for word in words)
     if not _has_foreign_words(kinds, english_cues):
+        return False
+    # Names can outweigh a rare English word, so the words in lower case are asked alone.
+    lower_case = [word for word in words if word[0].islower()]
+    has_english_beside_names = kinds[_Kind.ENGLISH] and kinds[_Kind.UNKNOWN] == 1 and not kinds[_Kind.FOREIGN_CUE]
+    if has_english_beside_names and _language_by_spelling(" ".join(lower_case)) == "en":
         return False
     language = _language_by_spelling(" ".join(words))
     if language == _UNKNOWN_LANGUAGE:
@@ -82,7 +89,7 @@ def _has_foreign_words(kinds: Counter[_Kind], english_cues: int) -> bool:
     if strangers < 2 or lower_case + strangers < known:
         return False
     has_foreign_grammar = cues > 0 and cues + kinds[_Kind.PARTICLE] > max(1, english_cues)
-    return has_foreign_grammar or lower_case >= kinds[_Kind.ENGLISH]
+    return has_foreign_grammar or lower_case >= kinds[_Kind.ENGLISH] or strangers >= max(3, known)
 
 
 def _language_by_spelling(prose: str) -> str:
@@ -119,14 +126,16 @@ def _kind_of(word: str) -> _Kind:
     if _is_other_script(word):
         return _Kind.OTHER_SCRIPT
     if len(word) == 1 and word not in _ONE_LETTER_WORDS:
-        return _Kind.LETTER
+        return _Kind.LETTERS
     folded = clean(word).lower().removesuffix(b"'s").replace(b"'", b"")
     is_capitalized = not word[0].islower()
     if word.replace("\u2019", "").isascii() and is_english(folded):
         return _Kind.ENGLISH_CAPITALIZED if is_capitalized else _Kind.ENGLISH
     if is_capitalized:
         return _Kind.UNKNOWN_CAPITALIZED
-    return _Kind.FOREIGN_CUE if folded in _FOREIGN_CUES else _Kind.UNKNOWN
+    if folded in _FOREIGN_CUES:
+        return _Kind.FOREIGN_CUE
+    return _Kind.UNKNOWN if _VOWEL.search(folded) else _Kind.LETTERS
 
 
 def _particles_in_names(words: list[str]) -> Iterator[str]:
