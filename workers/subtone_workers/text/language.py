@@ -46,7 +46,8 @@ class _WordCounts:
         has_grammar = self.english_cues > np.maximum(2 + 2 * self.foreign_cues, _PLAIN_SHARE_OF_CUES * self.words)
         has_words = self.known >= _PLAIN_SHARE_OF_KNOWN_WORDS * self.words
         has_one_stranger = (self.words - self.known < 2) & (self.foreign_cues == 0)
-        return has_grammar | has_one_stranger | (has_words & (self.foreign_cues <= 1 + self.english_cues))
+        has_few_foreign_cues = self.foreign_cues <= 1 + self.english_cues
+        return np.asarray(has_grammar | has_one_stranger | (has_words & has_few_foreign_cues))
 
     def have_foreign_grammar(self) -> NDArray[np.bool_]:
         # One foreign word is no evidence: think of the Tour de France.

@@ -19,9 +19,10 @@ _WEB_ADDRESS = re.compile(r"(?:https?://)?(?:(?:www\d?|m|amp)\.)?([\w-]+(?:\.[\w
 def shown_title(title: str) -> str:
     """Return a title as its page shows it. Typography stays, as does a tag that is talked about, such as <div>."""
     shown = strip_forum_markup(strip_styles(unescape(title)))
-    if not (shown.isascii() and shown.isprintable()):
+    if not shown.isascii():
         shown = _INVISIBLE.sub("", shown)
-    return title if shown == title and title.isprintable() else " ".join(shown.split())
+    is_unchanged = shown == title and (title.isascii() or title.isprintable())
+    return title if is_unchanged else " ".join(shown.split())
 
 
 @lru_cache(maxsize=2**14)
