@@ -98,6 +98,9 @@ services:
     ports: ["127.0.0.1:3000:3000"]
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /dashboards/subtone.json
     volumes: [./grafana/provisioning:/etc/grafana/provisioning:ro, ./grafana/subtone.json:/dashboards/subtone.json:ro]
 

@@ -64,6 +64,7 @@ def s3_server(folder):
         "dir": folder,
         "s3.port.iceberg": 0,
         "master.volumeSizeLimitMB": 64,
+        "master.telemetry": "false",
         "volume.max": 30,
     }
     command = [
