@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks.programs import ask
 from benchmarks.rig import wait_for
+from subtone_schemas.order import Position
 from subtone_schemas.settings import Settings
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
@@ -48,7 +49,9 @@ def write_examples(rig):
     write_lines("marked.jsonl", map(marked_post, range(30)))
     events = [decoded[0] for _, decoded in read_events(Path("articles.csv"), EventDecoder("article"))]
     table = tables.raw("article")
-    Archive(str(rig.folder / "home" / "archive")).append(table, tables.struct_rows(table, events, [(1, 0, 0)] * 60))
+    Archive(str(rig.folder / "home" / "archive")).append(
+        table, tables.struct_rows(table, events, [Position(1, 0, 0)] * 60)
+    )
     Path("subtone.toml").write_text('[tasks.desk]\nteacher = "none"\nfolds = 1\n')
 
 

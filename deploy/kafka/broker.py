@@ -61,6 +61,7 @@ class LocalKafka:
         self.ports = {"PLAINTEXT": port or free_port()} | {name: free_port() for name in ("CONTROLLER", *listeners)}
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         self._config, self._log = folder / "server.properties", folder / "server.log"
+        self.data = folder / "data"
         self._format_options = format_options
         self._process: subprocess.Popen[bytes] | None = None
         addresses = ",".join(f"{name}://127.0.0.1:{number}" for name, number in self.ports.items())
@@ -72,7 +73,7 @@ class LocalKafka:
             "listeners": addresses,
             "advertised.listeners": addresses,
             "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
-            "log.dirs": folder / "data",
+            "log.dirs": self.data,
             "num.partitions": 4,
             "offsets.topic.num.partitions": 1,
             "offsets.topic.replication.factor": 1,

@@ -79,6 +79,18 @@ tests:
               runbook: docs/runbook.md#subtonedeadletters
   - interval: 1m
     input_series:
+      - {series: 'subtone_paused_partitions{service="worker", topic="posts.raw"}', values: 0+0x9 1+0x9}
+    alert_rule_test:
+      - {alertname: SubtoneFlood, eval_time: 9m}
+      - alertname: SubtoneFlood
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: worker, topic: posts.raw}
+            exp_annotations:
+              summary: "worker has paused a partition of posts.raw that holds only bad records"
+              runbook: docs/runbook.md#subtoneflood
+  - interval: 1m
+    input_series:
       - {series: 'subtone_model_behind{task="intent"}', values: 0+0x9 1+0x9}
     alert_rule_test:
       - {alertname: SubtoneModelBehind, eval_time: 12m}

@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: "{{ $labels.service }} sets aside over 1% of {{ $labels.topic }}"
           runbook: docs/runbook.md#subtonedeadletters
+      - alert: SubtoneFlood
+        expr: sum by (service, topic) (subtone_paused_partitions) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.service }} has paused a partition of {{ $labels.topic }} that holds only bad records"
+          runbook: docs/runbook.md#subtoneflood
       - alert: SubtoneModelBehind
         expr: max by (task) (subtone_model_behind) == 1
         for: 5m

@@ -10,19 +10,6 @@ from subtone_schemas.order import NOWHERE, UNKNOWN_TOPIC, Position
 Abstention = Literal["uncertain", "off_topic", "not_english", "too_short"]
 Origin = Literal["live", "backfill"]
 LABELED_SCHEMA = 1
-NO_PARTITION = -1
-CLOCK_SLACK = 3_600_000
-"""Producers' clocks differ, so within a partition offsets tell what came later. They start again when a topic is
-recreated, so they count only between records that are stamped within these milliseconds of each other."""
-
-Precedence = tuple[int, int, int, str]
-"""An input's timestamp, partition and offset, and when it was labeled."""
-
-
-def supersedes(new: Precedence, old: Precedence) -> bool:
-    """The later input wins, then the later label. Of two equals, the new one does."""
-    by_offset = new[1] == old[1] != NO_PARTITION and abs(new[0] - old[0]) <= CLOCK_SLACK
-    return new[2:] >= old[2:] if by_offset else new >= old
 
 
 class Source(msgspec.Struct, omit_defaults=True, gc=False):
@@ -85,8 +72,3 @@ class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):
     def position(self) -> Position:
         labeled_at = self.labeled_at or ""
         return self.source.position(labeled_at) if self.source else NOWHERE._replace(labeled_at=labeled_at)
-
-    @property
-    def precedence(self) -> Precedence:
-        at = self.source
-        return *((at.timestamp, at.partition, at.offset) if at else (0, NO_PARTITION, 0)), self.labeled_at or ""

@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 NO_PARTITION = -1
 UNKNOWN_TOPIC = ""
 """The topic id of an input that format 1 stored, or that came from a broker too old to have ids."""
-_AFTER_ANY_LABEL = "~"
+AFTER_ANY_LABEL = "~"
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class Position(NamedTuple):
 
     def as_erasure(self) -> "Position":
         """An erasure also covers the labels of its own position."""
-        return self._replace(labeled_at=_AFTER_ANY_LABEL)
+        return self._replace(labeled_at=AFTER_ANY_LABEL)
 
 
 NOWHERE = Position(0, NO_PARTITION, 0)
@@ -42,6 +42,8 @@ class Version(NamedTuple, Generic[T]):
 
 def in_order(versions: Sequence[Version[T]]) -> list[Version[T]]:
     """Sort one record's versions, with their timestamps raised. Of two at one position, the last given is later."""
+    if len(versions) == 1:
+        return list(versions)
     ranked = []
     newest_in_log: dict[tuple[int, str], int] = {}
     for position, content in _by_offset(versions):

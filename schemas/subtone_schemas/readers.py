@@ -49,7 +49,7 @@ class ChangeSettings(Section):
 
     issues: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     method: ChangeMethod = "fresh"
-    max_issues: PositiveInt = 500
+    max_issues: PositiveInt = 3000
 
 
 class ExpertsSettings(Section):

@@ -81,20 +81,3 @@ def test_sigterm_finishes_the_batch_in_hand_and_leaves_no_duplicates(rig):
     assert rig.committed(rig.topics.questions_raw) == len(labeled_ids(rig))
     start_worker(rig)
     assert sorted(drain(rig)) == list(range(101))
-
-
-def test_a_fetch_that_cannot_be_read_ends_the_worker_and_is_not_passed_over(rig):
-    worker = start_worker(rig, "unreadable")
-    wait_for(lambda: worker.metric("subtone_lag"))
-    rig.send(rig.topics.questions_raw, questions(range(10)))
-    assert worker.popen.wait(20) == 1
-    assert "Stopping: a record has a header name that is not UTF-8" in worker.log
-    assert rig.committed(rig.topics.questions_raw) == 0
-
-
-def test_a_flood_stops_the_worker_and_stays_on_the_topic(rig):
-    rig.send(rig.topics.questions_raw, [(str(number), {"headline": "Is this mapped?"}) for number in range(2000)])
-    worker = start_worker(rig)
-    assert worker.popen.wait(60) == 1
-    assert "no text in `title` or `body`" in worker.log
-    assert rig.committed(rig.topics.questions_raw) == rig.end(rig.topics.dead_letter) == 0

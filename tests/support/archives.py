@@ -3,6 +3,7 @@ import time
 import pyarrow.parquet as pq
 
 from subtone_schemas.events import Feedback, Question
+from subtone_schemas.order import Position
 from subtone_workers.archive import tables
 
 DAY = 86_400_000
@@ -10,17 +11,19 @@ NOW = time.time_ns() // 10**6
 QUESTIONS = tables.raw("question")
 
 
-def add(archive, titles, *, at=NOW, offset=0, partition=0):
+def add(archive, titles, *, at=NOW, offset=0, partition=0, topic_id="first"):
     """Archive a question for each id and title."""
     events = [Question(id=each, title=title) for each, title in titles.items()]
-    positions = [(at, partition, offset + index) for index in range(len(events))]
+    positions = [Position(at, partition, offset + index, "", topic_id) for index in range(len(events))]
     return archive.append(QUESTIONS, tables.struct_rows(QUESTIONS, events, positions))
 
 
 def add_with_feedback(archive, records, task):
     add(archive, {each["id"]: f"{each['title']} {each['body']}" for each in records})
     feedback = [Feedback(each["id"], task, each["label"]) for each in records]
-    archive.append(tables.FEEDBACK, tables.struct_rows(tables.FEEDBACK, feedback, [(NOW, 0, 0)] * len(feedback)))
+    archive.append(
+        tables.FEEDBACK, tables.struct_rows(tables.FEEDBACK, feedback, [Position(NOW, 0, 0)] * len(feedback))
+    )
 
 
 def titles(archive):

@@ -32,8 +32,6 @@ def faulty_score(models, events):
     return score(models, events)
 
 
-if FAULT == "unreadable":
-    faust_overrides._Unpacker._consumer_record = lambda *_: b"\xff".decode()
 Worker.process, labeler.score = faulty_process, faulty_score
 if removed := os.environ.get("WITHOUT_OVERRIDE"):
     owner, method = removed.split(".")

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from benchmarks.corrections import Deployment
+from subtone_schemas.order import Position
 from subtone_schemas.settings import load_settings
 from subtone_training.job import Job
 from subtone_training.rebuild import rebuild
@@ -105,7 +106,7 @@ def test_erasure_reaches_the_examples_that_train_kept(desk):
     archive = Archive(load_settings().archive_location)
     upkeep.forget(archive, "question", [examples[0]["id"]])
     ledger = tables.erasures("question")
-    archive.write(ledger.folder, ledger.rows({"id": [examples[1]["id"]]}, [(NOW, 0, 0)]))
+    archive.write(ledger.folder, ledger.rows({"id": [examples[1]["id"]]}, [Position(NOW, 0, 0)]))
     kept = Job("desk", load_settings()).live_examples()
     assert sorted(event.id for event, _ in kept) == sorted(each["id"] for each in examples[2:])
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from subtone_schemas.events import Question
+from subtone_schemas.order import Position
 from subtone_schemas.settings import load_settings
 from subtone_training import gate
 from subtone_training import rebuild as rebuilding
@@ -62,7 +63,7 @@ def test_our_own_labels_and_another_tasks_feedback_teach_nothing(archive, store)
     table = tables.labeled("question")
     columns = {name: [None] * 300 for name in table.fields} | {"task": ["desk"] * 300}
     columns |= {name: [each[name] for each in examples] for name in ("id", "label")}
-    archive.append(table, table.rows(columns, [(NOW, 0, 0)] * 300))
+    archive.append(table, table.rows(columns, [Position(NOW, 0, 0)] * 300))
     assert rebuild()[0] == "too_few_labels"
     assert store.versions("desk") == []
 
@@ -80,7 +81,7 @@ def test_outlets_give_labels_through_the_sides(archive, store):
     events, table = [event for event, _ in articles_by_outlet(sides, each=60)], tables.raw("article")
     for number, event in enumerate(events):
         event.id, event.outlet = str(number), event.outlet.upper()
-    archive.append(table, tables.struct_rows(table, events, [(NOW, 0, 0)] * len(events)))
+    archive.append(table, tables.struct_rows(table, events, [Position(NOW, 0, 0)] * len(events)))
     assert rebuild(task="perspective", kind="article", sides=sides)[0] == "promoted"
     assert store.manifest("perspective", store.state("perspective").live).labels == ("food", "sport")
 

@@ -25,8 +25,8 @@ from subtone_training.pipeline import Training
 from subtone_training.sources import read_examples, read_with_fields, sample
 from subtone_training.workbench import Workbench
 from subtone_workers.archive.examples import examples_table, keep_examples, kept_examples
+from subtone_workers.archive.purging import purge
 from subtone_workers.archive.store import Archive
-from subtone_workers.archive.upkeep import purge
 from subtone_workers.labeling.labeler import score
 from subtone_workers.labeling.model import Model
 from subtone_workers.models.bundle import Bundle

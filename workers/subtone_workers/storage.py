@@ -33,6 +33,9 @@ class Folder:
     def path(self, name: str) -> str:
         return f"{self.root}/{name}".rstrip("/")
 
+    def has(self, name: str) -> bool:
+        return bool(self.filesystem.get_file_info(self.path(name)).is_file)
+
     def read(self, name: str) -> bytes:
         with self.filesystem.open_input_stream(self.path(name), compression=None) as stream:
             return bytes(stream.readall())

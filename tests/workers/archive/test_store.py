@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Answer, Article, Post, Question
+from subtone_schemas.order import Position
 from subtone_workers.archive import tables, upkeep
 from subtone_workers.archive.store import Archive
 from tests.support.archives import DAY, NOW, QUESTIONS, add, everything_stored, titles
@@ -22,7 +24,7 @@ def on_disk(tmp_path):
 
 def tombstone(archive, record_id, position):
     ledger = tables.erasures("question")
-    archive.write(ledger.folder, ledger.rows({"id": [record_id]}, [position]))
+    archive.write(ledger.folder, ledger.rows({"id": [record_id]}, [Position(*position, "", "first")]))
 
 
 def test_every_field_of_every_kind_comes_back(on_disk):
@@ -41,7 +43,7 @@ def test_every_field_of_every_kind_comes_back(on_disk):
         Post(id="p", body="B", thread="t", author="w", claims=((0, 1),)),
     ):
         table = tables.raw(event.kind)
-        on_disk.append(table, tables.struct_rows(table, [event], [(NOW, 0, 0)]))
+        on_disk.append(table, tables.struct_rows(table, [event], [Position(NOW, 0, 0)]))
         assert list(on_disk.events(event.kind)) == [event]
 
 
@@ -110,16 +112,16 @@ def test_a_tombstone_erases_what_came_before_it_and_not_a_later_record(on_disk):
 
 def test_a_file_of_a_later_format_is_refused(on_disk):
     on_disk.write(
-        f"{QUESTIONS.folder}/date=2030-01-01", QUESTIONS.schema.with_metadata({"subtone.format": "2"}).empty_table()
+        f"{QUESTIONS.folder}/date=2030-01-01", QUESTIONS.schema.with_metadata({"subtone.format": "3"}).empty_table()
     )
-    with pytest.raises(SubtoneError, match="has format 2"):
+    with pytest.raises(SubtoneError, match="has format 3"):
         titles(on_disk)
 
 
 def test_an_edit_wins_despite_a_slow_clock_or_a_recreated_topic(on_disk):
     add(on_disk, {"a": "first", "b": "first"}, at=NOW - DAY, offset=100)
     add(on_disk, {"a": "edited"}, at=NOW - DAY - 50, offset=102)
-    add(on_disk, {"b": "edited"}, offset=0)
+    add(on_disk, {"b": "edited"}, offset=0, topic_id="second")
     assert titles(on_disk) == [("a", "edited"), ("b", "edited")]
 
 
@@ -140,3 +142,20 @@ def test_reading_lets_go_of_the_text_that_it_has_passed(tmp_path):
         add(archive, {f"{file}-{number}": "x" * 10_000 for number in range(200)})
     held = [pa.total_allocated_bytes() for _ in archive.read(QUESTIONS)]
     assert held[-1] - held[0] < 2_000_000
+
+
+def test_a_reader_goes_on_when_the_file_that_it_has_open_is_merged_away(archive, monkeypatch):
+    add(archive, {"a": "first"})
+    add(archive, {"b": "second"}, offset=1)
+    open_parquet, opened = pq.ParquetFile, []
+
+    def open_then_compact(source):
+        file = open_parquet(source)
+        opened.append(file)
+        if len(opened) in (1, 6):
+            add(archive, {"a": "first"})
+            upkeep.compact(archive)
+        return file
+
+    monkeypatch.setattr(pq, "ParquetFile", open_then_compact)
+    assert titles(archive) == [("a", "first"), ("b", "second")]

@@ -1,3 +1,4 @@
+import json
 import math
 import random
 from typing import get_args
@@ -126,3 +127,20 @@ def test_a_stream_gives_the_files_answers_through_a_kill(tagger, bare_rig):
         assert (result["label"], result["factors"]) == (wanted.label, wanted.factors)
         assert event["source"]["topic"] == topics.articles_raw
     assert {message.key() for message in rig.read(topics.dead_letter)} == {b"bad"}
+
+
+def test_labels_and_tombstones_of_one_key_keep_their_order_whatever_their_issues(tagger, bare_rig):
+    rig, topics = bare_rig, bare_rig.topics
+    rig.create(topics.articles_raw, topics.articles_labeled, topics.by_issue, topics.state, partitions=6)
+    turns = [article if number % 4 != 1 else None for number, article in enumerate(articles(8))]
+    rig.send(topics.articles_raw, [(key, article and article | {"id": key}) for article in turns for key in "abc"])
+    rig.start("worker", "--task", "change", SUBTONE_TAGGER=tagger)
+    wait_for(lambda: rig.end(topics.articles_labeled) == 24, 120)
+    outputs = rig.read(topics.articles_labeled)
+    for key in (b"a", b"b", b"c"):
+        issues = [
+            each.value() and json.loads(each.value())["labels"]["change"]["issue"]
+            for each in outputs
+            if each.key() == key
+        ]
+        assert issues == [article and article["tags"][0].lower() for article in turns]

@@ -53,8 +53,8 @@ def test_three_processes_and_a_kill_give_what_one_gives_and_what_the_report_give
 
 def test_state_of_a_later_format_is_refused_and_left_alone(bare_rig):
     create_topics(bare_rig)
-    bare_rig.send(bare_rig.topics.state, [(f"{bare_rig.group}/0/x/000000", msgspec.msgpack.encode({"format": 2}))])
+    bare_rig.send(bare_rig.topics.state, [(f"{bare_rig.group}/0/x/000000", msgspec.msgpack.encode({"format": 3}))])
     monitor = bare_rig.start("monitor")
     assert monitor.popen.wait(60) == 1
-    assert "has format 2" in monitor.log
+    assert "has format 3" in monitor.log
     assert bare_rig.end(bare_rig.topics.state) == 1

@@ -101,3 +101,32 @@ def test_merge_waits_for_every_partition_drops_repeats_and_restores_the_order():
     merge.add(Routed(1, (0, 0), 5000, "from a topic that was made anew", b""))
     merge.mark(Marks(2, {0: 9000}))
     assert [each.arrival for each in merge.release()] == [4000, 5000]
+
+
+@pytest.mark.parametrize("live_days", [[400], [399.9, 400], [396, 398, 399, 400]])
+@pytest.mark.parametrize("pause", [0, 60])
+def test_live_articles_before_an_import_make_none_of_it_late(live_days, pause):
+    history = stream("Post", range(190), shift_on=120)
+    expected = run([routed(event, 0) for event in history], [100])[1]
+    items = [routed(labeled(f"live {day}", 0.4, day=day), 0) for day in live_days]
+    # The import comes in runs that end in the middle of a day.
+    items += [routed(event, 100 + pause * (number // 255)) for number, event in enumerate(history)]
+    tracker, alerts = run(items, range(1, 1000, 7))
+    outlet = tracker.outlets["post"]
+    assert outlet.watched["tone", "angry"].count + len(outlet.open) == 1900 + len(live_days)
+    assert len(outlet.open) <= 20 + len(live_days)
+    assert alerts == expected != []
+
+
+def test_an_article_dated_today_in_the_middle_of_an_import_closes_no_day_still_to_come():
+    history = stream("Post", range(190), shift_on=120)
+    items = [routed(event, 60 * (number // 250)) for number, event in enumerate(history)]
+    items.insert(100, routed(labeled("live", 0.4, day=400), 0))
+    outlet = run(items, range(1, 1000, 7))[0].outlets["post"]
+    assert outlet.watched["tone", "angry"].count + len(outlet.open) == 1901
+
+
+def test_one_article_far_ahead_closes_all_that_came_before_it():
+    items = [routed(event, 0) for event in stream("Post", range(30))]
+    outlet = run([*items, routed(labeled("live", 0.4, day=400), 50)], [200])[0].outlets["post"]
+    assert outlet.watched["tone", "angry"].count == 300

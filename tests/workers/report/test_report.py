@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from subtone_schemas.order import Position
 from subtone_schemas.readers import DriftSettings
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
@@ -77,7 +78,7 @@ def test_the_archive_gives_the_files_report_without_what_was_forgotten():
     assert "holds no labeled articles" in subtone("report").stderr
     backfill = stream("Shifted", range(100), seed=1, origin="backfill", labeled_at="2030")
     events = [decode_labeled(each) for each in (*SHIFTED, *backfill, labeled("secret", 0.5, "Secret"))]
-    archive.append(table, tables.labeled_rows("article", events, [(1, 0, 0)] * len(events)))
+    archive.append(table, tables.labeled_rows("article", events, [Position(1, 0, 0)] * len(events)))
     forget(archive, "article", ["secret"])
     from_file = subtone("report", write_lines("labeled.jsonl", SHIFTED), "--format", "json").stdout
     assert subtone("report", "--format", "json").stdout == from_file

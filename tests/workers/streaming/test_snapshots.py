@@ -1,10 +1,8 @@
 import asyncio
 import random
 
-from aiokafka import TopicPartition
-
 from subtone_schemas.settings import Settings
-from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.record import Partition, Record
 from subtone_workers.streaming.snapshots import Snapshots
 
 
@@ -14,8 +12,8 @@ class Owner:
     def __init__(self, rig):
         self.rig, self.survives = rig, None
         settings = Settings(broker=rig.environment["SUBTONE_BROKER"], topics=rig.topics)
-        self.snapshots = Snapshots(settings, rig.group, bytes, bytes)
-        self.snapshots.assign([TopicPartition("input", 0)])
+        self.snapshots = Snapshots(settings, bytes, bytes)
+        self.snapshots.assign(rig.group, [Partition("input", 0)])
         self.held = asyncio.run(self.snapshots.load())[0]
 
     async def send(self, topic, records):

@@ -46,7 +46,8 @@ def test_keys_headers_tombstones_and_mapped_fields_reach_the_output(rig):
     labeled, tombstone = rig.read(rig.topics.questions_labeled)
     output = json.loads(labeled.value())
     assert (labeled.key(), output["id"], output["carried"]) == (b"7", "7", {"meta.site": "cooking"})
-    assert output["source"] | {"timestamp": 0} == {"topic": raw, "partition": 0, "offset": 0, "timestamp": 0}
+    assert output["source"].keys() == {"topic", "partition", "offset", "timestamp", "topic_id"}
+    assert (output["source"]["topic"], output["source"]["partition"], output["source"]["offset"]) == (raw, 0, 0)
     assert labeled.headers() == [("traceparent", b"00-1-2-01"), ("Tenant", b"a")]
     assert (tombstone.key(), tombstone.value()) == (b"7", None)
     assert labeled.partition() == tombstone.partition() == DefaultPartitioner()(b"7", range(4), range(4))
@@ -98,6 +99,15 @@ def test_dead_letters_are_listed_and_replayed_once(rig):
     assert drain(rig) == [1]
     assert not rig.run("dead-letters", "list").stdout
     assert "no_text" in rig.run("dead-letters", "list", "--all").stdout
+
+
+def test_a_field_that_cannot_be_read_is_counted_and_explained_once(rig):
+    rig.create(rig.topics.articles_raw, rig.topics.articles_labeled)
+    rig.send(rig.topics.articles_raw, [(key, {"title": "Council votes", "published_at": "01/02/2024"}) for key in "ab"])
+    worker = rig.start("worker", "--task", "hyperpartisan")
+    rig.drain(rig.topics.articles_raw)
+    assert worker.metric("subtone_dropped_fields_total", field="published_at") == [2]
+    assert worker.log.count("published_at") == 1
 
 
 def test_workers_with_different_tasks_each_get_every_event(rig):

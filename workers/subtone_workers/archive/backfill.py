@@ -10,11 +10,12 @@ import pyarrow as pa
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Kind
 from subtone_schemas.labeled import Source
+from subtone_schemas.order import NOWHERE
 from subtone_schemas.settings import Settings
 from subtone_workers.archive import tables
 from subtone_workers.archive.erasures import Erasures
 from subtone_workers.archive.store import Archive
-from subtone_workers.cluster.records import publisher
+from subtone_workers.cluster.publisher import publisher
 from subtone_workers.inputs.dates import now
 from subtone_workers.labeling.labeler import label_events
 from subtone_workers.models.serving import live_models
@@ -37,6 +38,9 @@ class Backfill:
         self._all_runs = tables.Table(f"backfills/{kind}/{tasks_name}", ("id",))
         self._notes = tables.Table(f"{self._all_runs.folder}/{run[:16]}", ("id",))
         self._erasures = Erasures(self._archive, kind)
+        # Reading the archive applies the erasures up to now.
+        self._erasures.refresh()
+        self._erased_since: set[str] = set()
         if not self._archive.files(tables.raw(kind)):
             raise SubtoneError(f"{self._archive.folder.root} holds no {kind}s; `subtone archive` writes them")
         self.done_before = self._archive.keys(self._notes, list(self._archive.files(self._notes))).select(["id"])
@@ -54,9 +58,9 @@ class Backfill:
                 for (event, _), outcome, at in zip(events, outcomes, tables.positions_of(rows), strict=True):
                     if isinstance(outcome, BadRecordError):
                         yield event.id, outcome
-                    elif not self._erasures.covers(event.id, at):
+                    elif not (event.id in self._erased_since and self._erasures.covers(event.id, at)):
                         # The input's own position, so that this label cannot replace that of a later edit.
-                        outcome.source = Source(topics.raw(self._kind), at[1], at[2], at[0])
+                        outcome.source = Source.at(topics.raw(self._kind), at)
                         sender.send(topics.labeled(self._kind), (event.id.encode(), msgspec.json.encode(outcome), []))
                         unsaved.append(event.id)
                         yield event.id, None
@@ -73,8 +77,8 @@ class Backfill:
             yield from (rows.slice(start, size) for start in range(0, len(rows), size))
 
     def _save(self, ids: list[str]) -> None:
-        self._archive.write(self._notes.folder, self._notes.rows({"id": ids}, [(0, 0, 0)] * len(ids)))
-        self._erasures.refresh()
+        self._archive.write(self._notes.folder, self._notes.rows({"id": ids}, [NOWHERE] * len(ids)))
+        self._erased_since.update(self._erasures.refresh())
         self._require_same_models()
 
     def _require_same_models(self) -> None:

@@ -1,33 +1,38 @@
 """Follows the ledger of erased ids, for a process that runs for long."""
 
+from collections import defaultdict
 from contextlib import suppress
 
 from subtone_schemas.events import Kind
-from subtone_schemas.labeled import supersedes
+from subtone_schemas.order import Position, is_erased
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
-from subtone_workers.archive.tables import Position
 
 
 class Erasures:
     def __init__(self, archive: Archive, kind: Kind) -> None:
-        self._archive, self._table = archive, tables.erasures(kind)
-        self._read: set[str] = set()
-        self._latest: dict[str, Position] = {}
+        self._archive = archive
+        self._table = tables.erasures(kind)
+        self._files_read: set[str] = set()
+        self._by_id: dict[str, list[Position]] = defaultdict(list)
 
-    def refresh(self) -> dict[str, Position]:
-        """Read the ledger's new files, and return the erasures that were not yet known."""
-        names, news = set(self._archive.files(self._table)), {}
-        for name in names - self._read:
+    def refresh(self) -> list[str]:
+        """Read the ledger's new files, and return the ids that have a new erasure."""
+        names = set(self._archive.files(self._table))
+        news = []
+        for name in names - self._files_read:
             # A file that was merged away is found in its new place next time.
             with suppress(FileNotFoundError):
                 keys = self._archive.keys(self._table, [name])
-                for record_id, at in zip(keys["id"].to_pylist(), tables.positions_of(keys), strict=True):
-                    if not self.covers(record_id, at):
-                        self._latest[record_id] = news[record_id] = at
-        self._read = names
+                for record_id, position in zip(keys["id"].to_pylist(), tables.positions_of(keys), strict=True):
+                    if not self.covers(record_id, position):
+                        self._by_id[record_id].append(position)
+                        news.append(record_id)
+        self._files_read = names
         return news
 
+    def of(self, record_id: str) -> list[Position]:
+        return self._by_id.get(record_id, [])
+
     def covers(self, record_id: str, position: Position) -> bool:
-        erased = self._latest.get(record_id)
-        return erased is not None and supersedes((*erased, ""), (*position, ""))
+        return record_id in self._by_id and is_erased(position, self._by_id[record_id])

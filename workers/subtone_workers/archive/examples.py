@@ -11,12 +11,9 @@ from typing import Any
 import msgspec
 
 from subtone_schemas.events import EVENT_TYPES, Event, Kind
-from subtone_schemas.labeled import NO_PARTITION
+from subtone_schemas.order import NOWHERE
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
-
-# Any tombstone for the id is later than this.
-_BEFORE_EVERY_RECORD = (0, NO_PARTITION, 0)
 
 
 def examples_table(kind: Kind) -> tables.Table:
@@ -34,7 +31,7 @@ def keep_examples(archive: Archive, task: str, version: str, examples: Sequence[
         columns[name] = msgspec.to_builtins([getattr(event, name) for event, _ in examples])
     columns["label"] = [label for _, label in examples]
     columns["number"] = [f"{version}/{number}" for number in range(len(examples))]
-    rows = table.rows(columns, [_BEFORE_EVERY_RECORD] * len(examples))
+    rows = table.rows(columns, [NOWHERE] * len(examples))
     archive.write(f"{table.folder}/date={datetime.now(UTC).date()}", rows)
 
 

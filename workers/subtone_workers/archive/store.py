@@ -5,7 +5,8 @@ of processes can work on an archive without locks: the worst that they cause is 
 """
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 
 import numpy as np
@@ -23,7 +24,7 @@ _DAY_MILLISECONDS = 86_400_000
 _EPOCH = date(1970, 1, 1)
 _ROWS_PER_GROUP = 8192
 _ROWS_PER_READ = 1024
-_REPEATING = ["outlet", "task", "label", "abstained", "model", "origin", "labeled_at", "published_at"]
+_REPEATING = ["outlet", "task", "label", "abstained", "model", "origin", "labeled_at", "published_at", "topic_id"]
 
 
 class Archive:
@@ -61,23 +62,57 @@ class Archive:
         self.folder.write(name, buffer.getvalue())
         return name
 
-    def open(self, name: str) -> pq.ParquetFile:
-        try:
-            file = pq.ParquetFile(self.folder.filesystem.open_input_file(self.folder.path(name)))
-        except pa.ArrowInvalid as error:
-            raise SubtoneError(f"the archive's file {name} is damaged: {error}") from None
-        found = (file.schema_arrow.metadata or {}).get(b"subtone.format", b"none").decode()
-        if found != str(ARCHIVE_FORMAT):
-            raise SubtoneError(f"the archive's file {name} has format {found}, and this Subtone reads {ARCHIVE_FORMAT}")
-        return file
-
     def keys(self, table: Table, names: Sequence[str], also: Sequence[str] = ()) -> pa.Table:
         """Return the key columns of these files, with each row's `file` and `row` numbers."""
         columns = [*table.keys, *also]
-        parts = [self.open(name).read(columns) for name in names] or [table.schema.empty_table().select(columns)]
-        sizes = [len(part) for part in parts]
-        keys = pa.concat_tables(parts).append_column("file", pa.array(np.repeat(np.arange(len(parts)), sizes)))
-        return keys.append_column("row", pa.array(np.concatenate([np.arange(size) for size in sizes])))
+        parts = [self._keys_in(name, number, columns) for number, name in enumerate(names)]
+        return pa.concat_tables(parts) if parts else _numbered(table.schema.empty_table().select(columns), 0)
+
+    def keys_of(
+        self,
+        table: Table,
+        names: Sequence[str],
+        ids: pa.Array,
+        report_damage: Callable[[SubtoneError], None] | None = None,
+    ) -> pa.Table:
+        """As `keys`, for these ids alone. With `report_damage`, a file that cannot be read is passed over."""
+        parts = [self.keys(table, [])]
+        for number, name in enumerate(names):
+            try:
+                keys = self._keys_in(name, number, table.keys)
+            except SubtoneError as error:
+                if not report_damage:
+                    raise
+                report_damage(error)
+            else:
+                parts.append(keys.filter(pc.is_in(keys["id"], ids)))
+        return pa.concat_tables(parts)
+
+    def surviving_ids(self, table: Table, ids: pa.Array) -> set[str]:
+        """Return those of these ids that have a version which is not erased."""
+        while len(ids):
+            with suppress(FileNotFoundError):
+                keys = self.keys_of(table, list(self.files(table)), ids)
+                return set(selection.latest(table, keys, self.ledger(table.erased_with))["id"].to_pylist())
+        return set()
+
+    def _keys_in(self, name: str, number: int, columns: Sequence[str]) -> pa.Table:
+        with self._reading(name) as file:
+            return _numbered(_in_this_format(file.read(columns)).select(columns), number)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[pq.ParquetFile]:
+        """Raise `FileNotFoundError` if the file goes at any point. On S3, an open file does not outlive its name."""
+        try:
+            with pq.ParquetFile(self.folder.filesystem.open_input_file(self.folder.path(name))) as file:
+                _check_format(name, file)
+                yield file
+        except (OSError, pa.ArrowInvalid) as error:
+            if not self.folder.has(name):
+                raise FileNotFoundError(name) from None
+            if isinstance(error, OSError):
+                raise
+            raise SubtoneError(f"the archive's file {name} is damaged: {error}") from None
 
     def ledger(self, kind: Kind | None) -> pa.Table:
         table = tables.erasures(kind or "article")
@@ -114,16 +149,34 @@ class Archive:
 
     def take(self, names: Sequence[str], chosen: pa.Table) -> Iterator[pa.Table]:
         for number in pc.unique(chosen["file"]).to_pylist():
-            file = self.open(names[number])
-            wanted = np.zeros(file.metadata.num_rows, bool)
-            wanted[chosen.filter(pc.field("file") == number)["row"].to_numpy()] = True
-            for batch in file.iter_batches(_ROWS_PER_READ):
-                # With `pa.table`, keeping one column would keep them all.
-                yield pa.Table.from_batches([batch.filter(wanted[: len(batch)])])
-                wanted = wanted[len(batch) :]
+            with self._reading(names[number]) as file:
+                wanted = np.zeros(file.metadata.num_rows, bool)
+                wanted[chosen.filter(pc.field("file") == number)["row"].to_numpy()] = True
+                for batch in file.iter_batches(_ROWS_PER_READ):
+                    # With `pa.table`, keeping one column would keep them all.
+                    yield _in_this_format(pa.Table.from_batches([batch.filter(wanted[: len(batch)])]))
+                    wanted = wanted[len(batch) :]
 
     def events(self, kind: Kind) -> Iterator[Event]:
         return (event for rows in self.read(tables.raw(kind)) for event in tables.events_of(kind, rows))
 
     def erased_ids(self, kind: Kind) -> set[str]:
         return set(self.ledger(kind)["id"].to_pylist())
+
+
+def _check_format(name: str, file: pq.ParquetFile) -> None:
+    found = (file.schema_arrow.metadata or {}).get(b"subtone.format", b"none").decode()
+    if not (found.isdecimal() and 1 <= int(found) <= ARCHIVE_FORMAT):
+        reads = f"this Subtone reads up to {ARCHIVE_FORMAT}"
+        raise SubtoneError(f"the archive's file {name} has format {found}, and {reads}")
+
+
+def _in_this_format(rows: pa.Table) -> pa.Table:
+    if "topic_id" not in rows.column_names:
+        rows = rows.append_column("topic_id", pa.nulls(len(rows), pa.string()))
+    return rows.replace_schema_metadata({"subtone.format": str(ARCHIVE_FORMAT)})
+
+
+def _numbered(keys: pa.Table, file_number: int) -> pa.Table:
+    keys = keys.append_column("file", pa.array(np.full(len(keys), file_number)))
+    return keys.append_column("row", pa.array(np.arange(len(keys))))

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
 from subtone_schemas.events import EVENT_TYPES, Event, Feedback, Kind
-from subtone_schemas.labeled import NO_PARTITION, LabeledEvent, Result, Source
+from subtone_schemas.labeled import LabeledEvent, Result, Source
+from subtone_schemas.order import NO_PARTITION, UNKNOWN_TOPIC, Position
 
-ARCHIVE_FORMAT = 1
+ARCHIVE_FORMAT = 2
+"""Format 1 lacks `topic_id`, which is null in its rows."""
 FOREVER = 2**62
 """The timestamp of an erasure that also covers every later record."""
 
-Position = tuple[int, int, int]
-"""An input record's timestamp in milliseconds, partition and offset."""
-
-_POSITION = {"timestamp": pa.int64(), "partition": pa.int32(), "offset": pa.int64()}
+_POSITION = {"timestamp": pa.int64(), "partition": pa.int32(), "offset": pa.int64(), "topic_id": pa.string()}
 _SPAN = pa.list_(pa.int64())
 _NOT_TEXT = {
     "authors": pa.list_(pa.string()),
@@ -35,17 +35,17 @@ _OF_SOME_RESULTS = ("pairs", "issue", "factors")
 
 @dataclass(frozen=True)
 class Table:
-    """Of the rows that agree on `identity`, readers see the one that is last in `order`."""
+    """Of the rows that agree on `identity`, readers see the latest."""
 
     folder: str
     fields: tuple[str, ...]
     identity: tuple[str, ...] = ("id",)
-    order: tuple[str, ...] = tuple(_POSITION)
     erased_with: Kind | None = None
 
     @property
     def keys(self) -> list[str]:
-        return [*self.identity, *self.order]
+        labeled_at = ["labeled_at"] if "labeled_at" in self.fields else []
+        return [*self.identity, *_POSITION, *labeled_at]
 
     @property
     def schema(self) -> pa.Schema:
@@ -53,9 +53,8 @@ class Table:
         return pa.schema(columns, metadata={"subtone.format": str(ARCHIVE_FORMAT)})
 
     def rows(self, columns: dict[str, Sequence[Any]], positions: Sequence[Position]) -> pa.Table:
-        return pa.table(
-            columns | {name: [each[index] for each in positions] for index, name in enumerate(_POSITION)}, self.schema
-        )
+        of_positions = {name: list(map(attrgetter(name), positions)) for name in _POSITION}
+        return pa.table(columns | of_positions, self.schema)
 
 
 def raw(kind: Kind) -> Table:
@@ -65,7 +64,7 @@ def raw(kind: Kind) -> Table:
 def labeled(kind: Kind) -> Table:
     """A row per event and task, at the position of the event's input."""
     fields = (*_OF_EVENT, "task", *_OF_RESULT, *_OF_SOME_RESULTS)
-    return Table(f"labeled/{kind}", fields, ("id", "task"), (*_POSITION, "labeled_at"), kind)
+    return Table(f"labeled/{kind}", fields, ("id", "task"), kind)
 
 
 def erasures(kind: Kind) -> Table:
@@ -92,13 +91,19 @@ def labeled_rows(kind: Kind, events: Sequence[LabeledEvent], positions: Sequence
     for name in _OF_SOME_RESULTS:
         values = (getattr(result, name) for result in results)
         columns[name] = msgspec.to_builtins([None if value is msgspec.UNSET else value for value in values])
-    sources = [(event.source, position) for event, position in each_task]
-    inputs = [(at.timestamp, at.partition, at.offset) if at else (own[0], NO_PARTITION, own[2]) for at, own in sources]
-    return labeled(kind).rows(columns, inputs)
+    return labeled(kind).rows(columns, [_input_position(event, position) for event, position in each_task])
+
+
+def _input_position(event: LabeledEvent, own: Position) -> Position:
+    return event.source.position() if event.source else Position(own.timestamp, NO_PARTITION, own.offset)
 
 
 def positions_of(rows: pa.Table) -> list[Position]:
-    return list(zip(*(rows[name].to_pylist() for name in _POSITION), strict=True))
+    return list(map(_position_in, rows.select(list(_POSITION)).to_pylist()))
+
+
+def _position_in(row: dict[str, Any]) -> Position:
+    return Position(row["timestamp"], row["partition"], row["offset"], "", row["topic_id"] or UNKNOWN_TOPIC)
 
 
 def events_of(kind: Kind, rows: pa.Table) -> Iterator[Event]:
@@ -109,5 +114,5 @@ def labeled_events_of(kind: Kind, rows: pa.Table) -> Iterator[LabeledEvent]:
     """Yield an event for each row, and so for each task."""
     for row in rows.to_pylist():
         result = Result(row["label"], row["scores"] and dict(row["scores"]), row["abstained"], row["model"])
-        source = Source("", *(row[name] for name in ("partition", "offset", "timestamp")))
+        source = Source.at("", _position_in(row))
         yield LabeledEvent(kind=kind, labels={row["task"]: result}, source=source, **{n: row[n] for n in _OF_EVENT})

@@ -1,7 +1,7 @@
 """The role behind `subtone worker --task change`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -12,45 +12,53 @@ from subtone_schemas.tasks import CHANGE
 from subtone_workers.change.task import Change, Placed, Stories
 from subtone_workers.inputs.configured import decoder_for
 from subtone_workers.inputs.dates import now
+from subtone_workers.inputs.decoder import Decoded
 from subtone_workers.labeling.labeler import label_events
-from subtone_workers.streaming.dead_letters import Outgoing
-from subtone_workers.streaming.keyed import KeyedRole
+from subtone_workers.streaming.keyed import Item, KeyedRole
 from subtone_workers.streaming.merge import Routed
 from subtone_workers.streaming.outputs import Outputs
-from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.record import Outgoing, Record
 from subtone_workers.streaming.role import default_group
+from subtone_workers.streaming.tombstones import Tombstone, decode_records
 
 _decode = msgspec.msgpack.Decoder(tuple[Outgoing, Placed]).decode
 
 
 class ChangeWorker(KeyedRole[Stories]):
-    group = default_group("worker", CHANGE)
     # Tagging takes about a tenth of a second an article, and a batch must end well within a rebalance's time.
     most_records = 64
+    # Every process tags, and one judges, which costs far less. So an edit that changes an article's issue, or a
+    # tombstone, which has none, cannot overtake the label before it.
+    most_shares = 1
 
     def __init__(self, settings: Settings) -> None:
         topics = settings.topics
+        group = default_group("worker", CHANGE)
         super().__init__(
-            settings, Stories, source=topics.articles_raw, by_key=topics.by_issue, sink=topics.articles_labeled
+            settings, group, Stories, source=topics.articles_raw, by_key=topics.by_issue, sink=topics.articles_labeled
         )
-        self._change, self._decoder = Change(settings), decoder_for("article", settings)
+        self._change = Change(settings)
+        self._decoder = decoder_for("article", settings)
         self._outputs = Outputs(settings, self.registry)
 
-    async def route(self, records: Sequence[Record]) -> list[list[tuple[str, bytes]] | BadRecordError]:
-        return await asyncio.to_thread(lambda: [self._route(record) for record in records])
+    async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError]:
+        decoded = decode_records(self._decoder, records)
+        self._outputs.count_dropped(records[0].topic, self._decoder)
+        return await asyncio.to_thread(lambda: list(map(self._route, records, decoded)))
 
-    def _route(self, record: Record) -> list[tuple[str, bytes]] | BadRecordError:
-        decoded = None if record.value is None else self._decoder.attempt(record.value, record.key)
+    def _route(self, record: Record, decoded: Decoded | Tombstone | BadRecordError) -> Item | BadRecordError:
         outcome = label_events([], [decoded], "")[0] if isinstance(decoded, tuple) else decoded
-        outputs, _, rejects = self._outputs.prepare([record], [outcome])
-        if rejects:
-            return rejects[0][1]
-        # A tombstone travels too, so that it does not overtake the label before it.
+        prepared = self._outputs.prepare([record], [outcome])
+        if prepared.rejects:
+            return prepared.rejects[0][1]
         try:
             placed = next(self._change.place([decoded[0]])) if isinstance(decoded, tuple) else Placed()
         except Exception as error:
             return BadRecordError("model_error", f"tagging this record raised {type(error).__name__}")
-        return [(placed.issue, msgspec.msgpack.encode((outputs[0], placed)))]
+        return Item(placed.issue, msgspec.msgpack.encode((prepared.outputs[0], placed)))
+
+    def regroup(self, states: Sequence[Stories], is_ours: Callable[[str], bool]) -> Stories:
+        return Stories({issue: story for each in states for issue, story in each.by_issue.items() if is_ours(issue)})
 
     def apply(self, state: Stories, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:
         outputs, published, at = [], [], now()

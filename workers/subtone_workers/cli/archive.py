@@ -63,28 +63,35 @@ def export(
 ) -> None:
     """Print the latest version of each record, as JSON Lines."""
     from subtone_workers.archive import tables
+    from subtone_workers.archive.feedback import read_feedback, task_kinds
 
     chosen = {"raw": tables.raw(kind), "labeled": tables.labeled(kind), "feedback": tables.FEEDBACK}[table]
     archive = _archive()
     if not archive.files(chosen):
         typer.echo(f"There is nothing in {archive.folder.path(chosen.folder)}", err=True)
-    for rows in archive.read(chosen):
+    batches = read_feedback(archive, task_kinds(settings_with())) if table == "feedback" else archive.read(chosen)
+    for rows in batches:
         for row in rows.to_pylist(maps_as_pydicts="strict"):
+            if not row["topic_id"]:
+                del row["topic_id"]
             print_json(row)
 
 
 def compact() -> None:
     """Merge small files, apply retention and finish erasures. A running archiver does this by itself."""
+    from subtone_workers.archive.feedback import task_kinds
     from subtone_workers.archive.upkeep import tidy
 
-    print(tidy(_archive(), settings_with().retention_days).capitalize())
+    settings = settings_with()
+    print(tidy(_archive(), settings.retention_days, task_kinds=task_kinds(settings)).capitalize())
 
 
 def forget(ids: Annotated[list[str], typer.Argument(metavar="ID")], kind: Kind) -> None:
     """Erase records from the archive and all later training."""
     from subtone_workers.archive import upkeep
+    from subtone_workers.archive.feedback import task_kinds
 
     archive = _archive()
-    removed = upkeep.forget(archive, kind, ids)
+    removed = upkeep.forget(archive, kind, ids, task_kinds(settings_with()))
     print(f"Erased {removed:,} rows from {archive.folder.root}, whose ledger now keeps these ids out.")
     print("Kafka keeps its own copies until their topics' retention ends.")

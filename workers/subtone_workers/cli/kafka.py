@@ -57,13 +57,14 @@ def topics(
 def publish(file: File, kind: Kind, broker: Broker = None) -> None:
     """Send a file's records to a raw topic, keyed by id."""
     from subtone_workers.cluster.publish import records_of
-    from subtone_workers.cluster.records import publisher
+    from subtone_workers.cluster.publisher import publisher
     from subtone_workers.inputs.decoder import EventDecoder
 
     settings = settings_with(broker=broker)
     topic, count = settings.topics.raw(kind), 0
     with BadRecords(file) as bad_records:
-        with publisher(settings) as sender:
+        # Like any producer of the user's, it follows the broker's rule on missing topics.
+        with publisher(settings, may_create_topics=True) as sender:
             for position, record in records_of(file, EventDecoder(kind, settings.input.get(kind))):
                 if isinstance(record, Exception):
                     bad_records.report(position, record)
@@ -83,10 +84,10 @@ def tail(
     count: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
 ) -> None:
     """Print a topic's values, one a line. A tombstone prints as null."""
-    from subtone_workers.cluster.records import reader, until_now
+    from subtone_workers.cluster.reading import reader
 
-    with reader(settings_with(broker=broker), [topic], from_end=follow and not from_start) as consumer:
-        for record in islice(consumer if follow else until_now(consumer), count):
+    with reader(settings_with(broker=broker), topic, from_end=follow and not from_start) as records:
+        for record in islice(records.follow() if follow else records.until_now(), count):
             text = "null" if record.value is None else record.value.decode(errors="backslashreplace")
             print(printable(text) if sys.stdout.isatty() else text.replace("\n", " "), flush=True)
 

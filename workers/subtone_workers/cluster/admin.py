@@ -1,14 +1,14 @@
 """Topics and lag."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import KafkaError, TopicAuthorizationFailedError, for_code
 
-from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings, Topics
-from subtone_workers.cluster.clients import blocking_connection
+from subtone_workers.cluster.clients import blocking_connection, kafka_trouble
 
 STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24), "min.cleanable.dirty.ratio": "0.1"}
 """Old snapshots must never expire, and must be cleaned soon, since a process reads all that is left."""
@@ -19,7 +19,7 @@ def explaining_errors(settings: Settings) -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise SubtoneError(f"Kafka at {settings.broker}: {error}. `subtone doctor` can tell why.") from None
+        raise kafka_trouble(settings, error) from None
 
 
 @contextmanager
@@ -36,6 +36,14 @@ def partition_counts(admin: KafkaAdminClient, topics: Iterable[str]) -> dict[str
         else len(topic["partitions"])
         for topic in admin.describe_topics(list(topics))
     }
+
+
+def cleanup_policy(admin: KafkaAdminClient, topic: str) -> str | None:
+    """Return None if we may not ask."""
+    resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
+    with suppress(TopicAuthorizationFailedError, KeyError):
+        return str(admin.describe_configs([resource], config_filter="all")["topic"][topic]["cleanup.policy"]["value"])
+    return None
 
 
 def create_missing(

@@ -8,7 +8,12 @@ import urllib.request
 from typing import Any
 
 from subtone_schemas.connection import KafkaSettings
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
+
+
+def kafka_trouble(settings: Settings, error: Exception) -> SubtoneError:
+    return SubtoneError(f"Kafka at {settings.broker}: {error}. `subtone doctor` can tell why.")
 
 
 def fetch_token(kafka: KafkaSettings) -> str:

@@ -23,7 +23,7 @@ from kafka.errors import (
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Kind
 from subtone_schemas.settings import Settings
-from subtone_workers.cluster.admin import admin_client, partition_counts
+from subtone_workers.cluster.admin import admin_client, cleanup_policy, partition_counts
 from subtone_workers.cluster.clients import async_connection, fetch_token
 from subtone_workers.models.serving import load_model
 from subtone_workers.models.store import ModelStore, starter_tasks
@@ -93,6 +93,8 @@ def check_cluster(settings: Settings, needs: Sequence[Need]) -> Iterator[Finding
         try:
             with admin_client(settings) as admin:
                 yield from _check_rights(admin, needs)
+                if any(need.name == settings.topics.state for need in needs):
+                    yield from _check_compaction(admin, settings.topics.state)
         except SubtoneError as error:
             yield Finding("connection", False, f"the addresses that the brokers advertise may be wrong: {error}")
 
@@ -153,6 +155,18 @@ def _check_rights(admin: KafkaAdminClient, needs: Sequence[Need]) -> Iterator[Fi
             described = admin.describe_topics([need.name])[0]
         allowed = need.operation in (described.get("authorized_operations") or ())
         yield Finding("ACL", allowed, f"{'may' if allowed else 'may not'} {need.operation} {need.resource} {need.name}")
+
+
+def _check_compaction(admin: KafkaAdminClient, topic: str) -> Iterator[Finding]:
+    if not partition_counts(admin, [topic])[topic]:
+        return
+    policy = cleanup_policy(admin, topic)
+    if policy is None:
+        yield Finding("topic", True, f"may not read the settings of {topic}; see that its cleanup.policy is compact")
+    elif policy == "compact":
+        yield Finding("topic", True, f"{topic} is compacted")
+    else:
+        yield Finding("topic", False, f"{topic} has cleanup.policy={policy}, so state expires; set it to compact")
 
 
 def _describe_group(admin: KafkaAdminClient, group: str, tries: int = 10) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from subtone_schemas.errors import BadRecordError
 from subtone_workers.inputs.decoder import EventDecoder
 from subtone_workers.inputs.fields import writable
 from subtone_workers.inputs.files import read_batches
-from subtone_workers.streaming.dead_letters import Outgoing
+from subtone_workers.streaming.record import Outgoing
 
 _LARGEST_VALUE = 2**20 - 4096
 

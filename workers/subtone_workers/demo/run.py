@@ -18,7 +18,8 @@ from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.settings import Settings, Topics, load_settings
 from subtone_workers.cluster.admin import admin_client, create_missing
 from subtone_workers.cluster.publish import records_of
-from subtone_workers.cluster.records import publisher, reader
+from subtone_workers.cluster.publisher import publisher
+from subtone_workers.cluster.reading import reader
 from subtone_workers.demo.display import Display
 from subtone_workers.demo.embedded import embedded_broker
 from subtone_workers.demo.stream import sample_stream
@@ -27,7 +28,7 @@ from subtone_workers.models.serving import tasks_of_kind
 from subtone_workers.models.store import ModelStore
 from subtone_workers.report.figures import build_report
 from subtone_workers.report.page import as_html
-from subtone_workers.streaming.dead_letters import Outgoing
+from subtone_workers.streaming.record import Outgoing
 
 SAMPLES: dict[Kind, Path] = {kind: Path(__file__).with_name(f"{kind}s.jsonl") for kind in ("article", "question")}
 _STREAMING_SECONDS = 15
@@ -108,18 +109,18 @@ def _stream(
 ) -> None:
     in_flight: deque[int] = deque()
     with (
-        reader(settings, [settings.topics.labeled(kind)], from_end=True) as labeled,
+        reader(settings, settings.topics.labeled(kind), from_end=True) as labeled,
         publisher(settings) as sender,
     ):
 
         def receive() -> None:
             deadline = time.monotonic() + _WAITING_SECONDS
-            while not (batches := labeled.poll(timeout_ms=200)):
+            while not (outputs := labeled.poll(200)):
                 if not worker.is_alive() or time.monotonic() > deadline:
                     raise SubtoneError("the demo's worker published no labels")
-            for output in (output for batch in batches.values() for output in batch if in_flight):
+            for output in outputs[: len(in_flight)]:
                 in_flight.popleft()
-                take(msgspec.json.decode(output.value, type=LabeledEvent))
+                take(msgspec.json.decode(output.value or b"", type=LabeledEvent))
 
         for record in records:
             sender.send(settings.topics.raw(kind), record)

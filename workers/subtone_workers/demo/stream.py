@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import msgspec
 
 from subtone_schemas.events import Article
-from subtone_workers.streaming.dead_letters import Outgoing
+from subtone_workers.streaming.record import Outgoing
 
 _FIRST_DAY, _DAYS, _ARTICLES_A_DAY, _TURNING_DAY = date(2024, 1, 1), 90, 3, 55
 # The share of heated sentences, before and after the turning day.

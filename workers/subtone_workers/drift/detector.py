@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 THRESHOLD = 9.3
 """The log-likelihood ratio at which the test fires. Each further 1 makes false alarms e times rarer."""
 _SHIFT = 0.5
-_WARM_UP = 40
+WARM_UP = 40
 _WINDOW = 256
 _MEMORY = 2000
 _ENOUGH_FOR_A_SPREAD = 200
@@ -148,7 +148,7 @@ class Detector(msgspec.Struct, array_like=True):
 def _first_crossing(totals: Floats, new: int, spread: float, skew: float, threshold: float) -> tuple[int, int] | None:
     """Return the likeliest onset and the end of the first run that proves a shift, as rows of the running totals."""
     weights, sums = totals[:, 0], totals[:, 1]
-    warm = int(weights.searchsorted(_WARM_UP))
+    warm = int(weights.searchsorted(WARM_UP))
     up, down = _tilt(skew), _tilt(-skew)
     for start in range(max(new, warm + 1), len(totals), _ENDS_AT_ONCE):
         ends = slice(start, start + _ENDS_AT_ONCE)

@@ -4,7 +4,7 @@ import collections
 import heapq
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import msgspec
@@ -16,11 +16,10 @@ from subtone_schemas.settings import Settings
 from subtone_workers.drift.points import Outlets, Scored, scored_of
 from subtone_workers.drift.tracker import RECENT_ARTICLES, Outlet, Tracker
 from subtone_workers.inputs.others import decode_labeled
-from subtone_workers.streaming.dead_letters import Outgoing
-from subtone_workers.streaming.keyed import KeyedRole
+from subtone_workers.streaming.keyed import Item, KeyedRole
 from subtone_workers.streaming.merge import Routed
 from subtone_workers.streaming.metrics import LiveGauge
-from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.record import Outgoing, Record
 from subtone_workers.streaming.role import default_group
 
 _ALERT_SECONDS = 86_400
@@ -38,12 +37,17 @@ _decode = msgspec.msgpack.Decoder(tuple[str, list[Scored]]).decode
 Series = dict[tuple[object, ...], float]
 
 
-class Monitor(KeyedRole[Tracker]):
-    group = default_group("monitor")
+def _sent_at(record: Record) -> float:
+    return record.timestamp / 1000 if record.timestamp > 0 else time.time()
 
+
+class Monitor(KeyedRole[Tracker]):
     def __init__(self, settings: Settings) -> None:
         topics = settings.topics
-        super().__init__(settings, Tracker, source=topics.articles_labeled, by_key=topics.by_outlet, sink=topics.alerts)
+        group = default_group("monitor")
+        super().__init__(
+            settings, group, Tracker, source=topics.articles_labeled, by_key=topics.by_outlet, sink=topics.alerts
+        )
         self._drift, self._outlets = settings.drift, Outlets(settings.drift.aliases)
         registry, names = self.registry, ["outlet", "task", "label"]
         self._scores = Counter("subtone_drift_scores", "Scores by what became of them", ["outcome"], registry=registry)
@@ -57,32 +61,46 @@ class Monitor(KeyedRole[Tracker]):
             description = f"{meaning}, over the last {RECENT_ARTICLES} articles"
             LiveGauge(f"subtone_outlet_{figure}", description, names, partial(self._figure, figure), registry)
 
-    async def route(self, records: Sequence[Record]) -> list[list[tuple[str, bytes]] | BadRecordError]:
+    async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError | None]:
         return [self._route(record) for record in records]
 
-    def _route(self, record: Record) -> list[tuple[str, bytes]] | BadRecordError:
+    def _route(self, record: Record) -> Item | BadRecordError | None:
         try:
             event = None if record.value is None else decode_labeled(record.value)
         except BadRecordError as error:
             return error
-        if event is None or not (scored := scored_of(event, record.timestamp / 1000)):
-            return []
+        if event is None or not (scored := scored_of(event, _sent_at(record))):
+            return None
         if not (name := self._outlets.name(event.outlet)):
             self._scores.labels("no_outlet").inc(len(scored))
-            return []
-        return [(name.casefold(), _encode((name, scored)))]
+            return None
+        return Item(name.casefold(), _encode((name, scored)))
+
+    def upgraded_key(self, key: str) -> str:
+        return self._outlets.name(key).casefold()
+
+    def regroup(self, states: Sequence[Tracker], is_ours: Callable[[str], bool]) -> Tracker:
+        """Where spellings that were outlets of their own are now one, the largest keeps its baselines."""
+        tracker = Tracker()
+        outlets = [outlet for state in states for outlet in state.outlets.values()]
+        for outlet in sorted(outlets, key=lambda outlet: -outlet.articles):
+            name = self._outlets.name(outlet.name)
+            if name and is_ours(name.casefold()):
+                kept = tracker.outlets.setdefault(name.casefold(), msgspec.structs.replace(outlet, name=name))
+                kept.take_open(outlet)
+        return tracker
 
     def apply(self, state: Tracker, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:
         drift, outcomes = self._drift, collections.Counter[str]()
         alerts: list[DriftAlert] = []
         # Hashing spreads outlets unevenly, so each partition has room for more than its share.
-        share = drift.max_outlets / self.shares
+        share = drift.max_outlets / max(1, self.shares)
         most = min(drift.max_outlets, math.ceil(share + 5 * math.sqrt(share)))
         for routed in items:
             (name, scored), arrival = _decode(routed.item), routed.arrival // 1000
             leaving = [] if routed.key in state.outlets else state.make_room(most)
             self._evicted.inc(len(leaving))
-            outlet = state.meet(name)
+            outlet = state.meet(routed.key, self._outlets.name(name))
             for due in (each for each in (*leaving, outlet) if each.is_due(arrival, drift)):
                 alerts += due.close(arrival, drift)
             outlet.checked_at = max(outlet.checked_at, arrival)

@@ -1,12 +1,13 @@
 """Which labels count toward an outlet's figures, and as what."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from subtone_schemas.labeled import LabeledEvent, Precedence
+from subtone_schemas.labeled import LabeledEvent
+from subtone_schemas.order import Position, Version, contenders
 from subtone_workers.inputs.dates import read_seconds
-from subtone_workers.text.names import fold_name, tidy_name
+from subtone_workers.text.names import outlet_name, tidy_name
 
 _LONGEST_NAME = 200
 _FUTURE_SECONDS = 86_400
@@ -21,7 +22,13 @@ class Scored(msgspec.Struct, array_like=True, gc=False):
     model: str
     time: int | None
     scores: dict[str, float]
-    precedence: Precedence
+    position: Position
+
+
+def contending(versions: Sequence[Scored]) -> list[Scored]:
+    """Return the versions of an article that may yet be its latest. The one that is so now is last."""
+    kept = contenders([Version(each.position, each) for each in versions])
+    return [msgspec.structs.replace(each.content, position=each.position) for each in kept]
 
 
 def scored_of(event: LabeledEvent, now: float) -> list[Scored]:
@@ -31,9 +38,9 @@ def scored_of(event: LabeledEvent, now: float) -> list[Scored]:
     time = read_seconds(event.published_at)
     # Feeds send the epoch for a date that they lack.
     time = time if time and 0 < time <= now + _FUTURE_SECONDS else None
-    precedence = event.precedence
+    position = event.position
     return [
-        Scored(event.id, task, result.model, time, _watched(result.scores or {}), precedence)
+        Scored(event.id, task, result.model, time, _watched(result.scores or {}), position)
         for task, result in event.labels.items()
     ]
 
@@ -44,13 +51,13 @@ def _watched(scores: dict[str, float]) -> dict[str, float]:
 
 
 class Outlets:
-    """Folds an outlet's spellings by case, spacing and Unicode form, and then by the user's aliases."""
+    """Folds an outlet's spellings as `outlet_name` does and by case, and then by the user's aliases."""
 
     def __init__(self, aliases: Mapping[str, str]) -> None:
-        self._aliases = {fold_name(name): tidy_name(name) for name in aliases.values()}
-        self._aliases |= {fold_name(spelling): tidy_name(name) for spelling, name in aliases.items()}
+        self._aliases = {outlet_name(name).casefold(): tidy_name(name) for name in aliases.values()}
+        self._aliases |= {outlet_name(spelling).casefold(): tidy_name(name) for spelling, name in aliases.items()}
 
     def name(self, spelling: str | None) -> str:
         """Return the name to show, or nothing for no outlet. Its `casefold` tells outlets apart."""
-        name = tidy_name((spelling or "")[:_LONGEST_NAME])
+        name = outlet_name((spelling or "")[:_LONGEST_NAME])
         return self._aliases.get(name.casefold(), name)

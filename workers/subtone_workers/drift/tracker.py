@@ -13,9 +13,9 @@ import msgspec
 import numpy as np
 
 from subtone_schemas.alerts import DriftAlert
-from subtone_schemas.labeled import supersedes
 from subtone_schemas.readers import DriftSettings
-from subtone_workers.drift.points import Scored
+from subtone_workers.drift.detector import WARM_UP
+from subtone_workers.drift.points import Scored, contending
 from subtone_workers.drift.series import Point, Series, Summary
 
 RECENT_ARTICLES = 200
@@ -23,6 +23,9 @@ _MOST_OPEN = 200_000
 _LONGEST_HOLD = 3600
 _FORGETTING_SECONDS = 30 * 86_400
 _SCORE_STEPS = 10_000
+_HISTORY_BUCKETS = 7
+"""An article that is dated this far behind its outlet's newest is taken for part of an import."""
+_decode_scores = msgspec.msgpack.Decoder(list[Scored]).decode
 
 Outcome = Literal["counted", "repeat", "late", "undated", "unscored"]
 
@@ -69,6 +72,12 @@ class Outlet(msgspec.Struct):
     """The latest publication time that came at least `settle_seconds` ago."""
     closed_until: int = 0
     watched: dict[tuple[str, str], Watched] = {}
+    rivals: dict[tuple[str, str], list[Scored]] = {}
+    """The versions of an open article that came by other partitions than its latest."""
+    history_until: int = 0
+    """The latest publication time of an import that is under way."""
+    first_tested: bytes = b""
+    """All the scores that were tested, while they are few enough to be tested again behind an import."""
 
     @property
     def standing(self) -> float:
@@ -76,18 +85,30 @@ class Outlet(msgspec.Struct):
 
     def add(self, scored: Scored, second: int, settings: DriftSettings) -> Outcome:
         self.heard_at = second
-        known = self.open.get((scored.task, scored.id))
-        if known and not supersedes(scored.precedence, known.precedence):
-            return "repeat"
-        if not scored.scores or scored.time is None or scored.time < self.closed_until:
-            self.open.pop((scored.task, scored.id), None)
-            return "unscored" if not scored.scores else "undated" if scored.time is None else "late"
-        self.open[scored.task, scored.id] = scored
-        if scored.time < _watermark(max([self.settled, *self.newest.values()]), settings):
-            self.straggling = self.straggling[0] if self._is_held(second, settings) else second, second
-        self.newest[second] = max(self.newest.get(second, 0), min(scored.time, second))
+        if scored.scores and scored.time and scored.time < self.closed_until:
+            self._reopen_for(scored.time, settings)
+        key = scored.task, scored.id
+        known = self.open.pop(key, None)
+        rivals = self.rivals.pop(key, [])
+        if known:
+            *rivals, scored = contending([*rivals, known, scored])
+        if not scored.scores:
+            return "unscored"
+        if scored.time is None:
+            return "undated"
+        if scored.time < self.closed_until:
+            return "late"
+        self.open[key] = scored
+        if rivals:
+            self.rivals[key] = rivals
+        self._note_time(scored.time, second, settings)
         self.articles += not known
         return "repeat" if known else "counted"
+
+    def take_open(self, other: "Outlet") -> None:
+        for key, scored in other.open.items():
+            if (scored.time or 0) >= self.closed_until:
+                self.open.setdefault(key, scored)
 
     def is_due(self, second: int, settings: DriftSettings) -> bool:
         return self.checked_at < min(second, self.heard_at + settings.settle_seconds)
@@ -98,31 +119,69 @@ class Outlet(msgspec.Struct):
         # Partitions of a backlog are labeled at different speeds, so an article moves the watermark only after a while.
         for arrival in [each for each in self.newest if each <= second - settings.settle_seconds]:
             self.settled = max(self.settled, self.newest.pop(arrival))
-        length, until = 3600 * settings.bucket_hours, _watermark(self.settled, settings)
+        length = 3600 * settings.bucket_hours
+        until = _watermark(self.settled, settings)
+        # An import that pauses has not caught up with the few live articles that came beside it.
+        if 0 < self.history_until < until - 2 * _HISTORY_BUCKETS * length:
+            until = _watermark(self.history_until, settings)
         if len(self.open) > _MOST_OPEN:
             until = (median_low(each.time or 0 for each in self.open.values()) // length + 1) * length
         elif until <= self.closed_until or self._is_held(second, settings):
             return []
-        self.closed_until = until
-        return self._test(length, second)
+        closing = [scored for scored in self.open.values() if (scored.time or 0) < until]
+        return self._test(closing, length, second) if closing else []
+
+    def _note_time(self, time: int, second: int, settings: DriftSettings) -> None:
+        newest = max([self.settled, *self.newest.values()])
+        leap = _HISTORY_BUCKETS * 3600 * settings.bucket_hours
+        began, went_on = self.straggling
+        if time > newest + leap or second > went_on + _LONGEST_HOLD:
+            self.history_until = 0
+        if time < _watermark(self.settled, settings) - leap:
+            self.history_until = max(self.history_until, time)
+        if time < _watermark(newest, settings):
+            self.straggling = began if self._is_held(second, settings) else second, second
+        self.newest[second] = max(self.newest.get(second, 0), min(time, second))
 
     def _is_held(self, second: int, settings: DriftSettings) -> bool:
         """While a history pours in, in whatever order, nothing closes."""
         began, went_on = self.straggling
         return second < min(went_on + settings.settle_seconds, began + _LONGEST_HOLD)
 
-    def _test(self, length: int, second: int) -> list[DriftAlert]:
+    def _reopen_for(self, time: int, settings: DriftSettings) -> None:
+        """Start again if this article is older than all that were tested, and those are still at hand."""
+        tested = _decode_scores(self.first_tested) if self.first_tested else []
+        if self.watched and not tested:
+            return
+        length = 3600 * settings.bucket_hours
+        if all(time // length < (scored.time or 0) // length for scored in tested):
+            self.open = {(scored.task, scored.id): scored for scored in tested} | self.open
+            self.watched = {}
+            self.first_tested = b""
+            self.closed_until = 0
+
+    def _test(self, closing: list[Scored], length: int, second: int) -> list[DriftAlert]:
+        self._keep_if_few(closing)
+        # Empty buckets after the last one stay open, since an article far ahead says nothing of them.
+        self.closed_until = (max(scored.time or 0 for scored in closing) // length + 1) * length
         points = defaultdict(list)
-        for key, scored in list(self.open.items()):
-            if scored.time and scored.time < self.closed_until:
-                del self.open[key]
-                for label, score in scored.scores.items():
-                    points[scored.task, label].append(Point(scored.time, scored.id, score, scored.model))
-        return [
-            alert
-            for key, closed in points.items()
-            for alert in self.watched.setdefault(key, Watched(Series(*key))).add(self.name, closed, length, second)
-        ]
+        for scored in closing:
+            del self.open[scored.task, scored.id]
+            self.rivals.pop((scored.task, scored.id), None)
+            for label, score in scored.scores.items():
+                points[scored.task, label].append(Point(scored.time or 0, scored.id, score, scored.model))
+        alerts = []
+        for key, closed in points.items():
+            watched = self.watched.setdefault(key, Watched(Series(*key)))
+            alerts += watched.add(self.name, closed, length, second)
+        return alerts
+
+    def _keep_if_few(self, closing: list[Scored]) -> None:
+        if self.watched and not self.first_tested:
+            return
+        tested = [*(_decode_scores(self.first_tested) if self.first_tested else ()), *closing]
+        is_few = len({scored.id for scored in tested}) <= WARM_UP
+        self.first_tested = msgspec.msgpack.encode(tested) if is_few else b""
 
 
 class Tracker(msgspec.Struct):
@@ -130,8 +189,8 @@ class Tracker(msgspec.Struct):
 
     outlets: dict[str, Outlet] = {}
 
-    def meet(self, name: str) -> Outlet:
-        return self.outlets.get(name.casefold()) or self.outlets.setdefault(name.casefold(), Outlet(name))
+    def meet(self, key: str, name: str) -> Outlet:
+        return self.outlets.get(key) or self.outlets.setdefault(key, Outlet(name))
 
     def make_room(self, most: int) -> list[Outlet]:
         """Remove the outlets that are smallest and longest silent, so that junk names cannot push real ones out."""

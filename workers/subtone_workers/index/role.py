@@ -7,7 +7,6 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from aiokafka import TopicPartition
 from prometheus_client import Counter, Gauge
 
 from subtone_schemas.errors import BadRecordError, SubtoneError, TryAgainError
@@ -19,14 +18,12 @@ from subtone_workers.archive.store import Archive
 from subtone_workers.index.client import Answer, IndexClient
 from subtone_workers.index.jobs import RECHECK_SECONDS, Job, are_too_many, erasures_of, is_covered, surplus
 from subtone_workers.index.updates import Update, fits
-from subtone_workers.inputs.decoder import id_of_key
 from subtone_workers.inputs.others import decode_labeled
-from subtone_workers.streaming.dead_letters import FloodGuard, Rejects, tombstone_position
-from subtone_workers.streaming.metrics import new_registry
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.record import Record, by_partition
+from subtone_workers.streaming.record import Partition, Record, Rejects, by_partition
 from subtone_workers.streaming.role import Role, default_group
 from subtone_workers.streaming.snapshots import Snapshots
+from subtone_workers.streaming.tombstones import tombstone_ids, tombstone_position
 
 log = logging.getLogger(__name__)
 _RETRIES_AT_ONCE = 2000
@@ -40,7 +37,7 @@ class _Attempt(NamedTuple):
 
 class _ErasedAt(NamedTuple):
     time: float
-    erasure: Update
+    id: str
 
 
 class Indexer(Role):
@@ -50,18 +47,17 @@ class Indexer(Role):
         self._client, self._wait_seconds = IndexClient(settings.index, name), settings.index.wait_seconds
         self._client.check()
         self._needs_rechecks = settings.index.versioning != "internal"
-        self.group = settings.group or default_group("index", kind, name)
-        self.inputs, self.registry = [settings.topics.labeled(kind)], new_registry()
-        self._waiting = Snapshots(settings, self.group, list[Job], list)
-        self._flood_guard = FloodGuard(settings.flood_limit)
+        destination = f"{settings.index.url.rstrip('/')} {settings.index.field}"
+        super().__init__(settings, default_group("index", kind, name), [settings.topics.labeled(kind)], destination)
+        self._waiting = Snapshots(settings, list[Job], list)
         self._erasures, self._ledger_due = Erasures(Archive(settings.archive_location), kind), 0.0
         self._unerased = self._erasures.refresh()
         self._erased_lately: collections.deque[_ErasedAt] = collections.deque()
         self._outcomes = Counter("subtone_index_updates", "Tries at an update", ["outcome"], registry=self.registry)
         Gauge("subtone_index_waiting", "Updates to try again", registry=self.registry).set_function(self._backlog)
 
-    async def assign(self, partitions: Collection[TopicPartition]) -> None:
-        self._waiting.assign(partitions)
+    async def assign(self, partitions: Collection[Partition]) -> None:
+        self._waiting.assign(self.group, partitions)
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
         held = await self._waiting.load()
@@ -69,15 +65,15 @@ class Indexer(Role):
             await self._retry(outbox)
             if are_too_many(self._waiting_jobs()):
                 raise TryAgainError(f"the index is turning updates away, and {self._backlog():,} are waiting")
-        jobs, rejects = [], []
+        jobs: list[Job] = []
+        rejects: Rejects = []
         for record in records:
             try:
-                if update := _update_of(record):
-                    jobs.append(Job(update, record, time.time()))
+                jobs += [Job(update, record, time.time()) for update in _updates_of(record)]
             except BadRecordError as error:
                 rejects.append((record, error))
         unfinished, refused = await self._attempt(jobs)
-        self._flood_guard.check(topic, len(records), [error for _, error in (*rejects, *refused)])
+        self.flood_guard.check(records, [*rejects, *refused])
         await outbox.set_aside([*rejects, *refused])
         self._keep(unfinished)
         self._drop_erased(erasures_of(jobs))
@@ -156,27 +152,25 @@ class Indexer(Role):
         # Each process clears all that is erased, so that none has to know what the others have done.
         if time.monotonic() > self._ledger_due:
             self._ledger_due = time.monotonic() + _LEDGER_SECONDS
-            self._unerased |= await asyncio.to_thread(self._erasures.refresh)
+            self._unerased += await asyncio.to_thread(self._erasures.refresh)
         while self._erased_lately and self._erased_lately[0].time + RECHECK_SECONDS < time.monotonic():
-            erasure = self._erased_lately.popleft().erasure
-            self._unerased.setdefault(erasure.id, erasure.position)  # type: ignore[arg-type]
-        ids = list(self._unerased)[-_RETRIES_AT_ONCE:]
-        updates = [Update.erasing(each, Position(*self._unerased[each])) for each in ids if fits(each)]
-        finished = set(ids)
+            self._unerased.append(self._erased_lately.popleft().id)
+        ids = self._unerased[-_RETRIES_AT_ONCE:]
+        updates = [Update.erasing(each, at) for each in ids if fits(each) for at in self._erasures.of(each)]
+        busy = set()
         for update, answer in zip(updates, await self._send(updates), strict=True):
             if answer.outcome == "busy":
-                finished.remove(update.id)
+                busy.add(update.id)
             elif answer.outcome == "refused":
                 log.error("Could not clear an erased record's labels: the index answered %s", answer.cause)
             elif answer.outcome == "updated" and self._needs_rechecks:
-                self._erased_lately.append(_ErasedAt(time.monotonic(), update))
-        for each in finished:
-            del self._unerased[each]
+                self._erased_lately.append(_ErasedAt(time.monotonic(), update.id))
+        self._unerased[-_RETRIES_AT_ONCE:] = busy
 
     def _is_erased(self, update: Update, tombstones: Mapping[str, Sequence[Position]]) -> bool:
         if update.is_erasure:
             return False
-        return is_covered(update, tombstones) or self._erasures.covers(update.id, update.position)  # type: ignore[arg-type]
+        return is_covered(update, tombstones) or self._erasures.covers(update.id, update.position)
 
     def _keep(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
@@ -209,8 +203,8 @@ class Indexer(Role):
         return len(self._waiting_jobs())
 
 
-def _update_of(record: Record) -> Update | None:
+def _updates_of(record: Record) -> list[Update]:
     if record.value is not None:
-        return Update.of(decode_labeled(record.value))
-    record_id = id_of_key(record.key or b"")
-    return Update.erasing(record_id, tombstone_position(record)) if fits(record_id) else None
+        return [Update.of(decode_labeled(record.value))]
+    position = tombstone_position(record)
+    return [Update.erasing(record_id, position) for record_id in tombstone_ids(record) if fits(record_id)]

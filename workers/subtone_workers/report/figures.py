@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from subtone_schemas.alerts import DriftAlert
-from subtone_schemas.labeled import LabeledEvent, supersedes
+from subtone_schemas.labeled import LabeledEvent
+from subtone_schemas.order import Version, in_order
 from subtone_schemas.readers import DriftSettings
 from subtone_workers.drift.detector import Floats
 from subtone_workers.drift.points import Outlets, Scored, scored_of
@@ -86,16 +87,17 @@ class _Versions:
 
 def build_report(events: Iterable[LabeledEvent], settings: DriftSettings, tasks: Sequence[str], now: float) -> Report:
     outlets = Outlets(settings.aliases)
-    latest: dict[tuple[str, str], Headline] = {}
+    by_identity: dict[tuple[str, str], list[Version[Headline]]] = collections.defaultdict(list)
     versions = _Versions()
     for event in events:
         for scored in scored_of(event, now):
-            if event.source is None and (not tasks or scored.task in tasks):
+            if tasks and scored.task not in tasks:
+                continue
+            if event.source is None:
                 versions.add(event, scored)
-            known = latest.get((scored.task, scored.id))
-            is_newest = not known or supersedes(scored.precedence, known.scored.precedence)
-            if is_newest and (not tasks or scored.task in tasks):
-                latest[scored.task, scored.id] = Headline(scored, outlets.name(event.outlet), event.title, event.url)
+            headline = Headline(scored, outlets.name(event.outlet), event.title, event.url)
+            by_identity[scored.task, scored.id].append(Version(scored.position, headline))
+    latest = {identity: in_order(each)[-1].content for identity, each in by_identity.items()}
     groups = collections.defaultdict(list)
     left_out = collections.Counter[str]()
     if versions.replaced:

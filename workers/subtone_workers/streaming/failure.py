@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,16 @@ def fail(error: BaseException) -> NoReturn:
     logging.shutdown()
     # Unwinding would wait for deliveries that may never come.
     os._exit(1)
+
+
+def start_again(reason: str) -> NoReturn:
+    log.warning("%s; starting again", reason)
+    logging.shutdown()
+    os.execv(sys.executable, sys.orig_argv)
+
+
+def is_passing(error: TimeoutError | KafkaError) -> bool:
+    return isinstance(error, TimeoutError) or bool(error.retriable)
 
 
 @contextmanager

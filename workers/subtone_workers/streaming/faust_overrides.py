@@ -1,4 +1,4 @@
-"""Every override of Faust's and aiokafka's internals, written against the versions that pyproject.toml pins.
+"""Every override of Faust's internals, written against the version that pyproject.toml pins.
 
 Stock Faust drops fetched records in several places, and commits past them. Here, one fetch becomes one Faust event,
 the next is not handed over until the agent has finished it, and only the positions of finished fetches are committed.
@@ -7,16 +7,16 @@ Faust's own acknowledgements are not used. Whatever else goes wrong can stall a 
 
 import asyncio
 import logging
-import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence, Set
+from collections.abc import Callable, Coroutine, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.consumer import fetcher
 from aiokafka.errors import (
     CommitFailedError,
+    IllegalStateError,
+    KafkaError,
     NoOffsetForPartitionError,
     OffsetOutOfRangeError,
     TopicAuthorizationFailedError,
@@ -24,14 +24,19 @@ from aiokafka.errors import (
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, Message
 
-from subtone_schemas.errors import SubtoneError
-from subtone_workers.streaming.dead_letters import Outgoing
-from subtone_workers.streaming.failure import fail, failing_on_error
-from subtone_workers.streaming.record import Record
+from subtone_workers.cluster.aiokafka_overrides import fetch
+from subtone_workers.cluster.topic_ids import TopicIds
+from subtone_workers.streaming.claims import Claim, holds_claim
+from subtone_workers.streaming.failure import fail, failing_on_error, is_passing, start_again
+from subtone_workers.streaming.floods import FloodGuard
+from subtone_workers.streaming.record import Partition, Record
 
 log = logging.getLogger(__name__)
 _faust_log = logging.getLogger("faust")
 T = TypeVar("T")
+
+_PREPARING_SECONDS = 10
+_PAUSE_SECONDS = 0.05
 
 CONSUMER_OPTIONS = {
     "enable_auto_commit": False,
@@ -63,11 +68,15 @@ class Chunk:
 class Hooks(Protocol):
     """What the consumer asks of the batch loop."""
 
+    flood_guard: FloodGuard
+
     async def checkpoint(self, *, final: bool) -> bool: ...
 
     async def assigned(self, partitions: set[TopicPartition]) -> None: ...
 
     def offset_reset(self, partition: TopicPartition, wanted: int, first: int) -> None: ...
+
+    def topic_made_anew(self, partition: TopicPartition) -> None: ...
 
 
 class ChunkSchema(faust.Schema[Any, Any]):
@@ -77,71 +86,97 @@ class ChunkSchema(faust.Schema[Any, Any]):
         return message.value
 
 
-def fill_batch(batch: Any, records: Sequence[Outgoing]) -> int:
-    """Add records until the batch is full, and return how many. This skips a wrapper that costs more than the work."""
-    append, now, count = batch._builder.append, time.time_ns() // 10**6, 0
-    for key, value, headers in records:
-        if append(count, now, key, value, headers) is None:
-            break
-        count += 1
-    batch._relative_offset = count
-    return count
-
-
-class _Unpacker(fetcher.PartitionRecords):  # type: ignore[misc]
-    """Builds our own light records, straight from the generator."""
-
-    def __iter__(self) -> Any:
-        return self._records_iterator or iter(())
-
-    def _consumer_record(self, tp: TopicPartition, record: Any) -> Record:
-        return Record(tp.topic, tp.partition, record.offset, record.timestamp, record.key, record.value, record.headers)
-
-
-fetcher.PartitionRecords = _Unpacker
-
-
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     app: "ChunkApp"
     logger = _faust_log
-    _missing_topics: Set[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._missing_topics: Set[str] = frozenset()
+        self._topic_ids = TopicIds()
+        self._prepared_assignment: object = None
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         # Faust's own reads aborted transactions, and with SASL it drops the TLS context.
         return AIOKafkaConsumer(group_id=self.app.conf.id, **CONSUMER_OPTIONS, **self.app.connection)
 
     async def fetch(self) -> Chunk:
-        consumer = self._ensure_consumer()
-        # While a backlog is still being worked on, aiokafka would soon ask for the idle partitions alone. The broker
-        # holds that request for half a second, and the backlog's next fetch waits behind it.
-        consumer._fetcher._prefetch_backoff = 5
-        try:
-            records = await consumer.getmany(timeout_ms=500)
-        except UnicodeDecodeError:
-            raise SubtoneError(
-                "a record has a header name that is not UTF-8; move the group's offset past it"
-            ) from None
-        except NoOffsetForPartitionError as error:
-            records = {}
-            await self._rewind(error.args[0])
-        except OffsetOutOfRangeError as error:
-            records = {}
-            for partition, wanted in error.args[0].items():
-                self.app.hooks.offset_reset(partition, wanted, await self._rewind(partition))
+        while (assignment := self._assignment()) is None or assignment is not self._prepared_assignment:
+            await self._prepare(assignment)
+        await self._follow_topic_ids()
+        records = await self._read()
+        if self._assignment() is not assignment:
+            # The fetch spanned a rebalance, so its records are of an assignment that is not prepared.
+            self._seek({partition: share[0].offset for partition, share in records.items()})
+            return Chunk({}, {}, lambda: False)
         # Nothing is awaited between a fetch and here, so these positions are just past its records. They are also
         # past any transaction markers and compacted gaps that follow, so lag reaches zero.
-        subscription = consumer._subscription.subscription
-        assignment = subscription.assignment
         states = {partition: assignment.state_value(partition) for partition in assignment.tps}
         positions = {partition: state.position for partition, state in states.items() if state.has_valid_position}
-        return Chunk(records, positions, lambda: assignment.active and not subscription._reassignment_in_progress)
+        return Chunk(records, positions, lambda: self._assignment() is assignment)
 
-    async def _rewind(self, partition: TopicPartition) -> int:
+    async def read_again(self, chunk: Chunk, offsets: Mapping[Partition, int]) -> None:
+        if chunk.is_current():
+            self._seek(offsets)
+
+    def _assignment(self) -> Any:
+        """Return None during a rebalance."""
+        subscription = self._ensure_consumer()._subscription.subscription
+        if subscription is None or subscription._reassignment_in_progress:
+            return None
+        assignment = subscription.assignment
+        return assignment if assignment and assignment.active else None
+
+    async def _prepare(self, assignment: Any) -> None:
+        """Try to learn what must be known before an assignment is read."""
         consumer = self._ensure_consumer()
-        first: int = (await consumer.beginning_offsets([partition]))[partition]
-        if partition in consumer.assignment():
-            consumer.seek(partition, first)
+        if assignment is None:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            return
+        try:
+            async with asyncio.timeout(_PREPARING_SECONDS):
+                if self.app.claim.is_checked and not await holds_claim(consumer, self.app.claim.text):
+                    await consumer._coordinator._maybe_leave_group()
+                    start_again("Another deployment has just claimed this group")
+                await self._topic_ids.ask(consumer._client, consumer.subscription())
+        except (TimeoutError, KafkaError) as error:
+            is_rebalancing = isinstance(error, CommitFailedError | IllegalStateError)
+            if not (is_rebalancing or is_passing(error)):
+                raise
+            await asyncio.sleep(_PAUSE_SECONDS)
+        else:
+            self._prepared_assignment = assignment
+
+    async def _read(self) -> dict[Partition, list[Record]]:
+        try:
+            return await fetch(self._ensure_consumer(), self._topic_ids.current, wait_ms=500)
+        except NoOffsetForPartitionError as error:
+            await self._rewind(error.args[0])
+        except OffsetOutOfRangeError as error:
+            for partition, wanted in error.args[0].items():
+                self.app.hooks.offset_reset(partition, wanted, await self._rewind(partition))
+            # The topic may have been made anew, and its records must not pass for the old one's.
+            self._prepared_assignment = None
+        return {}
+
+    async def _follow_topic_ids(self) -> None:
+        """Read a topic that was made anew from its start, even if it has already grown past our offsets."""
+        made_anew = self._topic_ids.update()
+        for partition in self._ensure_consumer().assignment() if made_anew else ():
+            if partition.topic in made_anew:
+                await self._rewind(partition)
+                self.app.hooks.topic_made_anew(partition)
+
+    async def _rewind(self, partition: Partition) -> int:
+        first: int = (await self._ensure_consumer().beginning_offsets([partition]))[partition]
+        self._seek({partition: first})
         return first
+
+    def _seek(self, offsets: Mapping[Partition, int]) -> None:
+        consumer = self._ensure_consumer()
+        for partition, offset in offsets.items():
+            if partition in consumer.assignment():
+                consumer.seek(TopicPartition(*partition), offset)
 
     async def ends(self) -> dict[TopicPartition, tuple[int, int]] | None:
         consumer = self._ensure_consumer()
@@ -157,6 +192,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         if missing - self._missing_topics:
             log.warning("Waiting for %s to exist", ", ".join(sorted(missing)))
         self._missing_topics = missing
+        await self._topic_ids.ask(consumer._client, topics)
         if missing == topics:
             return None
         partitions = list(consumer.assignment())
@@ -177,6 +213,7 @@ class ChunkConsumer(driver.Consumer):
     def __post_init__(self) -> None:
         self._turn = asyncio.Lock()
         self._finished: dict[TopicPartition, int] = {}
+        self._read_until: dict[TopicPartition, int] = {}
         self._uncommitted = False
         self._closing = False
 
@@ -206,9 +243,18 @@ class ChunkConsumer(driver.Consumer):
                 await self.callback(Message(topic, partition, 0, 0, 0, None, None, value, None, 0, 0,
                                             generation_id=generation))  # fmt: skip
                 await chunk.finished.wait()
-            self._uncommitted |= chunk.positions != self._finished
-            self._finished = chunk.positions
+            await self._note_finished(chunk)
             return True
+
+    async def _note_finished(self, chunk: Chunk) -> None:
+        flood_guard = self.app.hooks.flood_guard
+        finished = chunk.positions | flood_guard.paused
+        self._uncommitted |= finished != self._finished
+        self._finished = finished
+        self._read_until = chunk.positions
+        if resumed := flood_guard.resume():
+            self._read_until |= resumed
+            await self._in_thread(self._thread.read_again(chunk, resumed))
 
     async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
         async with self._turn:
@@ -219,7 +265,8 @@ class ChunkConsumer(driver.Consumer):
         if not await self.app.hooks.checkpoint(final=final) or not (self._uncommitted and self._finished):
             return False
         try:
-            await self._in_thread(self._thread._ensure_consumer().commit(self._finished))
+            claimed = {TopicPartition(*each): (offset, self.app.claim.text) for each, offset in self._finished.items()}
+            await self._in_thread(self._thread._ensure_consumer().commit(claimed))
         except CommitFailedError:
             log.warning("The group moved on before a commit; the latest records will be processed again")
             return False
@@ -232,6 +279,7 @@ class ChunkConsumer(driver.Consumer):
             self.stop_flow()
             await self._commit_finished(final=True)
             self._finished = {}
+            self._read_until = {}
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         # aiokafka would only log an error from here.
@@ -253,8 +301,8 @@ class ChunkConsumer(driver.Consumer):
         """Return each assigned partition's committed offset and end, or None while there is no group or no input."""
         return await self._in_thread(self._thread.ends())
 
-    def has_finished(self, partition: TopicPartition, offset: int) -> bool:
-        return self._finished.get(partition, -1) >= offset
+    def has_read(self, partition: TopicPartition, offset: int) -> bool:
+        return self._read_until.get(partition, -1) >= offset
 
     async def finish(self) -> None:
         self._closing = True
@@ -267,7 +315,7 @@ class ChunkApp(faust.App):
     consumer: ChunkConsumer
     logger = _faust_log
 
-    def __init__(self, group: str, connection: dict[str, Any], hooks: Hooks) -> None:
+    def __init__(self, group: str, claim: Claim, connection: dict[str, Any], hooks: Hooks) -> None:
         super().__init__(
             group,
             broker="kafka://unused",
@@ -277,7 +325,9 @@ class ChunkApp(faust.App):
             table_standby_replicas=0,
             broker_commit_interval=1.0,
         )
-        self.connection, self.hooks = connection, hooks
+        self.claim = claim
+        self.connection = connection
+        self.hooks = hooks
         # Faust's producer only logs a rejected record, so the outbox has its own.
         self.boot_strategy.enable_kafka_producer = False
 

@@ -18,8 +18,10 @@ from prometheus_client import Counter, Histogram
 from subtone_schemas.errors import SubtoneError, TryAgainError
 from subtone_schemas.settings import Settings
 from subtone_workers.cluster.clients import async_connection
-from subtone_workers.streaming.failure import fail, failing_on_error
+from subtone_workers.streaming.claims import Claim, choose_group
+from subtone_workers.streaming.failure import fail, failing_on_error, is_passing
 from subtone_workers.streaming.faust_overrides import Chunk, ChunkApp, ChunkSchema
+from subtone_workers.streaming.floods import HeldBackError
 from subtone_workers.streaming.health import Health, serve_http
 from subtone_workers.streaming.metrics import BulkHistogram, LiveGauge
 from subtone_workers.streaming.outbox import Outbox
@@ -36,15 +38,16 @@ _LAG_SECONDS = 2
 class BatchLoop:
     """Runs one role as a Faust agent, until a signal ends it."""
 
-    def __init__(self, role: Role, settings: Settings) -> None:
+    def __init__(self, role: Role, settings: Settings, claim: Claim) -> None:
         self._role, self._settings = role, settings
-        self._group = settings.group or role.group
+        self._group = role.group
+        self.flood_guard = role.flood_guard
         self._health = Health(settings.stall_seconds)
         self._lag: dict[Any, int] = {}
         connection = async_connection(settings)
         registry = role.registry
         self._outbox = Outbox(connection, self._group, settings.topics.dead_letter, registry)
-        self._app = ChunkApp(self._group, connection | {"max_poll_records": role.most_records}, self)
+        self._app = ChunkApp(self._group, claim, connection | {"max_poll_records": role.most_records}, self)
         self._app.agent(self._app.topic(*role.inputs, schema=ChunkSchema(), acks=False), name="subtone")(self._agent)
         self._events = Counter("subtone_events", "Input records processed", ["topic"], registry=registry)
         self._resets = Counter(
@@ -60,6 +63,8 @@ class BatchLoop:
             "subtone_latency_seconds", "From an input's timestamp to its confirmed output", _LATENCY_BOUNDS, registry
         )
         LiveGauge("subtone_lag", "Records past the committed offset", ["topic", "partition"], self._read_lag, registry)
+        paused = "Partitions that wait behind a flood of bad records"
+        LiveGauge("subtone_paused_partitions", paused, ["topic"], self._read_paused, registry)
         for topic in role.inputs:
             self._events.labels(topic)
             self._resets.labels(topic)
@@ -92,12 +97,14 @@ class BatchLoop:
 
     async def _agent(self, chunks: StreamT[Chunk]) -> None:
         async for chunk in chunks:
-            by_topic: dict[str, list[Record]] = defaultdict(list)
+            paused = self.flood_guard.paused
+            by_topic: dict[tuple[str, bool], list[Record]] = defaultdict(list)
             for partition, records in chunk.records.items():
-                by_topic[partition.topic] += records
+                # A paused partition's records go on their own, so that the others are not decoded twice.
+                by_topic[partition.topic, partition in paused] += records
             # Faust would restart the agent, with this chunk unfinished.
             with failing_on_error():
-                for topic, records in by_topic.items():
+                for (topic, _), records in by_topic.items():
                     await self._process(topic, records)
             self._health.note_progress()
             chunk.finished.set()
@@ -108,6 +115,10 @@ class BatchLoop:
             try:
                 await self._role.process(topic, records, self._outbox)
                 break
+            except HeldBackError:
+                records = self.flood_guard.flowing(records)
+                if not records:
+                    return
             except TryAgainError as error:
                 log.warning("Trying again in %.1f s: %s", pause, error)
                 # A restart would not bring the service back.
@@ -124,14 +135,25 @@ class BatchLoop:
 
     async def assigned(self, partitions: set[TopicPartition]) -> None:
         self._lag = {}
+        self.flood_guard.forget()
         await self._role.assign(partitions)
         self._health.joined = True
         log.info("Group %s gave this process %d partitions of %s", self._group, len(partitions), self._topic_list)
 
     def offset_reset(self, partition: TopicPartition, wanted: int, first: int) -> None:
+        self.flood_guard.forget(partition)
         self._resets.labels(partition.topic).inc()
         cause = f"retention removed {first - wanted} unread records" if first > wanted else "its log is now shorter"
         log.error("%s[%d] has no offset %d: %s. Reading on from %d.", *partition, wanted, cause, first)
+
+    def topic_made_anew(self, partition: TopicPartition) -> None:
+        self.flood_guard.forget(partition)
+        self._resets.labels(partition.topic).inc()
+        log.error("%s was made anew. Reading partition %d from its start.", *partition)
+
+    def _read_paused(self) -> dict[tuple[object, ...], float]:
+        topics = [partition.topic for partition in self.flood_guard.paused]
+        return {(topic,): topics.count(topic) for topic in self._role.inputs}
 
     @property
     def _topic_list(self) -> str:
@@ -148,14 +170,15 @@ class BatchLoop:
                 try:
                     ends = await asyncio.wait_for(self._app.consumer.ends(), 10)
                 except (TimeoutError, KafkaError) as error:
-                    if isinstance(error, KafkaError) and not error.retriable:
+                    if not is_passing(error):
                         raise
                     continue
             self._lag = {partition: max(0, end - committed) for partition, (committed, end) in (ends or {}).items()}
             if ends is not None:
-                done = [each for each, (_, end) in ends.items() if self._app.consumer.has_finished(each, end)]
+                done = [each for each, (_, end) in ends.items() if self._app.consumer.has_read(each, end)]
                 self._role.caught_up(done, asked_at)
-                if not any(self._lag.values()):
+                paused = self.flood_guard.paused
+                if not any(lag for partition, lag in self._lag.items() if partition not in paused):
                     self._health.note_progress()
 
     def _watch_for_stalls(self) -> None:
@@ -172,7 +195,10 @@ class BatchLoop:
 def run_role(role: Role, settings: Settings) -> None:
     async def main() -> None:
         with failing_on_error():
-            await BatchLoop(role, settings).run()
+            claim = Claim(role.destination, is_checked=not settings.group)
+            if claim.is_checked:
+                role.group = await choose_group(async_connection(settings), role.group, claim.text, role.inputs)
+            await BatchLoop(role, settings, claim).run()
 
     tune_for_batches()
     asyncio.run(main())

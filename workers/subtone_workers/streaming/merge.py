@@ -5,13 +5,15 @@ That order is a fact of the log, so it does not depend on how many processes car
 
 import msgspec
 
+_NOTHING_YET = (0, (-1, 0))
+
 
 class Routed(msgspec.Struct, gc=False):
     """An item on a repartition topic, with its input's partition and timestamp in milliseconds."""
 
     partition: int
     place: tuple[int, int]
-    """The input's offset, and which of its items this is."""
+    """The input's offset, and 0."""
     arrival: int
     key: str
     item: bytes
@@ -33,12 +35,16 @@ class Merge(msgspec.Struct):
     """All that arrived before this second has been released."""
 
     def add(self, routed: Routed) -> None:
-        arrival, place = self.last.get(routed.partition, (0, (-1, 0)))
-        # Offsets alone would take a recreated topic for a repeat.
-        if routed.place > place or routed.arrival > arrival:
+        if self.is_new(routed):
+            arrival, _ = self.last.get(routed.partition, _NOTHING_YET)
             routed.arrival = max(routed.arrival, arrival)
             self.last[routed.partition] = routed.arrival, routed.place
             self.waiting.append(routed)
+
+    def is_new(self, routed: Routed) -> bool:
+        arrival, place = self.last.get(routed.partition, _NOTHING_YET)
+        # Offsets alone would take a recreated topic for a repeat.
+        return routed.place > place or routed.arrival > arrival
 
     def mark(self, marks: Marks) -> None:
         known = self.marks.times

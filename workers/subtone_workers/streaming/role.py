@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 
-from aiokafka import TopicPartition
-from prometheus_client import CollectorRegistry
-
+from subtone_schemas.settings import Settings
+from subtone_workers.streaming.floods import FloodGuard
+from subtone_workers.streaming.metrics import new_registry
 from subtone_workers.streaming.outbox import Outbox
-from subtone_workers.streaming.record import Record
+from subtone_workers.streaming.record import Partition, Record
 
 
 def default_group(role: str, *work: str) -> str:
@@ -18,14 +18,22 @@ def default_group(role: str, *work: str) -> str:
 class Role(ABC):
     """The work of one consumer group. The loop never runs two of these methods at once."""
 
-    group: str
-    inputs: Sequence[str]
-    registry: CollectorRegistry
     most_records = 8192
+
+    def __init__(self, settings: Settings, group: str, inputs: Sequence[str], destination: str) -> None:
+        """`group` is the default one. `destination` names where the results go, which tells deployments apart."""
+        self.group = settings.group or group
+        self.inputs = inputs
+        self.destination = destination
+        self.registry = new_registry()
+        self.flood_guard = FloodGuard(settings.flood_limit)
 
     @abstractmethod
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
-        """Handle records of one topic, in order per partition. Raising ends the process, and they are read again."""
+        """Handle records of one topic, in order per partition. Raising ends the process, and they are read again.
+
+        Call `flood_guard.check` once the bad records are known, before anything is published or kept.
+        """
 
     def start(self) -> None:  # noqa: B027
         """Begin any work that runs beside the loop."""
@@ -37,8 +45,8 @@ class Role(ABC):
         """
         return True
 
-    async def assign(self, partitions: Collection[TopicPartition]) -> None:  # noqa: B027
+    async def assign(self, partitions: Collection[Partition]) -> None:  # noqa: B027
         """Take over these partitions, and no others."""
 
-    def caught_up(self, partitions: Collection[TopicPartition], at: float) -> None:  # noqa: B027
-        """Learn that all that these partitions held at this time has been processed. This may come during `process`."""
+    def caught_up(self, partitions: Collection[Partition], at: float) -> None:  # noqa: B027
+        """Learn that all that these partitions held at this time has been read. This may come during `process`."""
