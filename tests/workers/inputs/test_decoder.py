@@ -122,3 +122,7 @@ def test_the_short_way_gives_what_the_long_way_gives():
     records += [json.dumps(each).encode() for each in records]
     decoder = EventDecoder("article")
     assert list(map(repr, decoder.attempt_all(records))) == [repr(decoder.attempt(each)) for each in records]
+
+
+def test_half_an_emoji_as_claims_is_a_bad_record():
+    assert EventDecoder("post").attempt(rb'{"body": "Text", "claims": "\ud83d"}').reason == "bad_claims"

@@ -174,7 +174,7 @@ def read_spans(value: Any) -> tuple[Span, ...] | None:
         return None
     try:
         return msgspec.convert(_as_list(value), tuple[Span, ...], strict=False)
-    except msgspec.ValidationError:
+    except (msgspec.ValidationError, UnicodeEncodeError):
         # Detecting claims in their place would answer another question than the one asked.
         raise BadRecordError("bad_claims", "`claims` must be a list of [start, end] pairs") from None
 
