@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from subtone_schemas.events import Feedback, Question
+from subtone_schemas.order import Position
 from subtone_schemas.settings import load_settings
 from subtone_training.evaluation import calibrated_logits
 from subtone_training.job import Job
@@ -76,7 +77,7 @@ class Deployment:
                 feedback.append(Feedback(str(record["id"]), self._task, record["label"]))
             if is_corrected or draw.random() < others_archived:
                 events.append(_event(record))
-        position = (time.time_ns() // 10**6, 0, 0)
+        position = Position(time.time_ns() // 10**6, 0, 0)
         raw = tables.raw("question")
         self._archive.append(raw, tables.struct_rows(raw, events, [position] * len(events)))
         self._archive.append(tables.FEEDBACK, tables.struct_rows(tables.FEEDBACK, feedback, [position] * len(feedback)))

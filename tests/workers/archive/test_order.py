@@ -34,12 +34,18 @@ def archive(tmp_path):
 def histories(labeled_at=""):
     """Return 1,500 records' positions, in an order of arrival."""
     draw = random.Random(0)
-    # A topic that was made anew, or one that format 1 also read.
+    # A topic that was made anew, which takes more than a millisecond, or one that format 1 also read.
     places = [list(product((0, 1), range(5), topics)) for topics in (("a", "b"), ("a", ""))]
     stamps = [1, 2, HOUR, HOUR + 2, 2 * HOUR, 9 * HOUR]
     return {
         str(number): [
-            Position(draw.choice(stamps), partition, offset, labeled_at and draw.choice(labeled_at), topic)
+            Position(
+                draw.choice(stamps) + 5 * (topic == "b"),
+                partition,
+                offset,
+                labeled_at and draw.choice(labeled_at),
+                topic,
+            )
             for partition, offset, topic in draw.sample(draw.choice(places), draw.randint(1, 6))
         ]
         for number in range(1500)
