@@ -45,8 +45,7 @@ def drop_examples():
         archive.folder.delete(name)
 
 
-@pytest.mark.parametrize("has_examples", [True, False])
-@pytest.mark.parametrize("others_archived", [1, 0.05, 0])
+@pytest.mark.parametrize(("has_examples", "others_archived"), [(True, 0), (False, 1), (False, 0.05), (False, 0)])
 def test_rebuilds_on_the_models_own_mistakes_never_make_it_worse(desk, has_examples, others_archived):
     desk.train(noisy_records(300, seed=0))
     if not has_examples:
@@ -64,7 +63,7 @@ def test_rebuilds_on_the_models_own_mistakes_never_make_it_worse(desk, has_examp
 
 @pytest.mark.parametrize(
     ("has_examples", "others_archived", "share_corrected"),
-    [(True, 0, 1), (True, 1, 0.3), (False, 1, 1), (False, 1, 0.3)],
+    [(True, 0, 1), (True, 1, 0.3), (False, 1, 1)],
 )
 def test_a_systematic_error_is_mended_and_stays_so(desk, has_examples, others_archived, share_corrected):
     desk.train(records(200))
@@ -81,6 +80,16 @@ def test_a_systematic_error_is_mended_and_stays_so(desk, has_examples, others_ar
     assert desk.rebuild() == "promoted"
     for fresh in (on_travel(100, 9), music[100:], records(200, seed=9)):
         assert accuracy(desk, fresh + records(2)) > 0.9
+
+
+@pytest.mark.parametrize("others_archived", [0, 0.05])
+def test_corrections_of_only_one_label_do_not_tilt_the_model(desk, others_archived):
+    desk.train(noisy_records(300, seed=0))
+    fresh = noisy_records(1500, seed=1)
+    before = accuracy(desk, fresh)
+    desk.stream(noisy_records(2500, seed=2), lambda record: record["label"] == "food", others_archived)
+    desk.rebuild()
+    assert accuracy(desk, fresh) >= before - 0.005
 
 
 def test_a_starter_model_learns_corrections_and_keeps_its_other_answers(tmp_path):

@@ -17,6 +17,7 @@ from subtone_training.terms import Matrix
 Mask = NDArray[np.bool_]
 _LEAST_ERROR_RATE = 0.1
 _ERROR_RATE_SLACK = 1.25
+_CORRECTED_IN_NO_STREAM = 0.45
 
 
 class Source(IntEnum):
@@ -70,7 +71,7 @@ def weigh_evidence(rows: Observations, recorded_accuracy: float) -> Evidence:
     is_example = rows.sources == Source.EXAMPLE
     error_rate = believable_error_rate(scores[is_uncorrected], recorded_accuracy)
     is_right = (is_uncorrected | (rows.labels == rows.answers)) & ~rows.is_seen
-    is_suspect = _resemble_corrections(rows, scores, 1 + _extra_weight(rows, is_right, error_rate))
+    is_suspect = _resemble_corrections(rows, scores, 1 + _extra_weights(rows, is_right, error_rate, rows.is_correction))
 
     truth = np.eye(scores.shape[1])[rows.labels]
     truth[is_uncorrected] = _given_silence(rows, scores, is_suspect)[is_uncorrected]
@@ -79,17 +80,33 @@ def weigh_evidence(rows: Observations, recorded_accuracy: float) -> Evidence:
     weights = np.where(is_suspect & (is_uncorrected | (is_example & is_right)), 0.0, 1.0)
 
     is_right &= weights > 0
-    extra = _extra_weight(rows, is_right, error_rate)
+    extra = _extra_weights(rows, is_right, error_rate, rows.is_correction & ~is_suspect)[rows.answers[is_right], None]
     targets[is_right] = (targets[is_right] + extra * truth[is_right]) / (1 + extra)
-    weights[is_right] += extra
+    weights[is_right] += extra[:, 0]
     return Evidence(truth, targets, weights)
 
 
-def _extra_weight(rows: Observations, is_right: Mask, error_rate: float) -> float:
-    """Where the archive lacks the right answers that go with so many errors, those that we have stand in for them."""
-    wanted = (rows.is_correction & ~rows.is_seen).sum() * (1 - error_rate) / error_rate
-    archived = (is_right & (rows.sources != Source.EXAMPLE)).sum()
-    return float(max(0, wanted - archived) / max(1, is_right.sum()))
+def _extra_weights(rows: Observations, is_right: Mask, error_rate: float, is_scattered: Mask) -> Floats:
+    """Where the archive lacks the right answers that go with so many errors, those that we have stand in for them.
+
+    Return the weight to add to each label's right answers. `is_scattered` marks the errors that show no pattern.
+    """
+    is_new = ~rows.is_seen
+    in_archive = rows.sources != Source.EXAMPLE
+
+    def extra(errors: Mask, right: Mask) -> float:
+        wanted = (errors & is_new).sum() * (1 - error_rate) / error_rate
+        return float(max(0, wanted - (right & in_archive).sum()) / max(1, right.sum()))
+
+    extras = np.full(rows.logits.shape[1], extra(rows.is_correction, is_right))
+    if rows.is_correction[is_new & in_archive].mean() > _CORRECTED_IN_NO_STREAM:
+        # Such an archive is no sample of the stream, so it cannot show that one answer is wrong more often than others.
+        answers = rows.answers
+        for answer in np.unique(answers):
+            extras[answer] = max(
+                extras[answer], extra(is_scattered & (answers == answer), is_right & (answers == answer))
+            )
+    return extras
 
 
 def _given_silence(rows: Observations, scores: Floats, is_suspect: Mask) -> Floats:
@@ -113,7 +130,7 @@ def _share_corrected(rows: Observations, scores: Floats, among: Mask) -> float:
     return float(min(1, rows.is_correction[among].sum() / (1 + expected_errors)))
 
 
-def _resemble_corrections(rows: Observations, scores: Floats, weight_of_others: float) -> Mask:
+def _resemble_corrections(rows: Observations, scores: Floats, weight_of_others: Floats) -> Mask:
     """Mark the texts that show a systematic error. Users correct some of those, and the rest must not outvote them."""
     is_suspect = np.zeros(len(scores), bool)
     answers = rows.answers
@@ -124,5 +141,5 @@ def _resemble_corrections(rows: Observations, scores: Floats, weight_of_others: 
         patterns = Patterns(rows.terms[among], is_correction[among], confirmed)
         elsewhere = among & (rows.sources != Source.EXAMPLE)
         elsewhere[among] &= ~patterns.covered
-        is_suspect[among] = patterns.mostly_wrong(_share_corrected(rows, scores, elsewhere), weight_of_others)
+        is_suspect[among] = patterns.mostly_wrong(_share_corrected(rows, scores, elsewhere), weight_of_others[answer])
     return is_suspect
