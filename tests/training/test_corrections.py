@@ -5,12 +5,15 @@ import pytest
 from benchmarks.corrections import Deployment
 from subtone_schemas.order import Position
 from subtone_schemas.settings import load_settings
+from subtone_training.cli import train
 from subtone_training.job import Job
 from subtone_training.rebuild import rebuild
 from subtone_workers.archive import tables, upkeep
 from subtone_workers.archive.examples import examples_table
 from subtone_workers.archive.store import Archive
+from subtone_workers.models.store import ModelStore
 from tests.support.archives import NOW
+from tests.support.cli import write_lines
 from tests.support.texts import noisy_records, records, sentence
 
 LINEAR = {"kind": "question", "recipe": "linear", "teacher": "none"}
@@ -127,3 +130,16 @@ def test_a_rebuild_notices_new_settings_and_only_those(desk):
     assert rebuild("desk", stricter, [])[0] == "promoted"
     assert desk.live.manifest.abstention.min_confidence == 0.9
     assert rebuild("desk", stricter, [])[0] == "nothing_new"
+
+
+def test_a_rebuild_need_not_repeat_the_flags_of_train():
+    train(write_lines("labels.jsonl", records(60)), "desk", "question", "linear", "none", overrides=["folds=2"])
+    assert rebuild("desk", load_settings(tasks={"desk": {"teacher": "none"}}), [])[0] == "nothing_new"
+    assert rebuild("desk", load_settings(tasks={"desk": LINEAR | {"balanced": True}}), [])[0] == "promoted"
+
+
+def test_a_starter_model_takes_new_rules_for_abstaining():
+    settings = load_settings(tasks={"intent": {"min_confidence": 0.9}})
+    assert [rebuild("intent", settings, [])[0] for _ in range(2)] == ["promoted", "nothing_new"]
+    store = ModelStore(settings.model_store_location)
+    assert store.manifest("intent", store.state("intent").live).abstention.min_confidence == 0.9

@@ -7,10 +7,8 @@ _CORRECTIONS = "\n## Corrections\n"
 
 
 def write_card(manifest: Manifest, settings: TaskSettings) -> str:
-    scores, rules = manifest.scores, manifest.abstention
+    scores = manifest.scores
     teacher = f", teacher `{settings.teacher}`" if manifest.recipe == "distill" else ""
-    reasons = [f"`uncertain` below a score of {rules.min_confidence:.2f}", f"`too_short` under {rules.min_words} words"]
-    reasons += ["`not_english`"] * rules.english_only + ["`off_topic`"] * (rules.min_topic is not None)
     return f"""# {manifest.task}
 
 Labels each {manifest.kind} as one of: {", ".join(f"`{label}`" for label in manifest.labels)}.
@@ -42,8 +40,19 @@ accuracy. Intervals are 95% bootstrap intervals over examples.
 
 ## Abstentions
 
-{"; ".join(reasons)}.
+{_abstentions(manifest)}.
 """
+
+
+def _abstentions(manifest: Manifest) -> str:
+    rules = manifest.abstention
+    reasons = [f"`uncertain` below a score of {rules.min_confidence:.2f}", f"`too_short` under {rules.min_words} words"]
+    reasons += ["`not_english`"] * rules.english_only + ["`off_topic`"] * (rules.min_topic is not None)
+    return "; ".join(reasons)
+
+
+def with_new_rules(card: str, old: Manifest, new: Manifest) -> str:
+    return card.replace(_abstentions(old), _abstentions(new)).replace(old.version, new.version)
 
 
 def write_adjusted_card(base_card: str, manifest: Manifest, feedback: int) -> str:

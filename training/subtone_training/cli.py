@@ -59,7 +59,7 @@ def _job(task: str, overrides: list[str] | None, **flags: Any) -> "Job":
     settings = settings_with(tasks={check_name(task): chosen})
     with needing_extra("train"):
         from subtone_training.job import Job
-    return Job(task, settings)
+    return Job(task, settings, chosen)
 
 
 def _show(figures: dict[str, float], as_json: bool) -> None:

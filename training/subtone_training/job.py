@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
@@ -48,7 +48,9 @@ class Proposal:
 
 
 class Job:
-    def __init__(self, task: str, settings: Settings) -> None:
+    def __init__(self, task: str, settings: Settings, flags: Collection[str] = ()) -> None:
+        """`flags` names the settings that came from the command line."""
+        self._flags = flags
         self.task, self.settings = task, settings
         if task == CHANGE:
             raise SubtoneError(f"{CHANGE} learns from no labels; choose another name for a task of your own")
@@ -117,7 +119,7 @@ class Job:
             purge(self.archive, examples_table(self.kind))
         self.store.add(proposal.bundle)
         if action:
-            inputs = Inputs(manifest.data.fingerprint, settings_digest(self.options))
+            inputs = Inputs(manifest.data.fingerprint, settings_digest(self.settings.tasks[self.task], self._flags))
             note = f"{TRAINED_ON} {path.name}"
             if proposal.objections:
                 note += f"{', and forced' if action == 'train' else ''}: {'. '.join(proposal.objections)}"

@@ -1,6 +1,7 @@
 """Tells whether a rebuild has any labels or settings that no earlier training had."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from subtone_schemas.tasks import TaskSettings
@@ -8,6 +9,7 @@ from subtone_workers.models.bundle import CARD, Bundle
 
 # These say where labels come from or where the work is done. What they change shows in the labels, or not at all.
 _NOT_OF_THE_MODEL = {"kind", "base", "labeled_limit", "sides", "device"}
+_OPTIONAL = "?"
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,20 @@ class Inputs:
         return f"{self.labels}+{self.settings}"
 
 
-def settings_digest(settings: TaskSettings) -> str:
-    """Defaults are left out, so that a release which adds a setting changes no digest."""
-    chosen = settings.model_dump_json(exclude=_NOT_OF_THE_MODEL, exclude_defaults=True)
-    return hashlib.sha256(chosen.encode()).hexdigest()[:16]
+def settings_digest(settings: TaskSettings, flags: Collection[str] = ()) -> str:
+    """Return a hash of each setting. Defaults are left out, so that a release which adds a setting changes nothing."""
+    parts = ["settings"]
+    for name, value in settings.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL, exclude_defaults=True).items():
+        digest = hashlib.sha256(f"{name}={value}".encode()).hexdigest()[:8]
+        parts.append(digest + _OPTIONAL if name in flags else digest)
+    return ",".join(parts)
+
+
+def are_same_settings(recorded: str, current: str) -> bool:
+    """A rebuild that does not repeat the flags of `train` has changed nothing."""
+    parts = recorded.split(",")
+    required = {part for part in parts if not part.endswith(_OPTIONAL)}
+    return required <= set(current.split(",")) <= {part.removesuffix(_OPTIONAL) for part in parts}
 
 
 def shows_other_settings(bundle: Bundle, settings: TaskSettings) -> bool:

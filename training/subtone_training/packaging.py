@@ -13,13 +13,15 @@ from scipy import sparse
 
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Manifest, Probe
+from subtone_schemas.tasks import TaskSettings
+from subtone_training.card import with_new_rules
 from subtone_training.networks.export import export
 from subtone_training.networks.sequences import Sequences
 from subtone_training.terms import TERMS, term_matrix
 from subtone_training.workbench import Servable
 from subtone_workers.inputs.dates import format_time
 from subtone_workers.labeling.model import PARITY_TOLERANCE, Model
-from subtone_workers.models.bundle import GRAPH, VOCABULARY, Bundle
+from subtone_workers.models.bundle import CARD, GRAPH, VOCABULARY, Bundle
 
 Floats = NDArray[np.float64]
 
@@ -52,6 +54,17 @@ def stamped(bundle: Bundle) -> Manifest:
     # The same graph may be made twice in a second, under other settings.
     digest = hashlib.sha256(msgspec.json.encode([bundle.manifest, moment])).hexdigest()
     return replace(bundle.manifest, version=f"{moment:%Y%m%d-%H%M%S}-{digest[:6]}", created_at=format_time(moment))
+
+
+def with_abstention(bundle: Bundle, settings: TaskSettings) -> Bundle | None:
+    """Return a new version under the settings' rules for abstaining, or None if it has them already."""
+    chosen = settings.model_dump(include={"min_confidence", "english_only"}, exclude_none=True)
+    rules = replace(bundle.manifest.abstention, **chosen)
+    if rules == bundle.manifest.abstention:
+        return None
+    manifest = replace(stamped(bundle), abstention=rules)
+    card = with_new_rules(bundle.files.get(CARD, b"").decode(), bundle.manifest, manifest)
+    return Bundle.seal(manifest, {**bundle.files, CARD: card.encode()})
 
 
 @torch.no_grad()

@@ -13,11 +13,12 @@ from subtone_schemas.settings import Settings
 from subtone_training.corrections.candidate import adjust, unadjusted_logits
 from subtone_training.dataset import TooFewLabelsError, text_key
 from subtone_training.evaluation import dataset_with, seen_keys
-from subtone_training.gate import Candidate
+from subtone_training.gate import Candidate, Verdict
 from subtone_training.harvest import Harvest, harvest
 from subtone_training.job import Job
 from subtone_training.networks.adjusted_graph import adjustment_in
-from subtone_training.novelty import Inputs, settings_digest, shows_other_settings
+from subtone_training.novelty import Inputs, are_same_settings, settings_digest, shows_other_settings
+from subtone_training.packaging import with_abstention
 from subtone_training.retraining import retrain, retrain_as_train
 from subtone_training.spellings import Spellings
 from subtone_workers.models.bundle import GRAPH, Bundle
@@ -35,13 +36,13 @@ def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcom
     log.info("Reading the archive")
     found = harvest(job, base)
     live = job.store.bundle(task, job.live_version) if job.live else None
-    inputs = Inputs(dataset_with(found.labels, found.everything).fingerprint(), settings_digest(job.options))
+    inputs = Inputs(dataset_with(found.labels, found.everything).fingerprint(), settings_digest(settings.tasks[task]))
     if _was_tried(job, live, inputs):
         return "nothing_new", f"no new labels or settings since the last training on these {len(found.everything):,}"
     try:
         # A live model with other sides than the settings name has nothing to keep, or to be compared on.
         if live and Spellings(live.manifest.labels).are_same_as(found.labels):
-            candidate = _improve(job, live, found)
+            candidate = _improve_or_reissue(job, live, found)
         else:
             candidate = retrain(job, None, found.everything, found)
     except TooFewLabelsError as error:
@@ -56,7 +57,20 @@ def _was_tried(job: Job, live: Bundle | None, inputs: Inputs) -> bool:
     settings_tried = {each.settings for each in tried if each.labels == inputs.labels}
     if settings_tried == {""}:
         return not (live and shows_other_settings(live, job.options))
-    return inputs.settings in settings_tried
+    return any(are_same_settings(each, inputs.settings) for each in settings_tried - {""})
+
+
+def _improve_or_reissue(job: Job, live: Bundle, found: Harvest) -> Candidate:
+    """New rules for abstaining need no training, so they take effect whatever becomes of the labels."""
+    reissued = with_abstention(live, job.options)
+    if reissued is None:
+        return _improve(job, live, found)
+    with suppress(TooFewLabelsError):
+        candidate = _improve(job, reissued, found)
+        if not candidate.verdict.objections:
+            return candidate
+    figures = {"min_confidence": reissued.manifest.abstention.min_confidence}
+    return Candidate(reissued, Verdict([], figures), "the live model with new rules for abstaining")
 
 
 def _improve(job: Job, live: Bundle, found: Harvest) -> Candidate:
@@ -129,7 +143,7 @@ def _has_new_settings(job: Job, live: Bundle) -> bool:
     for entry in job.store.history(job.task):
         recorded = Inputs.parse(entry.fingerprint).settings
         if recorded and entry.version == job.live_version:
-            return recorded != settings_digest(job.options)
+            return not are_same_settings(recorded, settings_digest(job.settings.tasks[job.task]))
     return shows_other_settings(live, job.options)
 
 
