@@ -12,7 +12,7 @@ from subtone_workers.archive import tables, upkeep
 from subtone_workers.archive.examples import examples_table
 from subtone_workers.archive.store import Archive
 from subtone_workers.models.store import ModelStore
-from tests.support.archives import NOW
+from tests.support.archives import NOW, add_with_feedback
 from tests.support.cli import write_lines
 from tests.support.texts import noisy_records, records, sentence
 
@@ -91,6 +91,20 @@ def test_corrections_of_only_one_label_do_not_tilt_the_model(desk, others_archiv
     fresh = noisy_records(1500, seed=1)
     before = accuracy(desk, fresh)
     desk.stream(noisy_records(2500, seed=2), lambda record: record["label"] == "food", others_archived)
+    desk.rebuild()
+    assert accuracy(desk, fresh) >= before - 0.005
+
+
+def test_corrections_with_some_confirmations_do_not_make_the_model_worse(desk):
+    desk.train(noisy_records(300, seed=0))
+    drop_examples()
+    fresh = noisy_records(1500, seed=1)
+    before = accuracy(desk, fresh)
+    stream = noisy_records(3000, seed=2)
+    desk.stream(stream, everyone, 0)
+    add_with_feedback(
+        Archive(load_settings().archive_location), [each | {"title": ""} for each in stream[:200]], "desk"
+    )
     desk.rebuild()
     assert accuracy(desk, fresh) >= before - 0.005
 

@@ -32,14 +32,18 @@ class Candidate:
 
 
 def gain_on_stream(targets: Targets, candidate: Floats, live: Floats, error_rate: float) -> float | None:
-    """Return the gain in accuracy with the live model's errors weighed down to `error_rate`, if they are over it."""
+    """Return the least likely gain in accuracy, if the live model's errors must be weighed down to `error_rate`."""
     was_wrong = live.argmax(axis=1) != targets
     if was_wrong.sum() <= error_rate * len(targets):
         return None
     is_right = candidate.argmax(axis=1) == targets
     mended = is_right[was_wrong].mean()
     broken = 1 - is_right[~was_wrong].sum() / max(1, (~was_wrong).sum())
-    return float(error_rate * mended - (1 - error_rate) * broken)
+    gain = error_rate * mended - (1 - error_rate) * broken
+    # The harder the errors were selected, the fewer right answers there are to judge by, and the more luck counts.
+    selection = 1 - error_rate / was_wrong.mean()
+    spread = np.sqrt(broken * (1 - broken) / max(1, (~was_wrong).sum()))
+    return float(gain - 2 * selection * spread)
 
 
 def judge(data: Dataset, candidate: Floats, baseline: Floats, live: Floats | None, cost: float) -> Verdict:

@@ -26,7 +26,7 @@ from subtone_workers.models.store import Entry, LiveModelChangedError
 
 log = logging.getLogger(__name__)
 Outcome = Literal["promoted", "refused", "nothing_new", "too_few_labels", "failed"]
-_MOSTLY_ERRORS = 0.65
+_MOSTLY_ERRORS = 0.9
 
 
 def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcome, str]:

@@ -81,8 +81,9 @@ def _judge(
         return judge(held_out, ours, baseline, None, cost)
     theirs = served_scores(Model(live), held_out)[0]
     verdict = judge(held_out, ours, baseline, theirs, cost)
-    error_rate = believable_error_rate(theirs[is_feedback], live.manifest.scores.get("accuracy", 1))
+    # The live model's doubt on selected texts says nothing of the stream, so only its recorded accuracy counts.
+    error_rate = believable_error_rate(theirs[:0], live.manifest.scores.get("accuracy", 1))
     gain = gain_on_stream(held_out.targets[is_feedback], ours[is_feedback], theirs[is_feedback], error_rate)
     if gain is not None and gain < 0:
-        verdict.objections.append(f"it gains only where feedback favors the live model's errors ({gain:+.3f} without)")
+        verdict.objections.append(f"feedback favors the live model's errors, and on the stream it may lose {-gain:.3f}")
     return verdict

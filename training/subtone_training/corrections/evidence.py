@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 _LEAST_ERROR_RATE = 0.1
 _ERROR_RATE_SLACK = 1.25
 _CORRECTED_IN_NO_STREAM = 0.45
+_MOST_IMBALANCE = 3
 
 
 class Source(IntEnum):
@@ -103,9 +104,10 @@ def _extra_weights(rows: Observations, is_right: Mask, error_rate: float, is_sca
         # Such an archive is no sample of the stream, so it cannot show that one answer is wrong more often than others.
         answers = rows.answers
         for answer in np.unique(answers):
-            extras[answer] = max(
-                extras[answer], extra(is_scattered & (answers == answer), is_right & (answers == answer))
-            )
+            is_answer = answers == answer
+            wanted = extra(is_scattered & is_answer, is_right & is_answer)
+            # An answer that is seldom right has too few texts to carry any weight that is asked of them.
+            extras[answer] = np.clip(wanted, extras[answer], _MOST_IMBALANCE * (1 + extras[answer]))
     return extras
 
 
