@@ -16,9 +16,9 @@ def annotation(choice, **more):
     return {"result": [{"value": {"text": ["a comment"]}}, {"value": {"choices": [choice]}}], **more}
 
 
-def labels_read(rows, known=()):
+def labels_read(rows):
     path = write_lines("labels.jsonl", [{"title": f"text {number}"} | row for number, row in enumerate(rows)])
-    return [label for _, label in read_examples([path], "question", None, {}, known)[0]]
+    return [label for _, label in read_examples([path], "question", None, {})[0]]
 
 
 def feedback(row):
