@@ -71,6 +71,8 @@ class Checks:
         self.violations = Violations()
         self.duplicates = 0
         self.dead_letters = 0
+        self.examples: dict[str, object] = {}
+        """The first case of some violations, to start a search from."""
         self._script = script
         self._fingerprints = np.zeros(script.events, np.int64)
 
@@ -108,6 +110,7 @@ class Checks:
         for value, role in letters:
             if not value.startswith(b"broken "):
                 self.violations.good_records_set_aside += 1
+                self.examples.setdefault("set aside", (role, value))
                 continue
             number = int(value.split()[1])
             if role == owners[self._script.actions[number]]:
@@ -145,12 +148,19 @@ class Checks:
         """An alert may be repeated, word for word."""
         differing = set(map(msgspec.json.encode, disturbed)) ^ set(map(msgspec.json.encode, undisturbed))
         self.violations.alerts_that_differ = len(differing)
+        if differing:
+            self.examples["alerts that differ"] = sorted(differing)[:2]
         risen = {alert["outlet"] for alert in disturbed if alert["direction"] == "up"}
         self.violations.shifts_without_alert = len(SHIFT_DAYS.keys() - risen)
 
     def documents(self, documents: Iterable[Row]) -> list[int]:
         """Return the records whose documents are wrong. A later call replaces this one's count."""
-        wrong = [record_of(each["_id"]) for each in documents if not self._is_right_document(each)]
+        self.examples.pop("wrong document", None)
+        wrong = []
+        for document in documents:
+            if not self._is_right_document(document):
+                wrong.append(record_of(document["_id"]))
+                self.examples.setdefault("wrong document", document)
         self.violations.wrong_documents = len(wrong)
         return wrong
 
@@ -158,7 +168,9 @@ class Checks:
         is_awaited = is_expected.copy()
         for row in rows:
             record = record_of(row["id"])
-            self.violations.wrong_in_archive += not (is_awaited[record] and is_right(record, row))
+            if not (is_awaited[record] and is_right(record, row)):
+                self.violations.wrong_in_archive += 1
+                self.examples.setdefault("wrong in archive", row)
             is_awaited[record] = False
         self.violations.missing_from_archive += int(is_awaited.sum())
 

@@ -56,6 +56,8 @@ def run(kafka: LocalKafka, opensearch: str, rig: Rig, options: Options) -> Outco
     checks = Checks(script)
     _check(pipeline, script, checks, progress)
     progress.note("Done")
+    for violation, example in checks.examples.items():
+        print(f"For example, {violation}: {example}")
     return Outcome(
         events=options.events,
         faults=options.faults,
@@ -115,8 +117,7 @@ def _check_documents(pipeline: Pipeline, script: Script, checks: Checks) -> None
     unfinished = wrong_among(articles)
     pipeline.allow(lambda: not wrong_among(unfinished), _DOCUMENT_PATIENCE_SECONDS)
     pipeline.fleets["index"].close()
-    if wrong := wrong_among(articles):
-        print(f"Wrong, among others: {next(results.documents(pipeline.index_url, [script.id(wrong[0])]))}")
+    wrong_among(articles)
 
 
 def _check_erasures(pipeline: Pipeline, checks: Checks) -> None:
