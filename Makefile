@@ -11,7 +11,7 @@ DEV := $(ENVS)/dev/bin
 PEERS := $(ENVS)/peers/bin
 install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
 
-MORE_BENCHES := bench-features bench-drift bench-justification bench-change bench-experts
+MORE_BENCHES := bench-features bench-drift bench-justification bench-change bench-experts bench-corrections bench-language
 .PHONY: demo test lint kafka chaos bench bench-loop $(MORE_BENCHES) plot results starters schemas constraints env
 
 demo: $(ENVS)/serve/ready

@@ -3,6 +3,8 @@
 #   docker build -f deploy/Dockerfile -t subtone-train --build-arg EXTRAS=train .
 FROM python:3.11-slim AS build
 ARG EXTRAS=index,registry
+# pycld2 has no wheel for Arm.
+RUN apt-get update && apt-get install -y --no-install-recommends g++
 RUN python -m venv /opt/subtone
 COPY . /source
 RUN /opt/subtone/bin/pip install --no-cache-dir -c /source/constraints.txt "/source[${EXTRAS}]"

@@ -25,7 +25,7 @@ class Erasures:
             with suppress(FileNotFoundError):
                 keys = self._archive.keys(self._table, [name])
                 for record_id, position in zip(keys["id"].to_pylist(), tables.positions_of(keys), strict=True):
-                    if not self.covers(record_id, position):
+                    if position not in self._by_id[record_id]:
                         self._by_id[record_id].append(position)
                         news.append(record_id)
         self._files_read = names
