@@ -106,6 +106,9 @@ def test_the_state_of_change(bare_rig, tagger):
 def test_the_indexers_state_and_documents(bare_rig, opensearch):
     rig, stored, index = bare_rig, fixture("index"), f"{opensearch}/format-1"
     restore_state(rig, stored, rig.topics.articles_labeled)
+    released_mapping = {f"subtone.tone.{name}": {"type": "keyword"} for name in ("label", "abstained", "model")}
+    released_mapping["subtone.tone.version"] = {"type": "object", "enabled": False}
+    ask(index, "PUT", {"mappings": {"properties": released_mapping}})
     add_documents(index, stored["written"] | {name: {"headline": "Mine"} for name in stored["then"]})
     rig.send(rig.topics.articles_labeled, keyed([labeled("here", 0.1, offset=4, labeled_at="2028")]))
     indexer = rig.start("index", "--url", opensearch, "--index", "format-1")

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from subtone_schemas.events import Event
+from subtone_schemas.events import Event, Kind
 from subtone_training.dataset import Example, by_majority, outlet_of
 from subtone_training.evaluation import with_labels
 from subtone_training.job import Job
 from subtone_training.sources import Sample, side_by_outlet
 from subtone_training.spellings import Spellings
-from subtone_workers.archive import tables
+from subtone_workers.archive.feedback import read_feedback
 from subtone_workers.archive.store import Archive
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ class Harvest:
         return list((self.examples | self.feedback).values())
 
 
-def feedback_for(archive: Archive, task: str) -> Mapping[str, str]:
-    rows = (row for batch in archive.read(tables.FEEDBACK) for row in batch.to_pylist())
+def feedback_for(archive: Archive, task: str, kind: Kind) -> Mapping[str, str]:
+    rows = (row for batch in read_feedback(archive, {task: kind}) for row in batch.to_pylist())
     return {row["id"]: row["label"] for row in rows if row["task"] == task}
 
 
@@ -45,7 +45,7 @@ def harvest(job: Job, base: Sequence[Path]) -> Harvest:
     """Memory is bounded by the settings' limits."""
     settings = job.options
     from_files, unlabeled_in_files = job.read([*settings.base, *base])
-    written = feedback_for(job.archive, job.task)
+    written = feedback_for(job.archive, job.task, job.kind)
     # A rebuild keeps the task's labels, so that a slip in feedback cannot change what readers are sent.
     labels = job.labels or Spellings.found_in([*(label for _, label in from_files), *written.values()]).labels
     feedback = _spelled(written, Spellings(labels))

@@ -1,5 +1,6 @@
 """Runs one bundle's ONNX graph, and turns its logits into results."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
@@ -16,6 +17,10 @@ from subtone_schemas.manifest import Calibration, Probe
 from subtone_workers.models.bundle import GRAPH, VOCABULARY, Bundle
 from subtone_workers.text.batch import Batch, blocks, pad
 from subtone_workers.text.vocabulary import Vocabulary
+
+# For a program that imported ONNX Runtime before Subtone could turn its telemetry off.
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
+    onnxruntime.disable_telemetry_events()
 
 Floats = NDArray[np.float64]
 PARITY_TOLERANCE = 0.02
