@@ -55,7 +55,7 @@ class KeyedRole(Role, Generic[S]):
     most_shares: int | None = None
 
     def __init__(self, settings: Settings, group: str, shape: type[S], *, source: str, by_key: str, sink: str) -> None:
-        super().__init__(settings, group, [source, by_key], destination=sink)
+        super().__init__(settings, group, [source, by_key], destination=f"{sink} {by_key} {settings.topics.state}")
         self._source = source
         self._by_key = by_key
         self._sink = sink

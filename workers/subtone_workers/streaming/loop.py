@@ -20,7 +20,8 @@ from subtone_schemas.settings import Settings
 from subtone_workers.cluster.clients import async_connection
 from subtone_workers.streaming.claims import Claim, choose_group
 from subtone_workers.streaming.failure import fail, failing_on_error, is_passing
-from subtone_workers.streaming.faust_overrides import Chunk, ChunkApp, ChunkSchema
+from subtone_workers.streaming.faust_overrides import ChunkApp, ChunkSchema
+from subtone_workers.streaming.fetching import Chunk
 from subtone_workers.streaming.floods import HeldBackError
 from subtone_workers.streaming.health import Health, serve_http
 from subtone_workers.streaming.metrics import BulkHistogram, LiveGauge
