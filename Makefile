@@ -1,6 +1,8 @@
 # Environments and downloads live outside the checkout, so a second run and a second clone are quick.
 SUBTONE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/subtone
 export SUBTONE_CACHE
+# Tests start hundreds of processes, and without cached bytecode each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 PYTHON ?= python3
 DATA ?= ../shared/data
 
