@@ -159,3 +159,19 @@ def test_a_reader_goes_on_when_the_file_that_it_has_open_is_merged_away(archive,
 
     monkeypatch.setattr(pq, "ParquetFile", open_then_compact)
     assert titles(archive) == [("a", "first"), ("b", "second")]
+
+
+def test_merging_files_of_compressible_pages_holds_little_of_their_text_at_a_time(on_disk, monkeypatch):
+    for file in range(20):
+        add(on_disk, {f"{file}-{number}": "x" * 80_000 for number in range(100)})
+    write_table, held = pq.ParquetWriter.write_table, []
+
+    def note_memory(*arguments, **options):
+        held.append(pa.total_allocated_bytes())
+        write_table(*arguments, **options)
+
+    monkeypatch.setattr(pq.ParquetWriter, "write_table", note_memory)
+    before = pa.total_allocated_bytes()
+    assert upkeep.compact(on_disk) == 20
+    assert max(held) - before < 80 * 2**20
+    assert len(titles(on_disk)) == 2000

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.order import NO_PARTITION
 from subtone_workers.archive import selection, tables
 from subtone_workers.archive.feedback import ErasedFeedback, TaskKinds
 from subtone_workers.archive.store import Archive
@@ -23,7 +22,7 @@ def purge(archive: Archive, table: Table) -> int:
             names = list(archive.files(table))
             damage: list[SubtoneError] = []
             suspects = archive.keys_of(table, names, ledger["id"].combine_chunks(), damage.append)
-            for count in _drop_erased(archive, table, names, suspects, ledger):
+            for count in _drop_erased(archive, table, names, suspects, ledger, within_logs=False):
                 removed += count
             if damage:
                 raise damage[0]
@@ -38,14 +37,7 @@ def purge_new(archive: Archive, table: Table, names: Sequence[str]) -> None:
         return
     try:
         suspects = archive.keys_of(table, names, ledger["id"].combine_chunks())
-        erased = []
-        for log in suspects.group_by(["partition", "topic_id"]).aggregate([]).to_pylist():
-            is_same_topic = pc.field("topic_id").isin(pa.array([log["topic_id"]], pa.string()))
-            is_in_log = (pc.field("partition") == log["partition"]) & is_same_topic
-            erasures = ledger.filter(is_in_log | (pc.field("partition") == NO_PARTITION))
-            erased.append(_erased_rows(archive, table, suspects.filter(is_in_log), erasures))
-        if erased:
-            sum(_drop(archive, table, names, pa.concat_tables(erased)))
+        sum(_drop_erased(archive, table, names, suspects, ledger, within_logs=True))
     except FileNotFoundError:
         purge(archive, table)
 
@@ -64,8 +56,8 @@ def purge_feedback(archive: Archive, kinds: TaskKinds) -> int:
 
 def replace_files(archive: Archive, table: Table, names: Sequence[str], kept: pa.Table) -> None:
     """Put one file with the `kept` rows in place of these, which share a folder."""
-    parts = list(archive.take(names, kept))
-    written = [archive.write(names[0].rpartition("/")[0], pa.concat_tables(parts))] if parts else []
+    folder = names[0].rpartition("/")[0]
+    written = [archive.write_parts(folder, table.schema, archive.take(names, kept))] if len(kept) else []
     for name in names:
         archive.folder.delete(name)
     # An erasure that came meanwhile could not see the new file.
@@ -73,20 +65,16 @@ def replace_files(archive: Archive, table: Table, names: Sequence[str], kept: pa
 
 
 def _drop_erased(
-    archive: Archive, table: Table, names: Sequence[str], suspects: pa.Table, ledger: pa.Table
+    archive: Archive, table: Table, names: Sequence[str], suspects: pa.Table, ledger: pa.Table, *, within_logs: bool
 ) -> Iterator[int]:
-    if len(suspects):
-        yield from _drop(archive, table, names, _erased_rows(archive, table, suspects, ledger))
-
-
-def _erased_rows(archive: Archive, table: Table, suspects: pa.Table, ledger: pa.Table) -> pa.Table:
-    """A tombstone with a slow clock takes its time from the rows that it erases, so the ledger must note that first."""
-    assert table.erased_with
-    raised = selection.raised_erasures(table, suspects, ledger)
-    if len(raised):
+    if not (len(suspects) and table.erased_with):
+        return
+    erased = selection.erased(table, suspects, ledger, within_logs=within_logs)
+    # A tombstone with a slow clock takes its time from the rows that it erases, so the ledger must note that first.
+    if len(erased.raised_erasures):
         ledger_table = tables.erasures(table.erased_with)
-        archive.write(ledger_table.folder, raised.cast(ledger_table.schema))
-    return selection.erased(table, suspects, ledger)
+        archive.write(ledger_table.folder, erased.raised_erasures.cast(ledger_table.schema))
+    yield from _drop(archive, table, names, erased.versions)
 
 
 def _drop(archive: Archive, table: Table, names: Sequence[str], erased: pa.Table) -> Iterator[int]:

@@ -5,7 +5,7 @@ of processes can work on an archive without locks: the worst that they cause is 
 """
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 
@@ -23,6 +23,7 @@ from subtone_workers.storage import Folder
 _DAY_MILLISECONDS = 86_400_000
 _EPOCH = date(1970, 1, 1)
 _ROWS_PER_GROUP = 8192
+_BYTES_PER_GROUP = 16 * 2**20
 _ROWS_PER_READ = 1024
 _REPEATING = ["outlet", "task", "label", "abstained", "model", "origin", "labeled_at", "published_at", "topic_id"]
 
@@ -55,10 +56,17 @@ class Archive:
         ]
 
     def write(self, folder: str, rows: pa.Table) -> str:
-        name, buffer = f"{folder}/{uuid.uuid4().hex}.parquet", pa.BufferOutputStream()
+        return self.write_parts(folder, rows.schema, [rows])
+
+    def write_parts(self, folder: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> str:
+        """Write one file. Text can be hundreds of times its compressed size, so only a row group is held at a time."""
+        name = f"{folder}/{uuid.uuid4().hex}.parquet"
+        buffer = pa.BufferOutputStream()
         # Statistics would copy text into the footer, and nothing here reads them.
         options = {"compression": "zstd", "use_dictionary": _REPEATING, "write_statistics": ["timestamp"]}
-        pq.write_table(rows, buffer, _ROWS_PER_GROUP, **options)
+        with pq.ParquetWriter(buffer, schema, **options) as writer:
+            for rows in _in_row_groups(parts):
+                writer.write_table(rows, _ROWS_PER_GROUP)
         self.folder.write(name, buffer.getvalue())
         return name
 
@@ -152,7 +160,7 @@ class Archive:
             with self._reading(names[number]) as file:
                 wanted = np.zeros(file.metadata.num_rows, bool)
                 wanted[chosen.filter(pc.field("file") == number)["row"].to_numpy()] = True
-                for batch in file.iter_batches(_ROWS_PER_READ):
+                for batch in _batches_of(file):
                     # With `pa.table`, keeping one column would keep them all.
                     yield _in_this_format(pa.Table.from_batches([batch.filter(wanted[: len(batch)])]))
                     wanted = wanted[len(batch) :]
@@ -162,6 +170,23 @@ class Archive:
 
     def erased_ids(self, kind: Kind) -> set[str]:
         return set(self.ledger(kind)["id"].to_pylist())
+
+
+def _in_row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    group: list[pa.Table] = []
+    for part in parts:
+        group.append(part)
+        if sum(map(len, group)) >= _ROWS_PER_GROUP or sum(each.nbytes for each in group) >= _BYTES_PER_GROUP:
+            yield pa.concat_tables(group)
+            group = []
+    if group:
+        yield pa.concat_tables(group)
+
+
+def _batches_of(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
+    """No batch spans row groups, whose size in bytes is bounded."""
+    for number in range(file.num_row_groups):
+        yield from file.iter_batches(_ROWS_PER_READ, row_groups=[number])
 
 
 def _check_format(name: str, file: pq.ParquetFile) -> None:

@@ -71,7 +71,7 @@ class Connection:
         failure = f"{failure}: HTTP {response.status} {cause}"
         if will_pass(response.status, cause):
             raise TryAgainError(failure)
-        hints = _LOGIN_HINTS | {400: bad_request_hint}
+        hints = _LOGIN_HINTS | {400: bad_request_hint, 500: bad_request_hint}
         error_type = ForbiddenError if response.status == 403 else SubtoneError
         raise error_type(failure + hints.get(response.status, ""))
 
@@ -93,7 +93,8 @@ class Connection:
 
 
 def will_pass(status: int, cause: str) -> bool:
-    return status in _PASSING or status >= 500 or cause in _AWAY
+    # A mapping that cannot be changed is reported as a server's error.
+    return status in _PASSING or (status >= 500 and cause != "mapper_exception") or cause in _AWAY
 
 
 def _finished_by(deadline: float, body: bytes) -> Iterator[bytes]:

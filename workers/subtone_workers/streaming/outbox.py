@@ -108,6 +108,11 @@ class Outbox:
             await (await self._letter_producer.send_batch(batch, self._dead_letter_topic, partition=partition))
         except MessageSizeTooLargeError:
             return False
+        except KafkaError as error:
+            # A producer that is not idempotent gives up on a broker that stays away.
+            if not error.retriable or isinstance(error, UnknownTopicOrPartitionError):
+                raise
+            return await self._try_letters(partition, letters)
         return True
 
 
