@@ -7,6 +7,7 @@ from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Question
 from subtone_training.dataset import Dataset
 from subtone_training.sources import read_examples
+from subtone_training.spellings import Spellings
 from subtone_workers.inputs.others import decode_feedback
 from tests.support.cli import write_lines
 from tests.support.texts import dataset
@@ -64,10 +65,51 @@ def test_a_missing_or_rejected_label_teaches_nothing(row):
         (["none", "mild", "severe"], {"none", "mild", "severe"}),
         (["None", "Mild", "Severe"], {"None", "Mild", "Severe"}),
         (["NA", "EU", "APAC"], {"NA", "EU", "APAC"}),
+        (["1", "yes", "yes", "0", "no", "no"], {"yes", "no"}),
+        (["t", "TRUE", "1", "yes", "Y", "Y", "f", "false", "0", "no", "N", "N"], {"Y", "N"}),
+        (["yes", "no", "maybe", "1"], {"yes", "no", "maybe", "1"}),
+        (["N", "F"], {"N", "F"}),
+        (["1,0", "01", "1.00", "1", "2,0", "02", "2e0", "2"], {"1", "2"}),
+        (["1,0", "1", "0,0", "0"], {"0", "1"}),
+        (["1", "1,5", "1.5", "5", "1,000"], {"1", "1,5", "5", "1,000"}),
+        (["01", "001", "02"], {"01", "001", "02"}),
+        (["Food, Drink", "Food", "C", "C#"], {"Food, Drink", "Food", "C", "C#"}),
+        ([-1, 1], {"-1", "1"}),
+        ([-2, -1, 0, 1, 2], {"-2", "-1", "0", "1", "2"}),
     ],
 )
 def test_each_label_has_one_spelling_which_is_the_users(written, labels):
     assert set(labels_read([{"label": value} for value in written * 10])) == labels
+
+
+def test_feedback_finds_a_yes_or_no_in_any_spelling_and_only_in_such_a_task():
+    assert list(map(Spellings(["No", "Yes"]).find, ["1", "Y", "t", "FALSE", "n"])) == ["Yes", "Yes", "Yes", "No", "No"]
+    assert Spellings(["yes", "no", "maybe"]).find("1") is None
+    assert Spellings(["0", "1", "2"]).find("yes") is None
+
+
+@pytest.mark.parametrize(
+    ("alone", "cells"),
+    [
+        (["sport", "food"], ["sport|food", "Food, sport", "food;sport", "sport#food"]),
+        (["C#", "Java"], ["C#|Java"]),
+        (["0", "1", "2"], ["1,2", "2,0"]),
+    ],
+)
+def test_a_cell_that_joins_labels_is_several_labels(alone, cells, caplog):
+    assert labels_read([{"label": value} for value in alone * 3 + cells]) == alone * 3
+    assert f"{len(cells)} records count as unlabeled: the record has several labels" in caplog.text
+
+
+@pytest.mark.parametrize("labels", [["sport", "food"], ["0", "1", "2"], ["yes", "no"]])
+def test_minus_one_is_no_label_beside_words_or_class_numbers(labels, caplog):
+    assert labels_read([{"label": value} for value in [*labels, -1] * 10]) == labels * 10
+    assert "10 records count as unlabeled, since their label is -1" in caplog.text
+
+
+def test_minus_one_stays_beside_zero_and_one_with_one_warning(caplog):
+    assert labels_read([{"label": value} for value in [-1, 0, 1] * 10]) == ["-1", "0", "1"] * 10
+    assert caplog.text.count("leave those labels blank") == 1
 
 
 def test_several_labels_on_most_records_are_explained():

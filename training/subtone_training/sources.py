@@ -13,10 +13,10 @@ from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Event, Kind
 from subtone_schemas.settings import InputSettings
 from subtone_training.dataset import Example, outlet_of
-from subtone_training.spellings import Spellings
+from subtone_training.spellings import Spellings, cells_of_several
 from subtone_workers.inputs.decoder import EventDecoder
 from subtone_workers.inputs.files import read_events
-from subtone_workers.inputs.labels import LABEL_FIELDS, SEVERAL_LABELS, is_rejected, label_of
+from subtone_workers.inputs.labels import LABEL_FIELDS, SEVERAL_LABELS, is_rejected, label_of, several_labels
 from subtone_workers.text.names import fold_name
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,8 @@ def read_examples(
     if not sides and (markers := Counter(label for label in written if not spelled[label])):
         message = "%d records count as unlabeled, since their label is %s. If that is a real label, rename it"
         log.warning(message, markers.total(), " or ".join(markers))
+    if spellings.may_hide_unlabeled and not (sides or known):
+        log.warning("-1 is read as a label beside 0 and 1. If it means unlabeled, leave those labels blank")
     by_outlet = side_by_outlet(sides)
     examples = []
     unlabeled = []
@@ -81,10 +83,13 @@ def _read_labels(paths: Iterable[Path], kind: Kind, mapping: InputSettings | Non
         try:
             label = label_of(fields)
         except BadRecordError as error:
-            remedy = "; keep one, or make a yes-or-no task of each" if error.reason == SEVERAL_LABELS else ""
-            problems[f"{error}{remedy}"] += 1
+            problems[_with_remedy(error)] += 1
         records.append((event, label))
         rejected += is_rejected(fields)
+    several = cells_of_several({label for _, label in records if label})
+    if several:
+        problems[_with_remedy(several_labels())] += sum(label in several for _, label in records)
+        records = [(event, None if label in several else label) for event, label in records]
     if rejected:
         log.info("%d records count as unlabeled: their annotator rejected or skipped them", rejected)
     usable = sum(label is not None for _, label in records)
@@ -93,6 +98,11 @@ def _read_labels(paths: Iterable[Path], kind: Kind, mapping: InputSettings | Non
             raise SubtoneError(f"in {count:,} of {len(records):,} records, {problem}")
         log.warning("%d records count as unlabeled: %s", count, problem)
     return records
+
+
+def _with_remedy(error: BadRecordError) -> str:
+    remedy = "; keep one, or make a yes-or-no task of each" if error.reason == SEVERAL_LABELS else ""
+    return f"{error}{remedy}"
 
 
 class Sample(Generic[T]):

@@ -52,8 +52,12 @@ def read_label(value: Any) -> str | None:
     """Return the one label that a value holds. Several raise `BadRecordError`."""
     labels = _labels_in(value, _DEEPEST)
     if len({label.casefold() for label in labels}) > 1:
-        raise BadRecordError(SEVERAL_LABELS, "the record has several labels, and a task gives each text one")
+        raise several_labels()
     return labels[0] if labels else None
+
+
+def several_labels() -> BadRecordError:
+    return BadRecordError(SEVERAL_LABELS, "the record has several labels, and a task gives each text one")
 
 
 def _labels_in(value: Any, depth: int) -> list[str]:
