@@ -6,6 +6,7 @@ import logging
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -14,26 +15,84 @@ from subtone_schemas.events import Event, Kind
 from subtone_schemas.settings import InputSettings
 from subtone_training.dataset import Example, outlet_of
 from subtone_training.spellings import Spellings, cells_of_several
-from subtone_workers.inputs.decoder import EventDecoder
-from subtone_workers.inputs.files import read_events
+from subtone_workers.inputs.decoder import EventDecoder, parse_json
+from subtone_workers.inputs.fields import find
+from subtone_workers.inputs.files import STANDARD_INPUT, read_events, read_records
 from subtone_workers.inputs.labels import LABEL_FIELDS, SEVERAL_LABELS, is_rejected, label_of, several_labels
 from subtone_workers.text.names import fold_name
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+# Prodigy's and doccano's, Label Studio's, and older doccano's.
+_EXPORTED_TEXT_PATHS = ("text", "data.text", "data")
+_RECORDS_TO_TELL_BY = 1000
+_MOST_WARNINGS = 5
 
 
 def read_with_fields(
     paths: Iterable[Path], kind: Kind, mapping: InputSettings | None, fields: Sequence[str]
 ) -> Iterator[tuple[Event, dict[str, Any]]]:
     """Yield each event with the other fields asked for. A bad record is reported and left out."""
-    decoder = EventDecoder(kind, InputSettings(fields=mapping.fields if mapping else {}, carry=list(fields)))
     for path in paths:
-        for position, decoded in read_events(path, decoder):
-            if isinstance(decoded, BadRecordError):
-                log.warning("%s, %s is left out: %s", path, position, decoded)
-            else:
-                yield decoded[0], decoded[1] or {}
+        settings = InputSettings(fields=mapping.fields if mapping else {}, carry=list(fields))
+        yield from _good_records(path, _decoder_for(path, kind, settings))
+
+
+def _decoder_for(path: Path, kind: Kind, settings: InputSettings) -> EventDecoder:
+    """Map the body to where annotation tools put the text, if neither the user nor the file says otherwise."""
+    usual = EventDecoder(kind, settings)
+    is_mapped = "title" in settings.fields or "body" in settings.fields
+    # A pipe can be read only once.
+    if is_mapped or path == STANDARD_INPUT or not path.is_file():
+        return usual
+    if any(_is_our_shape(record, usual) for record in _first_records(path, usual)):
+        return usual
+    for text_path in _EXPORTED_TEXT_PATHS:
+        decoder = EventDecoder(kind, InputSettings(fields=settings.fields | {"body": text_path}, carry=settings.carry))
+        if any(isinstance(find(record, text_path), str) for record in _first_records(path, decoder)):
+            log.info("%s: `%s` is read as the body", path, text_path)
+            return decoder
+    return usual
+
+
+def _is_our_shape(record: Any, decoder: EventDecoder) -> bool:
+    """Only decoding finds the text inside a database's envelope."""
+    has_text_field = any(find(record, path) is not None for path in decoder.text_paths)
+    return has_text_field or not isinstance(decoder.fresh().attempt(record), BadRecordError)
+
+
+def _first_records(path: Path, decoder: EventDecoder) -> Iterator[Mapping[str, Any]]:
+    """What is wrong with the file or a record is said when it is read in earnest."""
+    with suppress(SubtoneError):
+        for _, record in itertools.islice(read_records(path, decoder), _RECORDS_TO_TELL_BY):
+            with suppress(BadRecordError):
+                parsed = parse_json(record) if isinstance(record, bytes) else record
+                if isinstance(parsed, Mapping):
+                    yield parsed
+
+
+def _good_records(path: Path, decoder: EventDecoder) -> Iterator[tuple[Event, dict[str, Any]]]:
+    """A file with only bad records is an error."""
+    reasons = Counter[str]()
+    first_errors: dict[str, BadRecordError] = {}
+    has_good_record = False
+    for position, decoded in read_events(path, decoder):
+        if not isinstance(decoded, BadRecordError):
+            has_good_record = True
+            yield decoded[0], decoded[1] or {}
+            continue
+        reasons[decoded.reason] += 1
+        first_errors.setdefault(decoded.reason, decoded)
+        if reasons.total() <= _MOST_WARNINGS:
+            log.warning("%s, %s is left out: %s", path, position, decoded)
+    if not reasons:
+        return
+    reason, count = reasons.most_common(1)[0]
+    cause = f"in {count:,} of them: {first_errors[reason]}"
+    if not has_good_record:
+        raise SubtoneError(f"{path}: none of its {reasons.total():,} records can be read; {cause}")
+    if reasons.total() > _MOST_WARNINGS:
+        log.warning("%s: %d records in all are left out; %s", path, reasons.total(), cause)
 
 
 def side_by_outlet(sides: Mapping[str, Sequence[str]]) -> dict[str, str]:
