@@ -137,6 +137,24 @@ def test_erasure_reaches_the_examples_that_train_kept(desk):
     assert sorted(event.id for event, _ in kept) == sorted(each["id"] for each in examples[2:])
 
 
+def test_a_rollback_outlasts_an_erasure_and_lasts_until_a_label_is_new(desk):
+    examples = records(60)
+    desk.train(examples)
+    archive = Archive(load_settings().archive_location)
+    store = ModelStore(load_settings().model_store_location)
+    desk.stream(records(100, seed=1), everyone, 1)
+    corrections = [each | {"title": ""} for each in on_travel(60, 1)]
+    add_with_feedback(archive, corrections[1:], "desk")
+    assert desk.rebuild() == "promoted"
+    restored = store.record("desk", "rollback", None).live
+    for erased in (examples[0], corrections[1]):
+        upkeep.forget(archive, "question", [erased["id"]])
+        assert desk.rebuild() == "nothing_new"
+    assert store.state("desk").live == restored
+    add_with_feedback(archive, corrections[:1], "desk")
+    assert desk.rebuild() == "promoted"
+
+
 def test_a_rebuild_notices_new_settings_and_only_those(desk):
     desk.train(records(120))
     assert desk.rebuild() == "nothing_new"

@@ -11,6 +11,7 @@ from subtone_training.evaluation import with_labels
 from subtone_training.job import Job
 from subtone_training.sources import Sample, side_by_outlet
 from subtone_training.spellings import Spellings
+from subtone_training.tried_labels import Mark, mark_of
 from subtone_workers.archive.feedback import read_feedback
 from subtone_workers.archive.store import Archive
 
@@ -26,6 +27,8 @@ class Harvest:
     """From training, outlets and files. No model's errors selected these."""
     feedback: dict[int, Example]
     unlabeled: list[Event]
+    marks: set[Mark]
+    """Includes outvoted labels and unsampled feedback, which an erasure can bring into use without their being new."""
 
     @property
     def examples_without_feedback(self) -> list[Example]:
@@ -54,10 +57,13 @@ def harvest(job: Job, base: Sequence[Path]) -> Harvest:
     by_feedback = Sample[Example](settings.labeled_limit)
     by_outlet = Sample[Example](settings.labeled_limit)
     unlabeled = Sample[Event](settings.unlabeled_limit)
+    marks: set[Mark] = set()
     not_archived = dict(feedback)
     for event in job.archive.events(job.kind):
         if event.id in feedback:
-            by_feedback.offer(event.id, (event, not_archived.pop(event.id, feedback[event.id])))
+            example = (event, not_archived.pop(event.id, feedback[event.id]))
+            by_feedback.offer(event.id, example)
+            marks.add(mark_of(example))
         elif side := sides.get(outlet_of(event)):
             by_outlet.offer(event.id, (event, side))
         else:
@@ -67,11 +73,16 @@ def harvest(job: Job, base: Sequence[Path]) -> Harvest:
     # A file's ids may be row numbers, so feedback is about a file's record only if the archive has no such id.
     for event in {each.id: each for each, _ in (*kept, *from_files)}.values():
         if event.id in not_archived:
-            by_feedback.offer(event.id, (event, not_archived[event.id]))
+            example = (event, not_archived[event.id])
+            by_feedback.offer(event.id, example)
+            marks.add(mark_of(example))
     examples: dict[int, Example] = {}
     for source in (by_outlet.items(), kept, from_files):
-        examples |= by_majority(with_labels(labels, source))
-    return Harvest(labels, examples, by_majority(by_feedback.items()), [*unlabeled.items(), *unlabeled_in_files])
+        spelled = with_labels(labels, source)
+        examples |= by_majority(spelled)
+        marks.update(map(mark_of, spelled))
+    uncorrected = [*unlabeled.items(), *unlabeled_in_files]
+    return Harvest(labels, examples, by_majority(by_feedback.items()), uncorrected, marks)
 
 
 def _spelled(written: Mapping[str, str], spellings: Spellings) -> dict[str, str]:

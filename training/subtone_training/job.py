@@ -23,6 +23,7 @@ from subtone_training.justification.job import OUR_RECIPE, Evaluation, read_mark
 from subtone_training.novelty import Inputs, settings_digest
 from subtone_training.pipeline import Training
 from subtone_training.sources import read_examples, read_with_fields, sample
+from subtone_training.tried_labels import TriedLabels, mark_of
 from subtone_training.workbench import Workbench
 from subtone_workers.archive.examples import examples_table, keep_examples, kept_examples
 from subtone_workers.archive.purging import purge
@@ -55,6 +56,7 @@ class Job:
         if task == CHANGE:
             raise SubtoneError(f"{CHANGE} learns from no labels; choose another name for a task of your own")
         self.store = ModelStore(settings.model_store_location)
+        self.tried_labels = TriedLabels(settings.model_store_location, task)
         self.live_version = self.store.state(task).live
         has_model = self.live_version or task in starter_tasks()
         self.live = self.store.manifest(task, self.live_version) if has_model else None
@@ -114,6 +116,7 @@ class Job:
         """The examples go first, so that no model is live without them."""
         manifest = proposal.bundle.manifest
         if proposal.examples:
+            self.tried_labels.keep(manifest.version, map(mark_of, proposal.examples))
             keep_examples(self.archive, self.task, manifest.version, proposal.examples)
             # An erasure that came during the training could not see them.
             purge(self.archive, examples_table(self.kind))

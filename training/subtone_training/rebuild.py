@@ -37,7 +37,7 @@ def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcom
     found = harvest(job, base)
     live = job.store.bundle(task, job.live_version) if job.live else None
     inputs = Inputs(dataset_with(found.labels, found.everything).fingerprint(), settings_digest(settings.tasks[task]))
-    if _was_tried(job, live, inputs):
+    if _was_tried(job, live, inputs) or _was_tried_with_more(job, found, inputs):
         return "nothing_new", f"no new labels or settings since the last training on these {len(found.everything):,}"
     try:
         # A live model with other sides than the settings name has nothing to keep, or to be compared on.
@@ -47,6 +47,7 @@ def rebuild(task: str, settings: Settings, base: Sequence[Path]) -> tuple[Outcom
             candidate = retrain(job, None, found.everything, found)
     except TooFewLabelsError as error:
         return "too_few_labels", str(error)
+    job.tried_labels.keep(candidate.bundle.manifest.version, found.marks)
     return _record(job, candidate, inputs)
 
 
@@ -58,6 +59,15 @@ def _was_tried(job: Job, live: Bundle | None, inputs: Inputs) -> bool:
     if settings_tried == {""}:
         return not (live and shows_other_settings(live, job.options))
     return any(are_same_settings(each, inputs.settings) for each in settings_tried - {""})
+
+
+def _was_tried_with_more(job: Job, found: Harvest, inputs: Inputs) -> bool:
+    """Erasure and expiry bring nothing new, so they must not undo a rollback."""
+    for entry in reversed(job.store.history(job.task)):
+        has_same_settings = are_same_settings(Inputs.parse(entry.fingerprint).settings, inputs.settings)
+        if has_same_settings and entry.version and job.tried_labels.had_all(entry.version, found.marks):
+            return True
+    return False
 
 
 def _improve_or_reissue(job: Job, live: Bundle, found: Harvest) -> Candidate:
