@@ -49,14 +49,20 @@ def test_a_flood_stays_on_its_topic_for_a_worker_with_the_right_mapping(rig):
     assert rig.end(rig.topics.dead_letter) == 0
 
 
-def test_a_flood_of_feedback_keeps_no_event_out_of_the_archive(rig):
+def test_a_flood_keeps_no_other_event_out_of_the_archive_and_no_erased_one_in(rig):
     rig.create(rig.topics.feedback, partitions=1)
     rig.send(rig.topics.feedback, [("a", {"id": "1"})] * 300)
     rig.send(rig.topics.questions_raw, questions(range(8000)))
     archiver = rig.start("archive")
     rig.drain(rig.topics.questions_raw)
-    assert len(titles(Archive(str(rig.folder / "home" / "archive")))) == 8000
+    archive = Archive(str(rig.folder / "home" / "archive"))
+    assert len(titles(archive)) == 8000
     assert archiver.running().metric("subtone_paused_partitions", topic=rig.topics.feedback) == [1]
+    producer = rig.producer()
+    for key, value in [*[("junk", b"{}")] * 300, ("7", None)]:
+        producer.produce(rig.topics.questions_raw, value, key, partition=0)
+    producer.flush()
+    wait_for(lambda: len(titles(archive)) == 7999)
 
 
 class Latin1Name(str):

@@ -69,7 +69,7 @@ def test_a_replayed_letter_beats_no_edit_and_outlives_no_tombstone_though_the_br
 
 def test_a_label_that_waited_for_its_document_is_not_replayed_after_an_erasure(bare_rig):
     rig, topic = bare_rig, bare_rig.topics.articles_labeled
-    rig.create(topic, rig.topics.dead_letter, partitions=1)
+    rig.create(topic, rig.topics.articles_raw, rig.topics.dead_letter, partitions=1)
     producer = rig.producer()
     for offset, name in enumerate(["forgotten", "deleted", "kept"]):
         value = json.dumps(labeled(name, 0.9, offset=offset))
@@ -81,7 +81,12 @@ def test_a_label_that_waited_for_its_document_is_not_replayed_after_an_erasure(b
         )
     source = {"topic": "raw", "partition": 0, "offset": 9, "timestamp": 5}
     producer.produce(topic, None, "deleted", headers={"subtone.source": json.dumps(source)})
+    # The first release set a change-capture delete aside, and its tombstone followed.
+    place = {"topic": rig.topics.articles_raw, "partition": 0, "offset": 0, "timestamp": 1000}
+    headers = {f"subtone.{k}": str(v) for k, v in (place | {"reason": "no_text", "detail": "", "group": "g"}).items()}
+    producer.produce(rig.topics.dead_letter, '{"op": "d", "before": {"id": 2}}', '{"id": 2}', headers=headers)
+    producer.produce(rig.topics.articles_raw, None, '{"id": 2}')
     producer.flush()
     assert rig.run("forget", "forgotten", "--kind", "article").returncode == 0
-    assert rig.run("dead-letters", "replay").stdout == "Replayed 1 records\nSkipped 2: erased\n"
+    assert rig.run("dead-letters", "replay").stdout == "Replayed 2 records\nSkipped 2: erased\n"
     assert rig.read(topic)[-1].key() == b"kept"

@@ -91,6 +91,12 @@ class Archiver(Role):
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
         batch = _sort_out(records, self._decode(topic, records))
+        # An erasure holds its position, so it need not wait behind a flood.
+        if batch.erased_ids:
+            ledger = tables.erasures(self._raw[topic])
+            rows = ledger.rows({"id": batch.erased_ids}, batch.erasure_positions)
+            await asyncio.to_thread(self._archive.write, ledger.folder, rows)
+            self._upkeep_due.set()
         self.flood_guard.check(records, batch.rejects)
         await outbox.set_aside(batch.rejects)
         if kind := self._labeled.get(topic):
@@ -98,11 +104,6 @@ class Archiver(Role):
         else:
             table = tables.raw(self._raw[topic]) if topic in self._raw else tables.FEEDBACK
             self._waiting[table].append(tables.struct_rows(table, batch.items, batch.positions))
-        if batch.erased_ids:
-            ledger = tables.erasures(self._raw[topic])
-            rows = ledger.rows({"id": batch.erased_ids}, batch.erasure_positions)
-            await asyncio.to_thread(self._archive.write, ledger.folder, rows)
-            self._upkeep_due.set()
         if sum(rows.nbytes for parts in self._waiting.values() for rows in parts) > _FLUSH_BYTES:
             await asyncio.to_thread(self._flush)
 

@@ -10,7 +10,7 @@ from functools import cache
 
 import pyarrow as pa
 
-from subtone_schemas.errors import BadRecordError
+from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.events import KINDS, Kind
 from subtone_schemas.order import NO_PARTITION, Position, is_erased
 from subtone_schemas.settings import Settings
@@ -66,6 +66,9 @@ class ErasedLetters:
         decoded = self._decoders[kind].attempt(record.value, record.key)
         if isinstance(decoded, tuple):
             return [decoded[0].id]
+        if isinstance(decoded, Deletion):
+            # It has yet to erase anything, and must be replayed.
+            return []
         with suppress(BadRecordError):
             return self._decoders[kind].ids_of_key(record.key or b"")
         return []

@@ -25,6 +25,8 @@ _FORGETTING_SECONDS = 30 * 86_400
 _SCORE_STEPS = 10_000
 _HISTORY_BUCKETS = 7
 """An article that is dated this far behind its outlet's newest is taken for part of an import."""
+_LONGEST_IMPORT_PAUSE = 15
+"""In units of `settle_seconds`."""
 _decode_scores = msgspec.msgpack.Decoder(list[Scored]).decode
 
 Outcome = Literal["counted", "repeat", "late", "undated", "unscored"]
@@ -135,7 +137,7 @@ class Outlet(msgspec.Struct):
         newest = max([self.settled, *self.newest.values()])
         leap = _HISTORY_BUCKETS * 3600 * settings.bucket_hours
         began, went_on = self.straggling
-        if time > newest + leap or second > went_on + _LONGEST_HOLD:
+        if time > newest + leap or second > went_on + _LONGEST_IMPORT_PAUSE * settings.settle_seconds:
             self.history_until = 0
         if time < _watermark(self.settled, settings) - leap:
             self.history_until = max(self.history_until, time)
