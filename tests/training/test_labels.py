@@ -67,6 +67,7 @@ def test_a_missing_or_rejected_label_teaches_nothing(row):
         (["NA", "EU", "APAC"], {"NA", "EU", "APAC"}),
         (["1", "yes", "yes", "0", "no", "no"], {"yes", "no"}),
         (["t", "TRUE", "1", "yes", "Y", "Y", "f", "false", "0", "no", "N", "N"], {"Y", "N"}),
+        (["T", "F", "N"], {"T", "F", "N"}),
         (["yes", "no", "maybe", "1"], {"yes", "no", "maybe", "1"}),
         (["N", "F"], {"N", "F"}),
         (["1,0", "01", "1.00", "1", "2,0", "02", "2e0", "2"], {"1", "2"}),

@@ -40,7 +40,7 @@ class Spellings:
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = tuple(labels)
         self._written_keys = set(map(label_key, labels))
-        self._is_yes_or_no = {_TRUTH.get(self._unpadded_key(label)) for label in labels} == {"0", "1"}
+        self._is_yes_or_no = _are_yes_and_no(set(map(self._unpadded_key, labels)))
         self._by_key: dict[str, str] = {}
         for label in labels:
             self._by_key.setdefault(self._key(label), label)
@@ -88,6 +88,12 @@ class Spellings:
         key = label_key(label)
         unpadded = _LEADING_ZEROS.sub("", key)
         return unpadded if unpadded in self._written_keys else key
+
+
+def _are_yes_and_no(keys: set[str]) -> bool:
+    """A letter without its opposite is a third label, as in T, F and N."""
+    has_lone_letter = any(len(keys & letters) == 1 for letters in ({"t", "f"}, {"y", "n"}))
+    return set(map(_TRUTH.get, keys)) == {"0", "1"} and not (has_lone_letter and len(keys) > 2)
 
 
 def cells_of_several(written: Collection[str]) -> set[str]:
