@@ -14,8 +14,8 @@ from subtone_schemas.events import EVENT_TYPES, Event, Kind, Post, Span
 from subtone_schemas.settings import InputSettings
 from subtone_workers.inputs.envelopes import ENVELOPE_FIELDS, Change, change_in, is_marked_deleted
 from subtone_workers.inputs.fields import content_id, find, read_id
+from subtone_workers.inputs.keys import FieldChoice, IdField, KeyIds, read_key_text, read_key_value
 from subtone_workers.inputs.keys import id_of_key as id_of_key
-from subtone_workers.inputs.keys import ids_in_text, ids_in_value
 from subtone_workers.inputs.mapping import FieldReader
 from subtone_workers.inputs.shortcut import MAX_ID_CHARACTERS, Shortcut
 from subtone_workers.inputs.shortcut import MAX_RECORD_BYTES as MAX_RECORD_BYTES
@@ -73,6 +73,7 @@ class EventDecoder:
         self._is_quick = not (settings.fields or settings.carry or settings.id_from_key)
         self._shortcut = Shortcut(kind)
         self.fields = FieldReader(kind, settings)
+        self._id_field = IdField(self.fields.paths["id"].rpartition(".")[2], is_mapped="id" in settings.fields)
         self.dropped: Counter[str] = self.fields.dropped
         """By field of the event, how many records held a value that was not used."""
 
@@ -94,19 +95,15 @@ class EventDecoder:
         return self.ids_of_key(key)[0]
 
     def ids_of_key(self, key: bytes) -> tuple[str, ...]:
-        """Return every id that a key can mean, the likeliest first.
+        """Return every id that a tombstone's key can mean, the likeliest first.
 
         A key that a schema registry framed may raise `BadRecordError` or `TryAgainError`.
         """
-        id_field = self.fields.paths["id"].rpartition(".")[2]
-        content = self._unframed(key) if key.startswith(REGISTRY_MARK) else key
-        if key.startswith(REGISTRY_MARK) and not isinstance(content, bytes):
-            ids = ids_in_value(content, id_field)
-        else:
-            ids = ids_in_text(id_of_key(content), id_field)
-        if not ids:
-            raise BadRecordError("bad_key", "the key holds no id")
-        return tuple(dict.fromkeys(ids))
+        is_key_the_id = self._settings.id_from_key
+        found = self._read_key(key, self._id_field.likeliest if is_key_the_id else self._id_field.certain)
+        if found.lacks_id_field and not is_key_the_id:
+            self.fields.drop_key()
+        return tuple(dict.fromkeys(found.ids))
 
     def attempt(self, record: Any, key: bytes | None = None) -> Decoded | BadRecordError:
         """Decode, and return the error of a bad record in place of raising it."""
@@ -135,6 +132,16 @@ class EventDecoder:
         if "\ufffd" in f"{event.id}{event.title}{event.body}" and record.decode(errors="replace").encode() != record:
             raise not_utf8()
         return event, carried
+
+    def _read_key(self, key: bytes, choose: FieldChoice) -> KeyIds:
+        content = self._unframed(key) if key.startswith(REGISTRY_MARK) else key
+        if isinstance(content, bytes):
+            found = read_key_text(id_of_key(content), choose)
+        else:
+            found = read_key_value(content, choose)
+        if not found.ids:
+            raise BadRecordError("bad_key", "the key holds no id")
+        return found
 
     def _unframed(self, framed: bytes) -> Any:
         if self._unframe is None:
@@ -169,6 +176,8 @@ class EventDecoder:
 
     def _id_of_change(self, change: Change, key: bytes | None) -> str:
         in_row = read_id(find(change.row, self.fields.row_paths["id"]))
+        if key and not in_row and change.is_keyed:
+            return self._read_key(key, self._id_field.likeliest).ids[0]
         if key and (self._settings.id_from_key or not in_row):
             return self.id_of_key(key)
         return in_row or read_id(change.row.get("_id")) or ""

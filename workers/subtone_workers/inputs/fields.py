@@ -21,8 +21,8 @@ from subtone_workers.inputs.rich_text import UnreadTextError, unwrap_text
 
 CONTENT_FIELDS = ("title", "body", "outlet", "url", "published_at", "thread", "author")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
-# Avro's JSON form puts a union's value under the name of its type.
-_AVRO_ID_TYPES = frozenset(("string", "int", "long"))
+# The JSON forms of Avro and MongoDB put a value under the name of its type.
+_ID_TYPES = frozenset(("string", "int", "long", "$numberInt", "$numberLong"))
 _NAME_KEYS = (
     "name", "display_name", "displayName", "full_name", "fullName", "username", "title", "label", "term", "rendered",
     "string", "text", "value", "href", "url", "slug", "domain", "long", "int", "id",
@@ -70,9 +70,13 @@ def read_name(value: Any) -> str | None:
     return str(value) if isinstance(value, Integral | Decimal | UUID | date) and not isinstance(value, bool) else None
 
 
+def is_wrapped_id(value: Any) -> bool:
+    return isinstance(value, Mapping) and len(value) == 1 and value.keys() <= _ID_TYPES
+
+
 def read_id(value: Any) -> str | None:
     """An id such as MongoDB's `{"$oid": "..."}` becomes its JSON, so that it still tells records apart."""
-    if isinstance(value, Mapping) and len(value) == 1 and value.keys() <= _AVRO_ID_TYPES:
+    if is_wrapped_id(value):
         (value,) = value.values()
     if value and isinstance(value, Mapping | list | tuple):
         return msgspec.json.encode(writable(value), enc_hook=str).decode()

@@ -64,6 +64,14 @@ class FieldReader:
                 carried[path] = writable(found)
         return carried or None
 
+    def drop_key(self) -> None:
+        """Count a tombstone whose key has fields, none of which is known to hold the id."""
+        why = (
+            f"is a tombstone whose key has no field `{self.row_paths['id']}`, so it erases nothing unless an id is the "
+            f"key's whole text; key the topic by that field, or set id_from_key = true if the key is to be the id"
+        )
+        self._drop("id", why)
+
     def _drop_unreadable(self, name: str, found: Any) -> None:
         if is_blank(found):
             return
