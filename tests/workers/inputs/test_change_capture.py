@@ -150,3 +150,41 @@ def test_any_sole_field_names_a_row_without_an_id_only_in_an_envelope():
 
 def test_a_number_as_mongodb_writes_it_is_a_plain_id():
     assert outcome({"id": {"$numberLong": "1"}, "title": "A"})[0].id == "1"
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        ROW | {"__op": "d"},
+        {"id": "7", "body": "A b" * 500, "__op": "d"},
+        {"id": "7", "body": "A b", "__op": "d"},
+        {"schema": None, "payload": None},
+    ],
+)
+def test_other_forms_of_a_delete(record):
+    deletion = outcome(record, b'{"id": 7}')
+    assert (type(deletion), deletion.id) == (Deletion, "7")
+
+
+def test_a_wrapped_tombstone_erases_no_other_record():
+    value = b'{"schema":null,"payload":null}'
+    assert erased_by(b'{"id":8}', value, fields={"id": "wp_id"}) == (('{"id":8}',), {"id": 1})
+
+
+UNAVAILABLE = ROW | {"body": "__debezium_unavailable_value"}
+
+
+@pytest.mark.parametrize(
+    ("record", "fields"),
+    [
+        ({"op": "u", "after": UNAVAILABLE}, {}),
+        ({"op": "u", "after": UNAVAILABLE}, {"title": "after.title", "body": "after.body"}),
+        ({"op": "u", "after": ROW | {"content": UNAVAILABLE["body"]}}, {}),
+        ({"schema": {}, "payload": UNAVAILABLE | {"__op": "u"}}, {}),
+        (UNAVAILABLE | {"__deleted": "false"}, {}),
+    ],
+)
+def test_a_change_without_its_body_does_not_replace_the_record(record, fields):
+    error = outcome(record, fields=fields)
+    assert (error.reason, "REPLICA IDENTITY FULL" in str(error)) == ("unread_text", True)
+    assert outcome(UNAVAILABLE)[0].body is None

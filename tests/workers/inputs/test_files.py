@@ -110,3 +110,31 @@ def test_bad_rows_are_named_by_line_and_the_rest_are_read():
 def test_a_file_that_cannot_be_read_names_the_cause(name, content, cause):
     with pytest.raises(SubtoneError, match=cause):
         read(name, content)
+
+
+def test_escapes_are_read_only_in_a_table_that_a_database_copied_out():
+    table = "id\ttitle\tbody\n1\tA\tOne\\nTwo\\tC:\\\\new\n"
+    assert read("a.tsv", table)[0].body == r"One\nTwo\tC:\\new"
+    first, second, third = read("a.tsv", table + "\\N\tB\t\\N\n\\N\tC\t\\N\n")
+    assert (first.body, second.body) == ("One\nTwo\tC:\\new", None)
+    assert second.id != third.id
+
+
+@pytest.mark.parametrize("name", ["articles", "news"])
+def test_an_export_with_a_title_of_its_own_is_read_as_its_records(name):
+    articles = [{"id": each, "title": "A", "body": "B"} for each in "123"]
+    export = {"title": "Weekly export", "count": 3, name: articles}
+    assert read("a.json", json.dumps(export)) == [Article(**each) for each in articles]
+
+
+@pytest.mark.parametrize("more", [{"related": [{"title": "B"}]}, {"body": "Text", "items": [{"title": "B"}]}])
+def test_a_record_with_a_list_of_its_own_stays_one(more):
+    assert [event.title for event in read("a.json", json.dumps({"title": "A"} | more))] == ["A"]
+
+
+def test_a_wordpress_table_is_read():
+    table = "ID,post_date,post_content,post_title\n1,2024-03-01 10:00:00,Some text,Hello\n"
+    assert (
+        read("a.csv", table * 2)
+        == [Article(id="1", title="Hello", body="Some text", published_at="2024-03-01T10:00:00Z")] * 2
+    )

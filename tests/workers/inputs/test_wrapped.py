@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -102,3 +103,58 @@ def test_dropped_fields_are_counted_and_blank_ones_are_not(caplog):
     labeler.label([{"id": "a", "title": ONE} | record for record in records])
     assert labeler.dropped == {"published_at": 2, "outlet": 1, "body": 1}
     assert len(caplog.records) == 3
+
+
+@pytest.mark.parametrize("marker", ["NULL", "\\N", "#N/A"])
+def test_a_null_marker_is_a_missing_field(marker):
+    for name in ("id", "title", "outlet", "url", "published_at", "authors", "tags"):
+        assert outcome({"body": TEXT, name: marker}) == outcome({"body": TEXT, name: None})
+    assert outcome({"body": marker}).body is None
+    assert outcome({"body": marker, "Body": marker, "content": TEXT}).body == TEXT
+
+
+def test_words_that_only_resemble_a_null_marker_stay():
+    event = outcome({"id": "NA", "title": "None", "body": "NULL or not", "outlet": "null", "tags": ["NULL"]})
+    assert (event.id, event.title, event.body, event.outlet) == ("NA", "None", "NULL or not", "null")
+    assert event.tags == ("NULL",)
+
+
+@pytest.mark.parametrize("kind", ["article", "question"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        *(json.dumps(BODIES[name]) for name in ("wordpress", "editor.js", "prosemirror", "lexical", "slate", "quill")),
+        "\\x" + TEXT.encode().hex(),
+        base64.b64encode(TEXT.encode()).decode(),
+    ],
+)
+def test_a_body_that_is_stored_in_another_form_is_read(body, kind):
+    assert outcome({"body": body}, kind).body == TEXT
+
+
+def test_base64_may_be_broken_into_lines():
+    assert outcome({"body": base64.encodebytes(LONG.encode()).decode()}).body == LONG
+
+
+@pytest.mark.parametrize(
+    "body", [json.dumps({"chunk": TEXT}), "\\x1f8b08000000", base64.b64encode(bytes(range(256))).decode()]
+)
+def test_a_stored_body_that_cannot_be_read_is_a_bad_record(body):
+    error = outcome({"body": body})
+    assert (error.reason, "`body`" in str(error)) == ("unread_text", True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"code": 401, "text": "You may not do that here"}',
+        '{"error": "Something went wrong here"}',
+        '{"rendered": "Some words"} is what I get. Why?',
+        "\\x41 is which letter?",
+        "AbstractSingletonProxyFactoryBean",
+        "N" + "o" * 20 + "!",
+        "x" * 300,
+    ],
+)
+def test_a_question_that_quotes_json_or_code_stays_as_it_is(body):
+    assert outcome({"body": body}, "question").body == body

@@ -12,7 +12,7 @@ import msgspec
 from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.events import EVENT_TYPES, Event, Kind, Post, Span
 from subtone_schemas.settings import InputSettings
-from subtone_workers.inputs.envelopes import ENVELOPE_FIELDS, Change, change_in, is_marked_deleted
+from subtone_workers.inputs.envelopes import ENVELOPE_FIELDS, Change, change_in, is_change_event, is_marked_deleted
 from subtone_workers.inputs.fields import content_id, find, read_id
 from subtone_workers.inputs.keys import FieldChoice, IdField, KeyIds, read_key_text, read_key_value
 from subtone_workers.inputs.keys import id_of_key as id_of_key
@@ -156,7 +156,8 @@ class EventDecoder:
             if change and change.is_deletion:
                 raise Deletion(self._id_of_change(change, key))
             row = change.row if change else record
-            values = self.fields.read(row, self.fields.row_paths if change else self.fields.paths)
+            paths = self.fields.row_paths if change else self.fields.paths
+            values = self.fields.read(row, paths, is_change=is_change_event(record))
             if change and change.is_keyed:
                 values["id"] = self._id_of_change(change, key)
             return self._complete(self._type(**values), key), self.fields.carried(record, row)

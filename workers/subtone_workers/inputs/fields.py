@@ -17,6 +17,7 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Answer, Event, Span
 from subtone_workers.inputs.dates import read_date
+from subtone_workers.inputs.nulls import NULL_MARKERS, is_null_marker
 from subtone_workers.inputs.rich_text import UnreadTextError, unwrap_text
 
 CONTENT_FIELDS = ("title", "body", "outlet", "url", "published_at", "thread", "author")
@@ -76,8 +77,14 @@ def is_wrapped_id(value: Any) -> bool:
 
 def read_id(value: Any) -> str | None:
     """An id such as MongoDB's `{"$oid": "..."}` becomes its JSON, so that it still tells records apart."""
+    if type(value) is int:
+        return str(value)
+    if type(value) is str:
+        return None if value in NULL_MARKERS else read_name(value)
     if is_wrapped_id(value):
         (value,) = value.values()
+    if is_null_marker(value):
+        return None
     if value and isinstance(value, Mapping | list | tuple):
         return msgspec.json.encode(writable(value), enc_hook=str).decode()
     return value.hex() if isinstance(value, bytes) else read_name(value)
@@ -91,7 +98,9 @@ def content_id(event: Event) -> str:
 
 def read_wrapped_name(value: Any, keys: tuple[str, ...] = _NAME_KEYS) -> str | None:
     """Read a name that may stand in an object, such as `{"name": "..."}`, or alone in a list."""
-    if isinstance(value, str) and value.startswith(_STRUCTURE_STARTS):
+    if isinstance(value, str):
+        if not value.startswith(_STRUCTURE_STARTS):
+            return read_name(value)
         value = _parse_cell(value)
     if isinstance(value, Mapping):
         for parts in _NAME_PARTS:

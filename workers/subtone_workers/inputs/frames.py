@@ -6,10 +6,14 @@ from typing import Any
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.inputs.envelopes import change_in
 from subtone_workers.inputs.rich_text import TEXT_KEYS, is_language_map
+from subtone_workers.inputs.strays import OTHER_NAMES
 from subtone_workers.inputs.tables import column_key, name_columns
 
 # One record may hold a list in each of these, so they alone are no sign of columns.
 _LIST_FIELDS = frozenset(("body", "authors", "tags", "answers", "claims"))
+_COLLECTIONS = frozenset(
+    ("articles", "questions", "posts", "stories", "items", "entries", "results", "records", "rows", "documents", "data")
+)
 
 
 class FrameReader:
@@ -17,11 +21,14 @@ class FrameReader:
         self._text_keys = {column_key(step) for path in text_paths for step in (path, path.partition(".")[0])}
         self._is_text_nested = any("." in path for path in text_paths)
         self._all_paths = all_paths
+        self._body_keys = {column_key(text_paths[1].partition(".")[0]), *OTHER_NAMES["body"]}
+        self._own_fields = {path.partition(".")[0] for path in all_paths}
 
     def records_in(self, document: Mapping[str, Any]) -> list[Any] | None:
         """Return the records, or None if the object is itself one."""
         if self._names_text(document):
-            return self._from_columns(document)
+            rows = self._from_columns(document)
+            return self._under_heading(document) if rows is None else rows
         if change_in(document):
             return None
         columns, data = document.get("columns"), document.get("data")
@@ -39,6 +46,27 @@ class FrameReader:
 
     def _names_text(self, value: Any) -> bool:
         return isinstance(value, Mapping) and any(column_key(name[:80]) in self._text_keys for name in value)
+
+    def _under_heading(self, document: Mapping[str, Any]) -> list[Any] | None:
+        """An export or a feed has a title of its own, but no body."""
+        if any(value and column_key(name[:80]) in self._body_keys for name, value in document.items()):
+            return None
+        has_id = self._all_paths[0] in document
+        pages = [value for name, value in document.items() if self._is_page(name, value, has_id)]
+        if len(pages) != 1:
+            return None
+        return self._named(pages[0], None) if _are_all(pages[0], dict) else pages[0]
+
+    def _is_page(self, name: str, value: Any, is_beside_id: bool) -> bool:
+        """Tell a list of records from one record's answers, comments, sections or related links."""
+        if name in self._own_fields or not isinstance(value, list) or not any(map(self._names_text, value)):
+            return False
+        if column_key(name[:80]) in _COLLECTIONS:
+            return True
+        return not is_beside_id and name not in TEXT_KEYS and all(map(self._is_whole_record, value))
+
+    def _is_whole_record(self, value: Any) -> bool:
+        return isinstance(value, Mapping) and self._text_keys <= {column_key(name[:80]) for name in value}
 
     def _from_columns(self, document: Mapping[str, Any]) -> list[Any] | None:
         columns = list(document.values())

@@ -64,7 +64,7 @@ def ids_in_text(text: str, id_field: str) -> list[str]:
 
     No field is opened, not even `id_field`. A worker knows the mapping, and lists the ids whenever a field counts.
     """
-    return read_key_text(text, lambda _names: None).ids
+    return list(dict.fromkeys(read_key_text(text, lambda _names: None).ids))
 
 
 def read_key_text(text: str, choose: FieldChoice) -> KeyIds:

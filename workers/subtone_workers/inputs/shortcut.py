@@ -7,14 +7,18 @@ import msgspec
 
 from subtone_schemas.events import EVENT_TYPES, Article, Event, Kind, Post
 from subtone_workers.inputs.dates import read_date
-from subtone_workers.inputs.envelopes import DELETED_FIELD
+from subtone_workers.inputs.envelopes import DELETED_FIELD, OPERATION_FIELD
 from subtone_workers.inputs.fields import content_id
+from subtone_workers.inputs.nulls import NULL_MARKERS, is_null_marker
+from subtone_workers.inputs.stored_text import may_be_stored
 from subtone_workers.inputs.strays import BODY_LIKE_CHARACTERS, may_be_ours
 from subtone_workers.text.markup import UNAVAILABLE_VALUE
 
 MAX_RECORD_BYTES = 4 * 2**20
 MAX_ID_CHARACTERS = 1024
-_DELETED_MARK = DELETED_FIELD.encode()
+_SHORT_RECORD_BYTES = 1000
+_NO_VALUES = NULL_MARKERS | {UNAVAILABLE_VALUE}
+_NO_IDS = NULL_MARKERS | {""}
 _NO_EVENT = Event()
 _encode = msgspec.msgpack.Encoder().encode
 _decode_names = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -28,6 +32,12 @@ class Shortcut:
         self._type = EVENT_TYPES[kind]
         self._names = frozenset(self._type.__struct_fields__)
         self._decode = msgspec.json.Decoder(self._type).decode
+        marks = [
+            ("deleted", None, msgspec.field(default=None, name=DELETED_FIELD)),
+            ("operation", None, msgspec.field(default=None, name=OPERATION_FIELD)),
+        ]
+        unmarked_type: Any = msgspec.defstruct("Unmarked", marks, bases=(self._type,))
+        self._decode_unmarked = msgspec.json.Decoder(unmarked_type).decode
         exact_type: Any = msgspec.defstruct("Exact", [], bases=(self._type,), forbid_unknown_fields=True)
         self._decode_exact = msgspec.json.Decoder(exact_type).decode
 
@@ -51,16 +61,17 @@ class Shortcut:
                         event = self._with_other_fields(record)
                 else:
                     event = self._with_other_fields(record)
-                title, body = event.title, event.body
+                title, body, event_id = event.title, event.body, event.id
                 text = body or title
                 if (
                     text
-                    and not text.isspace()
-                    and title != UNAVAILABLE_VALUE != body
-                    and len(event.id) <= MAX_ID_CHARACTERS
+                    # No marker, hex or base64 has a space. Blanks sort before "!", and JSON from "[" on.
+                    and ((" " in text and text >= "!" and text < "[") or _is_plain_text(text))
+                    and (not body or not title or " " in title or title not in _NO_VALUES)
+                    and len(event_id) <= MAX_ID_CHARACTERS
                     and (is_question or _finish(event))
                 ):
-                    if not event.id:
+                    if event_id in _NO_IDS:
                         event.id = content_id(event)
                     decoded.append((event, None))
                     continue
@@ -71,9 +82,12 @@ class Shortcut:
 
     def _with_other_fields(self, record: Any) -> Event:
         """Return the event, or an empty one if a field that is not ours may matter."""
-        if type(record) is bytes and len(record) <= MAX_RECORD_BYTES and record.find(_DELETED_MARK) < 0:
-            event: Event = self._decode(record)
-        elif type(record) is dict and type(record.get("tags")) is not set and DELETED_FIELD not in record:
+        if type(record) is bytes and len(record) <= MAX_RECORD_BYTES:
+            is_plainly_unmarked = len(record) < _SHORT_RECORD_BYTES and record.find(b"__") < 0
+            event: Event = self._decode(record) if is_plainly_unmarked else self._unless_flattened(record)
+        elif type(record) is dict and type(record.get("tags")) is not set:
+            if DELETED_FIELD in record or OPERATION_FIELD in record:
+                return _NO_EVENT
             event = msgspec.convert(record, self._type)
             # This raises on what JSON could not have held, such as half an emoji or a NumPy string.
             _encode(event)
@@ -88,6 +102,18 @@ class Shortcut:
             if name not in self._names and (may_be_ours(name) or (not body and _may_be_long(fields[name]))):
                 return _NO_EVENT
         return event
+
+    def _unless_flattened(self, record: bytes) -> Event:
+        """Raise on a row that Debezium has marked. That is quicker than to search a long record for the marks."""
+        fields = msgspec.structs.asdict(self._decode_unmarked(record))
+        del fields["deleted"], fields["operation"]
+        return self._type(**fields)
+
+
+def _is_plain_text(text: str) -> bool:
+    if " " in text and text[0] not in "{[":
+        return not text.isspace()
+    return not (text.isspace() or is_null_marker(text) or text == UNAVAILABLE_VALUE or may_be_stored(text))
 
 
 def _may_be_long(value: Any) -> bool:
@@ -108,4 +134,4 @@ def _finish(event: Event) -> bool:
 
 def _is_plain(name: str | None) -> bool:
     """A table's cell may hold an object or a list as text."""
-    return not name or (name[0] not in "{[" and name != UNAVAILABLE_VALUE)
+    return not name or (name[0] not in "{[" and name not in _NO_VALUES)

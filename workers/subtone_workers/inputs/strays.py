@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
+from subtone_workers.inputs.nulls import is_null_marker
 from subtone_workers.inputs.rich_text import is_prose, strings_in
+from subtone_workers.text.markup import UNAVAILABLE_VALUE
 
 _BODY_NAMES = """body content text selftext articlebody articletext bodytext bodyhtml fulltext maintext contenthtml
 contenttext postcontent""".split()
@@ -37,8 +39,11 @@ def other_name(field: str, record: Mapping[str, Any], taken: Collection[str]) ->
     names = {column_key(name[:80]): name for name in record if name not in taken and may_be_ours(name)}
     for key in OTHER_NAMES[field]:
         value = record.get(names[key]) if key in names else None
+        if not value or is_null_marker(value):
+            continue
+        is_placeholder = isinstance(value, str) and value == UNAVAILABLE_VALUE
         # `content` may as well be a code, such as "video".
-        if value and (key == column_key(field) or any(map(is_prose, strings_in(value)))):
+        if key == column_key(field) or is_placeholder or any(map(is_prose, strings_in(value))):
             return names[key]
     return None
 

@@ -9,10 +9,12 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_workers.inputs.copy_text import is_copy_text, unescaped
 from subtone_workers.inputs.decoder import MAX_RECORD_BYTES, not_utf8, too_large
 from subtone_workers.inputs.fields import text_in_cell
 from subtone_workers.inputs.quoting import is_quoted
 from subtone_workers.inputs.strays import column_key as column_key
+from subtone_workers.inputs.wordpress import with_our_names
 
 LINES_ABOVE_HEADER = 50
 _DELIMITERS = ",;\t|"
@@ -31,7 +33,7 @@ def name_columns(header: Sequence[str], paths: Sequence[str]) -> list[str]:
     """Spell each column that we read as the decoder does."""
     spelling = {column_key(path.partition(".")[0]): path.partition(".")[0] for path in paths}
     spelling |= {column_key(path): path for path in paths}
-    names = [spelling.get(column_key(name), name) for name in header]
+    names = [spelling.get(column_key(name), name) for name in with_our_names(header, paths)]
     if repeated := [path for path in paths if names.count(path) > 1]:
         raise SubtoneError(f"two columns are named `{repeated[0]}`; rename or remove one")
     return names
@@ -45,7 +47,7 @@ def best_header(
     all_keys = text_keys | set(map(column_key, all_paths))
     best, best_rank = None, (0, 0, 0)
     for candidate in candidates:
-        keys = {column_key(cell[:80]) for cell in candidate.cells}
+        keys = {column_key(cell[:80]) for cell in with_our_names(candidate.cells, all_paths)}
         rank = (len(keys & all_keys), -candidate.line, len(candidate.cells))
         if keys & text_keys and rank > best_rank:
             best, best_rank = candidate, rank
@@ -62,7 +64,7 @@ class Columns:
 
     def __init__(self, header: Sequence[str], text_paths: Sequence[str], all_paths: Sequence[str]) -> None:
         self.names = name_columns(header, all_paths)
-        self._keys = [column_key(name) for name in self.names]
+        self._keys = [column_key(name) for name in header]
         self._text_names = [path for path in text_paths if path in self.names]
         # Offsets into a post count its leading spaces.
         self._unstripped = text_paths[1] if "claims" in all_paths else None
@@ -102,8 +104,11 @@ def read_csv(
     columns = Columns(header.cells, text_paths, all_paths)
     rest: Iterator[str] = chain(top[header.line :], lines)
     has_quoting = header.delimiter != "\t" or '"' in top[header.line - 1]
+    has_escapes = False
     if not has_quoting:
         has_quoting = is_quoted(rest, len(header.cells))
+        lines.seek(0)
+        has_escapes = not has_quoting and is_copy_text(lines)
         lines.seek(0)
         rest = islice(lines, header.line, None)
     quoting: Any = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
@@ -118,6 +123,8 @@ def read_csv(
             reach = f"lines {line} to {header.line + rows.line_num}"
             yield line, BadRecordError("bad_row", f'{reach}: a quote is not closed, or not doubled ("") in its cell')
             continue
+        if has_escapes:
+            cells = list(map(unescaped, cells))
         if not columns.is_header(cells) and (record := _to_record(columns, cells, header.delimiter)):
             yield line, record
 
