@@ -143,8 +143,8 @@ def test_a_key_with_the_field_of_the_id_erases_its_record(key, settings):
 
 
 def test_any_sole_field_names_a_row_without_an_id_only_in_an_envelope():
-    assert outcome({"op": "c", "after": {"title": "A"}}, b'{"pk":8}')[0].id == "8"
-    assert outcome({"op": "d", "before": None}, b'{"pk":8}').id == "8"
+    assert outcome({"op": "c", "after": {"title": "A"}}, b'{"pk":8}')[0].id == '{"pk":8}'
+    assert outcome({"op": "d", "before": None}, b'{"pk":8}').id == '{"pk":8}'
     assert outcome({"__deleted": "true"}, b'{"pk":8}').id == '{"pk":8}'
 
 

@@ -177,8 +177,6 @@ class EventDecoder:
 
     def _id_of_change(self, change: Change, key: bytes | None) -> str:
         in_row = read_id(find(change.row, self.fields.row_paths["id"]))
-        if key and not in_row and change.is_keyed:
-            return self._read_key(key, self._id_field.likeliest).ids[0]
         if key and (self._settings.id_from_key or not in_row):
             return self.id_of_key(key)
         return in_row or read_id(change.row.get("_id")) or ""

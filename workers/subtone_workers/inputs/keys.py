@@ -59,12 +59,10 @@ def id_of_key(key: bytes) -> str:
     return key.decode(errors="backslashreplace")
 
 
-def ids_in_text(text: str, id_field: str) -> list[str]:
-    """Return the ids that the key of a tombstone on a labeled topic can mean, if no header lists them.
-
-    No field is opened, not even `id_field`. A worker knows the mapping, and lists the ids whenever a field counts.
-    """
-    return list(dict.fromkeys(read_key_text(text, lambda _names: None).ids))
+def ids_without_mapping(key: bytes) -> list[str]:
+    """Return the ids that a key can mean to a reader of labels, which knows no mapping."""
+    id_field = IdField("id", is_mapped=True)
+    return list(dict.fromkeys(read_key_text(id_of_key(key), id_field.certain).ids))
 
 
 def read_key_text(text: str, choose: FieldChoice) -> KeyIds:

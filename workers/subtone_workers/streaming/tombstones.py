@@ -9,7 +9,7 @@ from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.labeled import Source
 from subtone_schemas.order import NO_PARTITION, Position
 from subtone_workers.inputs.decoder import Decoded, EventDecoder
-from subtone_workers.inputs.keys import id_of_key, ids_in_text
+from subtone_workers.inputs.keys import id_of_key, ids_without_mapping
 from subtone_workers.streaming.record import Headers, Record
 
 _SOURCE = "subtone.source"
@@ -42,7 +42,7 @@ def decode_records(decoder: EventDecoder, records: Sequence[Record]) -> list[Dec
 def tombstone_headers(record: Record, tombstone: Tombstone, key: bytes) -> Headers:
     """A tombstone has no value to name its input in, yet readers must know which labels came before it."""
     headers = [(_SOURCE, msgspec.json.encode(Source.at(record.topic, record.position)))]
-    if tombstone.ids != (id_of_key(key),):
+    if list(tombstone.ids) != ids_without_mapping(key):
         headers.append((_IDS, msgspec.json.encode(tombstone.ids)))
     return headers
 
@@ -60,7 +60,7 @@ def tombstone_ids(tombstone: Record) -> list[str]:
     try:
         return msgspec.json.decode(dict(tombstone.headers).get(_IDS) or b"", type=list[str])
     except ValueError:
-        return ids_in_text(id_of_key(tombstone.key), "id") if tombstone.key else []
+        return ids_without_mapping(tombstone.key) if tombstone.key else []
 
 
 def _tombstone_of(decoder: EventDecoder, key: bytes | None) -> Tombstone | BadRecordError:
