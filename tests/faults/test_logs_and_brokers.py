@@ -61,6 +61,15 @@ def test_an_offset_past_the_end_of_the_log_starts_over_and_says_so(rig):
     assert "has no offset 5000" in worker.log
 
 
+def test_a_coordinator_that_cannot_tell_the_offsets_yet_makes_nothing_start_over(bare_rig):
+    rig, raw = bare_rig, bare_rig.topics.questions_raw
+    rig.create(raw, rig.topics.questions_labeled, partitions=1)
+    rig.send(raw, questions(range(100)))
+    commit(rig, 90)
+    start_worker(rig, "loading")
+    assert sorted(drain(rig)) == list(range(90, 100))
+
+
 def test_records_that_retention_removed_are_reported(bare_rig):
     rig, raw = bare_rig, bare_rig.topics.questions_raw
     rig.create(raw, rig.topics.questions_labeled, partitions=1)

@@ -4,6 +4,9 @@ import asyncio
 import os
 from pathlib import Path
 
+from aiokafka import AIOKafkaClient
+from aiokafka.protocol.commit import OffsetFetchRequest
+
 from subtone_workers.cli.main import main
 from subtone_workers.labeling import labeler
 from subtone_workers.streaming import faust_overrides
@@ -32,6 +35,16 @@ def faulty_score(models, events):
     return score(models, events)
 
 
+async def send_to_a_loading_coordinator(self, node, request, **options):
+    reply = await send(self, node, request, **options)
+    if isinstance(request, OffsetFetchRequest) and coordinator_errors:
+        reply.topics, reply.error_code = [], coordinator_errors.pop()
+    return reply
+
+
+if FAULT == "loading":
+    send, coordinator_errors = AIOKafkaClient.send, [14, 15, 16, 14]
+    AIOKafkaClient.send = send_to_a_loading_coordinator
 Worker.process, labeler.score = faulty_process, faulty_score
 if removed := os.environ.get("WITHOUT_OVERRIDE"):
     owner, method = removed.split(".")

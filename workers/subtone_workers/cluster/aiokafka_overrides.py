@@ -1,7 +1,8 @@
 """Every override of aiokafka's internals, written against the version that pyproject.toml pins.
 
 Importing this module applies them. Stock aiokafka cannot read past some batches that brokers hold, unpacks any amount
-of compressed data at once, sends requests of any size, and has the broker create each topic that it asks about.
+of compressed data at once, sends requests of any size, can lose sight of a group's offsets, and has the broker create
+each topic that it asks about.
 """
 
 import struct
@@ -13,10 +14,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, client
+from aiokafka.consumer import consumer as consumer_module
 from aiokafka.consumer import fetcher
-from aiokafka.errors import CorruptRecordException
+from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.errors import CoordinatorNotAvailableError, CorruptRecordException, NotCoordinatorError, for_code
 from aiokafka.producer import producer
 from aiokafka.producer.message_accumulator import MessageAccumulator
+from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy
@@ -191,6 +195,18 @@ class _CappedAccumulator(MessageAccumulator):  # type: ignore[misc]
         return super().drain_by_nodes(ignore_nodes, waiting)
 
 
+class _GroupCoordinator(GroupCoordinator):  # type: ignore[misc]
+    async def _send_req(self, request: Any) -> Any:
+        """aiokafka takes a coordinator that is still loading or has moved for a group without offsets."""
+        reply = await super()._send_req(request)
+        if isinstance(request, OffsetFetchRequest) and getattr(reply, "error_code", 0):
+            error_type = for_code(reply.error_code)
+            if error_type in (CoordinatorNotAvailableError, NotCoordinatorError):
+                self.coordinator_dead()
+            raise error_type(self.group_id)
+        return reply
+
+
 class _MetadataRequest(MetadataRequest):  # type: ignore[misc]
     def prepare(self, versions: Mapping[int, object]) -> Any:
         # On the embedded broker, topics can be made in no other way.
@@ -201,5 +217,6 @@ class _MetadataRequest(MetadataRequest):  # type: ignore[misc]
 fetcher.MemoryRecords = _Batches
 fetcher.PartitionRecords = _PartitionRecords
 fetcher.FetchResult = _FetchResult
+consumer_module.GroupCoordinator = _GroupCoordinator
 producer.MessageAccumulator = _CappedAccumulator
 client.MetadataRequest = _MetadataRequest
