@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from subtone_schemas.events import Article
+from subtone_schemas.order import Position
 from subtone_training.ranking_metrics import measure_ranking
 from subtone_workers.archive import tables
 from subtone_workers.archive.store import Archive
@@ -116,7 +117,7 @@ def test_an_erased_article_leaves_the_archives_ranking_and_its_fit(tagger):
     archive, table = Archive(str(Path(os.environ["SUBTONE_HOME"], "archive"))), tables.raw("article")
     assert "the archive is read, and it has 0" in subtone("experts", "garlic").stderr
     events = [Article(**each) for each in articles()]
-    archive.append(table, tables.struct_rows(table, events, [(1, 0, 0)] * len(events)))
+    archive.append(table, tables.struct_rows(table, events, [Position(1, 0, 0)] * len(events)))
     assert json.loads(subtone("experts", "garlic", "--json").stdout)["policy"]
     ledger, ids = tables.erasures("article"), [each.id for each in events if each.outlet == "Example Institute"]
     archive.write(ledger.folder, ledger.rows({"id": ids}, [(2, 0, 9)] * len(ids)))

@@ -199,7 +199,7 @@ class _GroupCoordinator(GroupCoordinator):  # type: ignore[misc]
     async def _send_req(self, request: Any) -> Any:
         """aiokafka takes a coordinator that is still loading or has moved for a group without offsets."""
         reply = await super()._send_req(request)
-        if isinstance(request, OffsetFetchRequest) and getattr(reply, "error_code", 0):
+        if isinstance(request, OffsetFetchRequest) and reply.API_VERSION >= 2 and reply.error_code:
             error_type = for_code(reply.error_code)
             if error_type in (CoordinatorNotAvailableError, NotCoordinatorError):
                 self.coordinator_dead()
