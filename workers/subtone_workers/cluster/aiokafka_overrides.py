@@ -130,6 +130,9 @@ class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
     def has_more(self) -> bool:
         return bool(self._unread or self._records.has_next())
 
+    def _unpack_records(self) -> None:
+        """aiokafka's generator would make a cycle, which keeps the fetched bytes until a rare collection."""
+
     def _unpack_batch(self, current: _Fetch) -> list[Record]:
         batch = self._records.next_batch()
         if not batch.validate_crc():
