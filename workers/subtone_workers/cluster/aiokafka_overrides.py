@@ -8,9 +8,10 @@ each topic that it asks about.
 import struct
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, client
@@ -141,20 +142,22 @@ class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
         self._batch_end = max(first_wanted, batch.next_offset)
         if not self._is_committed_data(batch):
             return []
+        topic_id = current.topic_ids.get(self._tp.topic, UNKNOWN_TOPIC)
         try:
-            unpacked = list(batch)
+            records = self._convert(batch, topic_id)
         except UnicodeDecodeError:
-            unpacked = self._records.read_leniently(batch.base_offset)
-        topic, partition = self._tp
-        topic_id = current.topic_ids.get(topic, UNKNOWN_TOPIC)
-        records = [
-            Record(topic, partition, each.offset, each.timestamp or 0, each.key, each.value, each.headers, topic_id)
-            for each in unpacked
-        ]
-        current.bytes_left -= sum([len(record.value or b"") for record in records])
+            records = self._convert(self._records.read_leniently(batch.base_offset), topic_id)
+        current.bytes_left -= sum(map(len, filter(None, map(attrgetter("value"), records))))
         if records and records[0].offset < first_wanted:
             return [record for record in records if record.offset >= first_wanted]
         return records
+
+    def _convert(self, unpacked: Iterable[Any], topic_id: str) -> list[Record]:
+        topic, partition = self._tp
+        return [
+            Record(topic, partition, each.offset, each.timestamp or 0, each.key, each.value, each.headers, topic_id)
+            for each in unpacked
+        ]
 
     def _is_committed_data(self, batch: Any) -> bool:
         if batch.producer_id is None:

@@ -3,7 +3,9 @@
 import collections
 import logging
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from itertools import chain
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 import msgspec
 from prometheus_client import CollectorRegistry, Counter
@@ -13,11 +15,13 @@ from subtone_schemas.labeled import LabeledEvent, Source
 from subtone_schemas.settings import Settings
 from subtone_workers.cluster.limits import MAX_OUTPUT_BYTES
 from subtone_workers.inputs.decoder import EventDecoder
-from subtone_workers.streaming.record import Headers, Outgoing, Record, Rejects, size_of
+from subtone_workers.streaming.record import FIRST_OFFSET, Headers, Outgoing, Record, Rejects, size_of
 from subtone_workers.streaming.tombstones import Tombstone, tombstone_headers
 
 log = logging.getLogger(__name__)
 _encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
+_NO_HEADERS: Headers = []
 
 
 class Prepared(NamedTuple):
@@ -41,41 +45,51 @@ class Outputs:
     def prepare(
         self, records: Sequence[Record], outcomes: Sequence[LabeledEvent | Tombstone | BadRecordError]
     ) -> Prepared:
-        outputs: list[Outgoing] = []
-        published: list[LabeledEvent] = []
-        rejects: Rejects = []
+        if prepared := self._prepare_plain(records, outcomes):
+            return prepared
+        prepared = Prepared([], [], [])
         for record, outcome in zip(records, outcomes, strict=True):
-            if type(outcome) is LabeledEvent:
-                key = record.key or outcome.id.encode()
-                # Most records have no headers, and for them this loop makes no call of our own.
-                if record.headers:
-                    outcome.source = Source.at(record.topic, record.position)
-                    output: Outgoing = key, _encode(outcome), self._carried(record)
-                    size = size_of(output)
-                else:
-                    outcome.source = Source(
-                        record.topic, record.partition, record.offset, record.timestamp, record.topic_id
-                    )
-                    value = _encode(outcome)
-                    output = key, value, []
-                    size = len(key) + len(value)
-            elif isinstance(outcome, Tombstone):
-                key = record.key or outcome.ids[0].encode()
-                output = key, None, self._carried(record) + tombstone_headers(record, outcome, key)
-                size = size_of(output)
-            elif isinstance(outcome, BadRecordError):
-                rejects.append((record, outcome))
+            if isinstance(outcome, BadRecordError):
+                prepared.rejects.append((record, outcome))
                 continue
-            if size > MAX_OUTPUT_BYTES:
-                rejects.append((record, _output_too_large()))
+            output = self._output(record, outcome)
+            if size_of(output) > MAX_OUTPUT_BYTES:
+                prepared.rejects.append((record, _output_too_large()))
                 continue
-            outputs.append(output)
-            if type(outcome) is LabeledEvent:
-                published.append(outcome)
-        return Prepared(outputs, published, rejects)
+            prepared.outputs.append(output)
+            if isinstance(outcome, LabeledEvent):
+                prepared.published.append(outcome)
+        return prepared
 
-    def _carried(self, record: Record) -> Headers:
-        return [header for header in record.headers if header[0].lower() in self._carried_headers]
+    def _prepare_plain(self, records: Sequence[Record], outcomes: Sequence[Any]) -> Prepared | None:
+        """Prepare a batch that holds only small labeled events in a few calls, which takes half of the time."""
+        if set(map(type, outcomes)) != {LabeledEvent}:
+            return None
+        every_header = list(chain.from_iterable(map(attrgetter("headers"), records)))
+        names = set(map(itemgetter(0), every_header))
+        if FIRST_OFFSET in names:
+            return None
+        for record, event in zip(records, outcomes, strict=True):
+            event.source = Source(record.topic, record.partition, record.offset, record.timestamp, record.topic_id)
+        keys = [record.key or event.id.encode() for record, event in zip(records, outcomes, strict=True)]
+        values = _encode_lines(outcomes).split(b"\n")[:-1]
+        headers = [_NO_HEADERS] * len(records)
+        widest = _NO_HEADERS
+        if carried := {name for name in names if name.lower() in self._carried_headers}:
+            headers = [[header for header in record.headers if header[0] in carried] for record in records]
+            longest = max(filter(None, map(itemgetter(1), every_header)), key=len, default=b"")
+            widest = [(max(carried, key=len), longest)] * max(map(len, headers))
+        if size_of((max(keys, key=len), max(values, key=len), widest)) > MAX_OUTPUT_BYTES:
+            return None
+        return Prepared(list(zip(keys, values, headers, strict=True)), list(outcomes), [])
+
+    def _output(self, record: Record, outcome: LabeledEvent | Tombstone) -> Outgoing:
+        headers = [header for header in record.headers if header[0].lower() in self._carried_headers]
+        if isinstance(outcome, Tombstone):
+            key = record.key or outcome.ids[0].encode()
+            return key, None, headers + tombstone_headers(record, outcome, key)
+        outcome.source = Source.at(record.topic, record.position)
+        return record.key or outcome.id.encode(), _encode(outcome), headers
 
     def count_dropped(self, topic: str, decoder: EventDecoder) -> None:
         for field, count in decoder.dropped.items():
@@ -88,10 +102,13 @@ class Outputs:
     def count(self, tasks: Iterable[str], published: Sequence[LabeledEvent]) -> None:
         for task in tasks:
             results = [event.labels[task] for event in published]
-            for label, count in collections.Counter([result.label for result in results if result.label]).items():
+            labels = collections.Counter(map(attrgetter("label"), results))
+            if labels.pop(None, 0):
+                reasons = collections.Counter(filter(None, map(attrgetter("abstained"), results)))
+                for reason, count in reasons.items():
+                    self._abstentions.labels(task, reason).inc(count)
+            for label, count in labels.items():
                 self._labels.labels(task, label).inc(count)
-            for reason, count in collections.Counter([each.abstained for each in results if each.abstained]).items():
-                self._abstentions.labels(task, reason).inc(count)
 
 
 def _output_too_large() -> BadRecordError:

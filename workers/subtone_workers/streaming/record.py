@@ -9,7 +9,7 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.order import UNKNOWN_TOPIC, Position
 
-_FIRST_OFFSET = "subtone.first-offset"
+FIRST_OFFSET = "subtone.first-offset"
 _FIRST_TIMESTAMP = "subtone.first-timestamp"
 _FIRST_TOPIC_ID = "subtone.first-topic-id"
 _MOST_DIGITS = 18
@@ -45,7 +45,7 @@ class Record(msgspec.Struct, gc=False):
     def position(self) -> Position:
         """A replayed record keeps its first place, so that it cannot pass for a later edit or outlive a tombstone."""
         headers = dict(self.headers)
-        offset = _number(headers.get(_FIRST_OFFSET))
+        offset = _number(headers[FIRST_OFFSET]) if FIRST_OFFSET in headers else None
         if offset is None:
             return Position(self.timestamp, self.partition, self.offset, "", self.topic_id)
         timestamp = _number(headers.get(_FIRST_TIMESTAMP))
@@ -59,7 +59,7 @@ Rejects = list[tuple[Record, BadRecordError]]
 def replay_headers(first: Position) -> Headers:
     """The broker gives a replayed record a new offset, and on a `LogAppendTime` topic a new timestamp."""
     return [
-        (_FIRST_OFFSET, b"%d" % first.offset),
+        (FIRST_OFFSET, b"%d" % first.offset),
         (_FIRST_TIMESTAMP, b"%d" % max(0, first.timestamp)),
         (_FIRST_TOPIC_ID, first.topic_id.encode()),
     ]
@@ -69,7 +69,9 @@ def size_of(record: Outgoing) -> int:
     """Return at least the bytes that a record takes in a batch."""
     key, value, headers = record
     size = _RECORD_OVERHEAD + len(key or b"") + len(value or b"")
-    return size + sum(_HEADER_OVERHEAD + len(name.encode()) + len(content or b"") for name, content in headers)
+    for name, content in headers:
+        size += _HEADER_OVERHEAD + len(name.encode()) + len(content or b"")
+    return size
 
 
 def by_partition(records: Sequence[Record]) -> dict[int, list[Record]]:

@@ -1,0 +1,27 @@
+import pytest
+from prometheus_client import CollectorRegistry
+
+from subtone_schemas.errors import BadRecordError
+from subtone_schemas.labeled import LabeledEvent
+from subtone_schemas.order import Position
+from subtone_schemas.settings import Settings
+from subtone_workers.streaming.outputs import Outputs
+from subtone_workers.streaming.record import Record, replay_headers
+
+HEADERS = [
+    [],
+    [("Traceparent", b"1"), ("cookie", b"2"), ("tracestate", None)],
+    [("traceparent", b"x" * 900_000)],
+    replay_headers(Position(1, 0, 2)),
+]
+
+
+@pytest.mark.parametrize("headers", HEADERS)
+def test_a_record_gives_the_same_output_in_a_plain_batch_as_beside_a_bad_one(headers):
+    outputs = Outputs(Settings(), CollectorRegistry())
+    records = [Record("raw", 0, 7, 5, b"key", b"", headers, "id"), Record("raw", 0, 8, 5, None, b"", [], "id")]
+    events = [LabeledEvent(name, "question", {}, title="Two\nlines?") for name in "ab"]
+    plain = outputs.prepare(records, events)
+    mixed = outputs.prepare([*records, records[1]], [*events, BadRecordError("no_text", "")])
+    assert plain.outputs == mixed.outputs
+    assert len(plain.outputs) == (1 if headers is HEADERS[2] else 2)
