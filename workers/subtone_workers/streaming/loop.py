@@ -7,6 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -128,7 +129,7 @@ class BatchLoop:
                 pause = min(2 * pause, 5)
         self._events.labels(topic).inc(len(records))
         self._batch_size.labels(topic).observe(len(records))
-        sent_at = np.array([record.timestamp for record in records], np.float64) / 1000
+        sent_at = np.fromiter(map(attrgetter("timestamp"), records), np.int64, len(records)) / 1000
         self._latency.observe(topic, np.maximum(0, time.time() - sent_at[sent_at > 0]))
 
     async def checkpoint(self, *, final: bool) -> bool:

@@ -101,7 +101,7 @@ class Outputs:
 
     def count(self, tasks: Iterable[str], published: Sequence[LabeledEvent]) -> None:
         for task in tasks:
-            results = [event.labels[task] for event in published]
+            results = list(map(itemgetter(task), map(attrgetter("labels"), published)))
             labels = collections.Counter(map(attrgetter("label"), results))
             if labels.pop(None, 0):
                 reasons = collections.Counter(filter(None, map(attrgetter("abstained"), results)))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 
@@ -26,9 +28,9 @@ class Tombstone:
 
 
 def decode_records(decoder: EventDecoder, records: Sequence[Record]) -> list[Decoded | Tombstone | BadRecordError]:
-    values = [record.value for record in records]
-    keys = [record.key for record in records]
-    decoded: list[Decoded | Tombstone | BadRecordError] = list(decoder.attempt_all(values, keys))
+    values = map(attrgetter("value"), records)
+    keys = map(attrgetter("key"), records)
+    decoded: list[Any] = decoder.attempt_all(values, keys)
     if set(map(type, decoded)) == {tuple}:
         return decoded
     for number, (record, outcome) in enumerate(zip(records, decoded, strict=True)):
