@@ -3,7 +3,7 @@
 import collections
 import logging
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
@@ -45,9 +45,22 @@ class Outputs:
     def prepare(
         self, records: Sequence[Record], outcomes: Sequence[LabeledEvent | Tombstone | BadRecordError]
     ) -> Prepared:
-        if prepared := self._prepare_plain(records, outcomes):
-            return prepared
         prepared = Prepared([], [], [])
+        start = 0
+        for outcome_type, run in groupby(outcomes, type):
+            alike = list(run)
+            their_records = records[start : start + len(alike)]
+            start += len(alike)
+            if outcome_type is not LabeledEvent or not self._add_plain(prepared, their_records, alike):
+                self._add_each(prepared, their_records, alike)
+        return prepared
+
+    def _add_each(
+        self,
+        prepared: Prepared,
+        records: Sequence[Record],
+        outcomes: Sequence[LabeledEvent | Tombstone | BadRecordError],
+    ) -> None:
         for record, outcome in zip(records, outcomes, strict=True):
             if isinstance(outcome, BadRecordError):
                 prepared.rejects.append((record, outcome))
@@ -59,16 +72,13 @@ class Outputs:
             prepared.outputs.append(output)
             if isinstance(outcome, LabeledEvent):
                 prepared.published.append(outcome)
-        return prepared
 
-    def _prepare_plain(self, records: Sequence[Record], outcomes: Sequence[Any]) -> Prepared | None:
-        """Prepare a batch that holds only small labeled events in a few calls, which takes half of the time."""
-        if set(map(type, outcomes)) != {LabeledEvent}:
-            return None
+    def _add_plain(self, prepared: Prepared, records: Sequence[Record], outcomes: Sequence[Any]) -> bool:
+        """Add labeled events in a few calls, at half the cost, unless one is replayed or may be too large."""
         every_header = list(chain.from_iterable(map(attrgetter("headers"), records)))
         names = set(map(itemgetter(0), every_header))
         if FIRST_OFFSET in names:
-            return None
+            return False
         for record, event in zip(records, outcomes, strict=True):
             event.source = Source(record.topic, record.partition, record.offset, record.timestamp, record.topic_id)
         keys = [record.key or event.id.encode() for record, event in zip(records, outcomes, strict=True)]
@@ -80,8 +90,10 @@ class Outputs:
             longest = max(filter(None, map(itemgetter(1), every_header)), key=len, default=b"")
             widest = [(max(carried, key=len), longest)] * max(map(len, headers))
         if size_of((max(keys, key=len), max(values, key=len), widest)) > MAX_OUTPUT_BYTES:
-            return None
-        return Prepared(list(zip(keys, values, headers, strict=True)), list(outcomes), [])
+            return False
+        prepared.outputs.extend(zip(keys, values, headers, strict=True))
+        prepared.published.extend(outcomes)
+        return True
 
     def _output(self, record: Record, outcome: LabeledEvent | Tombstone) -> Outgoing:
         headers = [header for header in record.headers if header[0].lower() in self._carried_headers]
