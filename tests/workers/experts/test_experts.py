@@ -120,7 +120,7 @@ def test_an_erased_article_leaves_the_archives_ranking_and_its_fit(tagger):
     archive.append(table, tables.struct_rows(table, events, [Position(1, 0, 0)] * len(events)))
     assert json.loads(subtone("experts", "garlic", "--json").stdout)["policy"]
     ledger, ids = tables.erasures("article"), [each.id for each in events if each.outlet == "Example Institute"]
-    archive.write(ledger.folder, ledger.rows({"id": ids}, [(2, 0, 9)] * len(ids)))
+    archive.write(ledger.folder, ledger.rows({"id": ids}, [Position(2, 0, 9)] * len(ids)))
     assert json.loads(subtone("experts", "garlic", "--json").stdout)["policy"] == []
     forget(archive, "article", ids)
     assert not archive.folder.list("experts/fits")
