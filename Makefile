@@ -50,7 +50,7 @@ results: $(ENVS)/dev/ready $(ENVS)/peers/ready
 	$(DEV)/python -m benchmarks.quality $(DATA) $(PEERS)/python $(ARGS)
 
 starters: $(ENVS)/dev/ready
-	$(DEV)/python -m subtone_training.starters $(DATA) $(ARGS)
+	$(DEV)/python -m subtone_training.release.starters $(DATA) $(ARGS)
 
 schemas: $(ENVS)/dev/ready
 	$(DEV)/python -m subtone_schemas.json_schema schemas/json

@@ -14,12 +14,12 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from benchmarks.programs import tagger_folder
 from subtone_schemas.events import Article
-from subtone_schemas.readers import ChangeMethod
+from subtone_schemas.features import ChangeMethod
 from subtone_schemas.settings import load_settings
-from subtone_training.starters import public_events
-from subtone_workers.change.story import Story
-from subtone_workers.change.traits import Reader, Traits
-from subtone_workers.text.sentences import sentence_spans
+from subtone_training.release.starters import public_events
+from subtone_workers.core.runners.change.story import Story
+from subtone_workers.core.runners.change.traits import Reader, Traits
+from subtone_workers.core.text.sentences import sentence_spans
 
 _LABELS = tomllib.loads(Path(__file__).with_name("change_labels.toml").read_text(encoding="utf-8"))
 _OTHER_ISSUES = ("environment", "trade", "abortion", "russia")

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 
 from subtone_schemas.events import Feedback, Question
-from subtone_schemas.order import Position
+from subtone_schemas.position import Position
 from subtone_schemas.settings import load_settings
-from subtone_training.evaluation import calibrated_logits
-from subtone_training.job import Job
-from subtone_training.rebuild import rebuild
-from subtone_training.scoring import auc
-from subtone_workers.archive import tables
-from subtone_workers.archive.store import Archive
-from subtone_workers.labeling.model import Model
-from subtone_workers.models.serving import load_model
-from subtone_workers.models.store import ModelStore
+from subtone_training.evaluation.metrics import auc
+from subtone_training.evaluation.served import calibrated_logits
+from subtone_training.release.job import Job
+from subtone_training.release.rebuild import rebuild
+from subtone_workers.core.runners.classifier import Model
+from subtone_workers.runtime.archive import tables
+from subtone_workers.runtime.archive.store import Archive
+from subtone_workers.runtime.models.serving import load_model
+from subtone_workers.runtime.models.store import ModelStore
 
 Record = dict[str, Any]
 _AS_INTENT = {"subjective": "conversational", "objective": "informational"}

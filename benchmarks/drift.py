@@ -11,7 +11,7 @@ import numpy as np
 from river.drift import ADWIN, PageHinkley
 
 from subtone_workers import Labeler
-from subtone_workers.drift.detector import THRESHOLD, Detector, Floats
+from subtone_workers.core.drift.detector import THRESHOLD, Detector, Floats
 
 _BEFORE, _AFTER, _GOAL = 500, 600, 200
 _STABLE_RUN = 25_000

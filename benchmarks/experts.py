@@ -18,16 +18,16 @@ from sknetwork.ranking import PageRank
 from benchmarks.programs import tagger_folder
 from deploy.kafka.broker import cache_folder
 from subtone_schemas.events import Article
-from subtone_schemas.readers import ExpertsSettings
+from subtone_schemas.features import ExpertsSettings
 from subtone_schemas.settings import load_settings
-from subtone_training.ranking_metrics import measure_ranking
-from subtone_training.starters import public_events
-from subtone_workers.experts.bylines import author_key
-from subtone_workers.experts.contexts import documents_of
-from subtone_workers.experts.library import credit_of, entities_of, fit
-from subtone_workers.experts.ranking import Credit, Network, Topics, Weights, rank, words_of
-from subtone_workers.experts.sampler import BETA, Documents, Sampler
-from subtone_workers.storage import Folder
+from subtone_training.evaluation.ranking_metrics import measure_ranking
+from subtone_training.release.starters import public_events
+from subtone_workers.runtime.storage import Folder
+from subtone_workers.tools.experts.bylines import author_key
+from subtone_workers.tools.experts.contexts import documents_of
+from subtone_workers.tools.experts.library import credit_of, entities_of, fit
+from subtone_workers.tools.experts.ranking import Credit, Network, Topics, Weights, rank, words_of
+from subtone_workers.tools.experts.sampler import BETA, Documents, Sampler
 
 _FILES = ["news_2017", "news_2018", "news_2019", "news_2020", "news_thinktank"]
 # Tags that name no subject.

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from subtone_schemas.tasks import TaskSettings
-from subtone_training.justification.job import Evaluation, read_marked
-from subtone_workers.archive.store import Archive
+from subtone_training.evaluation.pairs import Evaluation, read_marked
+from subtone_workers.runtime.archive.store import Archive
 
 
 def main(data: Path) -> None:

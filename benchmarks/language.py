@@ -8,7 +8,7 @@ from typing import Any
 
 from subtone_schemas.events import Question
 from subtone_schemas.manifest import Reading
-from subtone_workers.text.batch import Batch, blocks
+from subtone_workers.core.text.batch import Batch, blocks
 
 
 def _read(data: Path, pattern: str) -> list[dict[str, Any]]:

@@ -9,11 +9,11 @@ import torch
 from torch import nn
 
 from subtone_schemas.manifest import Reading, Window
-from subtone_training.dataset import Dataset
-from subtone_training.networks.classifier import Classifier, Embedding, LstmStack
-from subtone_training.networks.export import export
-from subtone_training.networks.sequences import common_words
-from subtone_training.workbench import Servable
+from subtone_training.data.dataset import Dataset
+from subtone_training.recipes.networks.classifier import Classifier, Embedding, LstmStack
+from subtone_training.recipes.networks.export import export
+from subtone_training.recipes.networks.sequences import common_words
+from subtone_training.recipes.workbench import Servable
 
 PEERS = Path(__file__).with_name("peers")
 

@@ -17,18 +17,18 @@ from sklearn.metrics import f1_score
 from benchmarks.peer_models import run_fasttext, train_fasttext, write_examples
 from subtone_schemas.events import Event
 from subtone_schemas.tasks import TaskSettings
-from subtone_training.dataset import Dataset
-from subtone_training.evaluation import examples_for, score_model, served_scores
-from subtone_training.methods.baselines import BASELINES
-from subtone_training.pipeline import Training
-from subtone_training.scoring import Floats, measure
-from subtone_training.sources import read_examples, read_with_fields, sample
-from subtone_training.starters import public_dataset, public_events, starter_settings
-from subtone_training.workbench import Workbench
-from subtone_workers.labeling.labeler import score
-from subtone_workers.labeling.model import Model
-from subtone_workers.models.bundle import Bundle
-from subtone_workers.models.store import STARTERS
+from subtone_training.data.dataset import Dataset
+from subtone_training.data.sources import read_examples, read_with_fields, sample
+from subtone_training.evaluation.metrics import Floats, measure
+from subtone_training.evaluation.served import examples_for, score_model, served_scores
+from subtone_training.papers.baselines import BASELINES
+from subtone_training.recipes.workbench import Workbench
+from subtone_training.release.pipeline import Training
+from subtone_training.release.starters import public_dataset, public_events, starter_settings
+from subtone_workers.core.bundle import Bundle
+from subtone_workers.core.labeling import score
+from subtone_workers.core.runners.classifier import Model
+from subtone_workers.runtime.models.store import STARTERS
 
 Options = dict[str, Any]
 _FIRST_PAPER = [{"recipe": name} for name in ("logistic", "svm", "bayes", "forest", "tree")]

@@ -22,7 +22,7 @@ from benchmarks.peer_models import PEERS, run_fasttext, train_fasttext, write_li
 from benchmarks.rig import SUBTONE, Process, Rig, wait_for
 from deploy.kafka.broker import LocalKafka
 from subtone_schemas.events import Kind
-from subtone_training.starters import public_dataset
+from subtone_training.release.starters import public_dataset
 from subtone_workers import Labeler
 
 _LATENCY_SECONDS = 6

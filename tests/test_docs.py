@@ -13,12 +13,12 @@ import pytest
 
 from benchmarks.programs import ask
 from benchmarks.rig import wait_for
-from subtone_schemas.order import Position
+from subtone_schemas.position import Position
 from subtone_schemas.settings import Settings
-from subtone_workers.archive import tables
-from subtone_workers.archive.store import Archive
-from subtone_workers.inputs.decoder import EventDecoder
-from subtone_workers.inputs.files import read_events
+from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.runtime.archive import tables
+from subtone_workers.runtime.archive.store import Archive
+from subtone_workers.runtime.files.reading import read_events
 from tests.support.cli import write_lines
 from tests.support.texts import marked_post, records
 

@@ -13,10 +13,10 @@ from benchmarks.programs import add_documents, ask
 from benchmarks.rig import wait_for
 from subtone_schemas.settings import Settings
 from subtone_workers import Labeler
-from subtone_workers.archive import upkeep
-from subtone_workers.archive.store import Archive
 from subtone_workers.cli.archive import export
-from subtone_workers.models.store import ModelStore
+from subtone_workers.runtime.archive import upkeep
+from subtone_workers.runtime.archive.store import Archive
+from subtone_workers.runtime.models.store import ModelStore
 from tests.support.archives import add, titles
 from tests.support.cli import json_lines
 from tests.support.labels import keyed, labeled

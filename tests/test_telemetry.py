@@ -18,7 +18,7 @@ sys.addaudithook(spy)
 
 @pytest.mark.parametrize(
     ("module", "library"),
-    [("subtone_workers.api", "onnxruntime"), ("subtone_training.methods.encoder", "huggingface_hub")],
+    [("subtone_workers.api", "onnxruntime"), ("subtone_training.recipes.encoder", "huggingface_hub")],
 )
 def test_telemetry_is_off_before_its_library_is_imported(module, library):
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}

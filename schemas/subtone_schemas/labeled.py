@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from subtone_schemas.events import Kind, Span
-from subtone_schemas.order import NOWHERE, UNKNOWN_TOPIC, Position
+from subtone_schemas.position import NOWHERE, UNKNOWN_TOPIC, Position
 
 Abstention = Literal["uncertain", "off_topic", "not_english", "too_short"]
 Origin = Literal["live", "backfill"]

@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 from subtone_schemas.connection import KafkaSettings, RegistrySettings, Section
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import EVENT_TYPES, Kind
-from subtone_schemas.readers import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
+from subtone_schemas.features import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
 from subtone_schemas.tasks import TaskSettings
 
 CONFIG_VARIABLE = "SUBTONE_CONFIG"

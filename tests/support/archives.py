@@ -3,8 +3,8 @@ import time
 import pyarrow.parquet as pq
 
 from subtone_schemas.events import Feedback, Question
-from subtone_schemas.order import Position
-from subtone_workers.archive import tables
+from subtone_schemas.position import Position
+from subtone_workers.runtime.archive import tables
 
 DAY = 86_400_000
 NOW = time.time_ns() // 10**6

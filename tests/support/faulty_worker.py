@@ -8,9 +8,9 @@ from aiokafka import AIOKafkaClient
 from aiokafka.protocol.commit import OffsetFetchRequest
 
 from subtone_workers.cli.main import main
-from subtone_workers.labeling import labeler
-from subtone_workers.streaming import faust_overrides
-from subtone_workers.streaming.worker import Worker
+from subtone_workers.core import labeling as labeler
+from subtone_workers.roles.label.role import Worker
+from subtone_workers.runtime.kafka import faust_overrides
 
 FAULT = os.environ.get("FAULT")
 process, score = Worker.process, labeler.score

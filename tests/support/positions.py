@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from subtone_schemas.order import NO_PARTITION, Position
+from subtone_schemas.position import NO_PARTITION, Position
 
 HOUR = 3_600_000
 

@@ -3,7 +3,7 @@
 import random
 
 from subtone_schemas.events import Article, Question
-from subtone_training.dataset import Dataset
+from subtone_training.data.dataset import Dataset
 
 FILLER = "the of and to in that it was for with they have this from by about after more when there".split()
 TOPICS = {

@@ -19,10 +19,10 @@ from subtone_workers.cli.options import (
     printable,
     settings_with,
 )
-from subtone_workers.extras import needing_extra
+from subtone_workers.core.extras import needing_extra
 
 if TYPE_CHECKING:
-    from subtone_training.job import Job
+    from subtone_training.release.job import Job
 
 TaskKind = Annotated[KindName | None, typer.Option(help="What the records are. Needed for a new task.")]
 Recipe = Annotated[
@@ -47,7 +47,7 @@ def add_commands(app: typer.Typer) -> None:
 def _job(task: str, overrides: list[str] | None, **flags: Any) -> "Job":
     import tomllib
 
-    from subtone_workers.models.store import check_name
+    from subtone_workers.runtime.models.store import check_name
 
     chosen = {name: value for name, value in flags.items() if value}
     for override in overrides or ():
@@ -58,7 +58,7 @@ def _job(task: str, overrides: list[str] | None, **flags: Any) -> "Job":
             chosen[name] = value
     settings = settings_with(tasks={check_name(task): chosen})
     with needing_extra("train"):
-        from subtone_training.job import Job
+        from subtone_training.release.job import Job
     return Job(task, settings, chosen)
 
 
@@ -164,9 +164,9 @@ def rebuild(
     The exit status is 0 whether the gate promotes or refuses.
     """
     settings = _job(task, overrides, kind=kind, teacher=teacher, device=device).settings
-    from subtone_training import periodic
-    from subtone_training.rebuild import Outcome
-    from subtone_training.rebuild import rebuild as rebuild_once
+    from subtone_training.release import periodic
+    from subtone_training.release.rebuild import Outcome
+    from subtone_training.release.rebuild import rebuild as rebuild_once
 
     def run() -> Outcome:
         outcome, message = rebuild_once(task, settings, base or [])

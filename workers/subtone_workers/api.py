@@ -10,14 +10,14 @@ from subtone_schemas.events import KINDS, Kind
 from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.settings import Settings, load_settings
 from subtone_schemas.tasks import CHANGE
-from subtone_workers.change.task import Change
-from subtone_workers.inputs.dates import now
-from subtone_workers.inputs.decoder import Decoded, EventDecoder
-from subtone_workers.inputs.files import read_batches
-from subtone_workers.labeling.labeler import in_place, label_events
-from subtone_workers.models.serving import live_models
-from subtone_workers.models.store import ModelStore
-from subtone_workers.progress import progress_of
+from subtone_workers.core.decoding.dates import now
+from subtone_workers.core.decoding.decoder import Decoded, EventDecoder
+from subtone_workers.core.labeling import in_place, label_events
+from subtone_workers.core.runners.change.runner import Change
+from subtone_workers.runtime.files.reading import read_batches
+from subtone_workers.runtime.models.serving import live_models
+from subtone_workers.runtime.models.store import ModelStore
+from subtone_workers.runtime.progress import progress_of
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from subtone_workers.demo.run import SAMPLES
+from subtone_workers.tools.demo.run import SAMPLES
 from tests.support.cli import json_lines, subtone, write_lines
 
 ROOT = Path(__file__).parents[3]

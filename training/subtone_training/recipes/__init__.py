@@ -1,1 +1,1 @@
-"""Ways to train a model that can be served as it is."""
+"""The ways to train the models that we serve."""

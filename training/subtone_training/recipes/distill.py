@@ -14,15 +14,15 @@ from torch import Tensor, nn
 
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Window
-from subtone_training.dataset import Dataset, Rows
-from subtone_training.methods.linear import fit_linear
-from subtone_training.methods.teacher import has_long_texts
-from subtone_training.networks.classifier import Classifier, Embedding, LstmStack
-from subtone_training.networks.loop import epochs_of, optimize
-from subtone_training.networks.sequences import Sequences, common_words
-from subtone_training.terms import LinearPath, Matrix, TfIdf, term_matrix
-from subtone_training.workbench import Scorer, Servable, Workbench
-from subtone_workers.text.vocabulary import Vocabulary
+from subtone_training.data.dataset import Dataset, Rows
+from subtone_training.data.terms import LinearPath, Matrix, TfIdf, term_matrix
+from subtone_training.recipes.linear import fit_linear
+from subtone_training.recipes.networks.classifier import Classifier, Embedding, LstmStack
+from subtone_training.recipes.networks.loop import epochs_of, optimize
+from subtone_training.recipes.networks.sequences import Sequences, common_words
+from subtone_training.recipes.teacher import has_long_texts
+from subtone_training.recipes.workbench import Scorer, Servable, Workbench
+from subtone_workers.core.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 _VOCABULARY_SIZE = 40_000

@@ -16,7 +16,7 @@ from subtone_workers.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from subtone_workers.archive.store import Archive
+    from subtone_workers.runtime.archive.store import Archive
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -42,8 +42,8 @@ def archive(
     if context.invoked_subcommand:
         return
     from subtone_schemas.events import KINDS
-    from subtone_workers.archive.role import Archiver
-    from subtone_workers.streaming.loop import run_role
+    from subtone_workers.roles.archive.role import Archiver
+    from subtone_workers.runtime.loop.batch_loop import run_role
 
     settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
     if unknown := set(kinds or ()) - set(KINDS):
@@ -52,7 +52,7 @@ def archive(
 
 
 def _archive() -> "Archive":
-    from subtone_workers.archive.store import Archive
+    from subtone_workers.runtime.archive.store import Archive
 
     return Archive(settings_with().archive_location)
 
@@ -62,8 +62,8 @@ def export(
     kind: Annotated[KindName, typer.Option(help="The kind of raw or labeled events.")] = "article",
 ) -> None:
     """Print the latest version of each record, as JSON Lines."""
-    from subtone_workers.archive import tables
-    from subtone_workers.archive.feedback import read_feedback, task_kinds
+    from subtone_workers.runtime.archive import tables
+    from subtone_workers.runtime.archive.feedback import read_feedback, task_kinds
 
     chosen = {"raw": tables.raw(kind), "labeled": tables.labeled(kind), "feedback": tables.FEEDBACK}[table]
     archive = _archive()
@@ -79,8 +79,8 @@ def export(
 
 def compact() -> None:
     """Merge small files, apply retention and finish erasures. A running archiver does this by itself."""
-    from subtone_workers.archive.feedback import task_kinds
-    from subtone_workers.archive.upkeep import tidy
+    from subtone_workers.runtime.archive.feedback import task_kinds
+    from subtone_workers.runtime.archive.upkeep import tidy
 
     settings = settings_with()
     print(tidy(_archive(), settings.retention_days, task_kinds=task_kinds(settings)).capitalize())
@@ -88,8 +88,8 @@ def compact() -> None:
 
 def forget(ids: Annotated[list[str], typer.Argument(metavar="ID")], kind: Kind) -> None:
     """Erase records from the archive and all later training."""
-    from subtone_workers.archive import upkeep
-    from subtone_workers.archive.feedback import task_kinds
+    from subtone_workers.runtime.archive import upkeep
+    from subtone_workers.runtime.archive.feedback import task_kinds
 
     archive = _archive()
     removed = upkeep.forget(archive, kind, ids, task_kinds(settings_with()))

@@ -11,7 +11,7 @@ from subtone_workers.cli.options import AsJson, BadRecords, print_json, print_ta
 if TYPE_CHECKING:
     from subtone_schemas.events import Article
     from subtone_schemas.settings import Settings
-    from subtone_workers.experts.library import Library
+    from subtone_workers.tools.experts.library import Library
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -33,7 +33,7 @@ def experts(
     The first query fits a topic model, which takes minutes. Later ones use that fit.
     """
     from subtone_schemas.errors import SubtoneError
-    from subtone_workers.experts.ranking import rank
+    from subtone_workers.tools.experts.ranking import rank
 
     with BadRecords() as bad:
         library, erased = _open(files or [], settings_with(), bad, refit)
@@ -61,10 +61,10 @@ def experts(
 def _open(files: list[Path], settings: "Settings", bad: BadRecords, refit: bool) -> tuple["Library", set[str]]:
     """Return the fit, and the ids that were erased since."""
     from subtone_schemas.events import Article
-    from subtone_workers.experts.library import open_library
-    from subtone_workers.inputs.decoder import EventDecoder
-    from subtone_workers.inputs.files import read_events
-    from subtone_workers.storage import Folder
+    from subtone_workers.core.decoding.decoder import EventDecoder
+    from subtone_workers.runtime.files.reading import read_events
+    from subtone_workers.runtime.storage import Folder
+    from subtone_workers.tools.experts.library import open_library
 
     mapping = settings.input.get("article")
 
@@ -80,7 +80,7 @@ def _open(files: list[Path], settings: "Settings", bad: BadRecords, refit: bool)
         stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
         source = [stamps, mapping and mapping.fields]
         return open_library(Folder(str(settings.home / "cache")), source, in_files, settings, refit=refit), set()
-    from subtone_workers.archive.store import Archive
+    from subtone_workers.runtime.archive.store import Archive
 
     archive = Archive(settings.archive_location)
     articles = (each for each in archive.events("article") if isinstance(each, Article))

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from subtone_workers.cli.options import AsJson, BadRecords, File, Kind, Tasks, print_json, printable, settings_with
-from subtone_workers.progress import progress_of
-from subtone_workers.tuning import tune_for_batches
+from subtone_workers.runtime.progress import progress_of
+from subtone_workers.runtime.tuning import tune_for_batches
 
 if TYPE_CHECKING:
-    from subtone_workers.labeling.explain import Explanation
+    from subtone_workers.core.runners.explain import Explanation
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -49,9 +49,9 @@ def explain(
     """Show the sentences and words that drove each score."""
     from subtone_schemas.errors import BadRecordError, SubtoneError
     from subtone_workers.api import Labeler
-    from subtone_workers.inputs.decoder import EventDecoder
-    from subtone_workers.inputs.files import read_events
-    from subtone_workers.labeling.explain import explain as explain_event
+    from subtone_workers.core.decoding.decoder import EventDecoder
+    from subtone_workers.core.runners.explain import explain as explain_event
+    from subtone_workers.runtime.files.reading import read_events
 
     settings = settings_with()
     models = Labeler(kind, tasks, settings=settings).models
@@ -77,7 +77,7 @@ def _show(explanation: "Explanation") -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from subtone_workers.labeling.explain import WORD
+    from subtone_workers.core.runners.explain import WORD
 
     console, result, toward = Console(), explanation.result, explanation.toward
     verdict = f"{toward} {result.scores[toward]:.2f}" if result.scores and toward else "no score"

@@ -40,7 +40,7 @@ def topics(
     ] = None,
 ) -> None:
     """List Subtone's topics, and whether the cluster has them."""
-    from subtone_workers.cluster.admin import admin_client, create_missing, partition_counts
+    from subtone_workers.runtime.kafka.admin import admin_client, create_missing, partition_counts
 
     settings = settings_with(broker=broker)
     names = settings.topics.model_dump().values()
@@ -56,9 +56,9 @@ def topics(
 
 def publish(file: File, kind: Kind, broker: Broker = None) -> None:
     """Send a file's records to a raw topic, keyed by id."""
-    from subtone_workers.cluster.publish import records_of
-    from subtone_workers.cluster.publisher import publisher
-    from subtone_workers.inputs.decoder import EventDecoder
+    from subtone_workers.core.decoding.decoder import EventDecoder
+    from subtone_workers.runtime.kafka.publisher import publisher
+    from subtone_workers.tools.publish import records_of
 
     settings = settings_with(broker=broker)
     topic, count = settings.topics.raw(kind), 0
@@ -84,7 +84,7 @@ def tail(
     count: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
 ) -> None:
     """Print a topic's values, one a line. A tombstone prints as null."""
-    from subtone_workers.cluster.reading import reader
+    from subtone_workers.runtime.kafka.reading import reader
 
     with reader(settings_with(broker=broker), topic, from_end=follow and not from_start) as records:
         for record in islice(records.follow() if follow else records.until_now(), count):
@@ -100,8 +100,8 @@ def doctor(
 ) -> None:
     """Check models, DNS, TLS, login, topics and ACLs."""
     from subtone_schemas.events import KINDS
-    from subtone_workers.cluster.doctor import Finding, check_cluster, check_models, needs_of
-    from subtone_workers.streaming.role import default_group
+    from subtone_workers.runtime.loop.role import default_group
+    from subtone_workers.tools.doctor import Finding, check_cluster, check_models, needs_of
 
     settings = settings_with(broker=broker, group=group)
     findings: list[Finding] = []
@@ -126,7 +126,7 @@ def list_dead_letters(
     """Show each dead letter's position and reason; with --json, its value too."""
     import msgspec
 
-    from subtone_workers.cluster.replay import list_letters
+    from subtone_workers.tools.replay.letters import list_letters
 
     for letter, value in list_letters(settings_with(broker=broker), replayed_too=replayed_too):
         if as_json:
@@ -139,7 +139,7 @@ def list_dead_letters(
 
 def replay_dead_letters(broker: Broker = None) -> None:
     """Send the dead letters that were not yet replayed back to their topics."""
-    from subtone_workers.cluster.replay import replay
+    from subtone_workers.tools.replay.letters import replay
 
     outcomes = Counter(outcome for _, outcome in replay(settings_with(broker=broker)))
     print(f"Replayed {outcomes.pop('replayed', 0):,} records")

@@ -18,7 +18,7 @@ from subtone_workers.cli.options import (
     Tasks,
     settings_with,
 )
-from subtone_workers.progress import progress_of
+from subtone_workers.runtime.progress import progress_of
 
 _DEFAULT_PAGE = Path("subtone-report.html")
 
@@ -32,8 +32,8 @@ def monitor(
     broker: Broker = None, group: Group = None, metrics_port: MetricsPort = None, metrics_host: MetricsHost = None
 ) -> None:
     """Watch each outlet's scores for drift, until stopped."""
-    from subtone_workers.drift.monitor import Monitor
-    from subtone_workers.streaming.loop import run_role
+    from subtone_workers.roles.monitor.role import Monitor
+    from subtone_workers.runtime.loop.batch_loop import run_role
 
     settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
     run_role(Monitor(settings), settings)
@@ -53,7 +53,7 @@ def report(
     ] = None,
 ) -> None:
     """Rank outlets by their scores, and show their drift."""
-    from subtone_workers.report import figures, formats, page, sources
+    from subtone_workers.tools.report import figures, formats, page, sources
 
     settings, writers = settings_with(), {"html": page.as_html, "json": formats.as_json, "csv": formats.as_csv}
     write = writers.get(form or (output.suffix[1:].lower() if output else ""), page.as_html)
@@ -87,11 +87,11 @@ def index(
     metrics_host: MetricsHost = None,
 ) -> None:
     """Write labels into OpenSearch or Elasticsearch documents."""
-    from subtone_workers.extras import needing_extra
-    from subtone_workers.streaming.loop import run_role
+    from subtone_workers.core.extras import needing_extra
+    from subtone_workers.runtime.loop.batch_loop import run_role
 
     with needing_extra("index"):
-        from subtone_workers.index.role import Indexer
+        from subtone_workers.roles.index.role import Indexer
 
     flags = {key: value for key, value in {"name": name, "url": url, "create_missing": create_missing}.items() if value}
     settings = settings_with(
@@ -113,7 +113,7 @@ def backfill(
 
     If it is stopped, the same command goes on where it was.
     """
-    from subtone_workers.archive.backfill import Backfill
+    from subtone_workers.tools.backfill import Backfill
 
     settings = settings_with(broker=broker)
     job = Backfill(settings, kind, tasks, int(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0)

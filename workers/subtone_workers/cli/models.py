@@ -8,7 +8,7 @@ import typer
 from subtone_workers.cli.options import AsJson, Task, print_json, print_table, settings_with
 
 if TYPE_CHECKING:
-    from subtone_workers.models.store import Action, Entry, ModelStore
+    from subtone_workers.runtime.models.store import Action, Entry, ModelStore
 
 STARTER = "starter"
 Version = Annotated[str, typer.Argument(help=f"A version from `subtone models list`, or `{STARTER}`.")]
@@ -23,7 +23,7 @@ def add_commands(app: typer.Typer) -> None:
 
 
 def _store(task: str | None = None) -> "ModelStore":
-    from subtone_workers.models.store import ModelStore
+    from subtone_workers.runtime.models.store import ModelStore
 
     store = ModelStore(settings_with().model_store_location)
     if task:
@@ -34,7 +34,7 @@ def _store(task: str | None = None) -> "ModelStore":
 def list_models(as_json: AsJson = False) -> None:
     """Show every task's versions."""
     from subtone_schemas.errors import SubtoneError
-    from subtone_workers.models.store import starter_tasks
+    from subtone_workers.runtime.models.store import starter_tasks
 
     store, rows = _store(), []
     for task in store.tasks():
@@ -69,7 +69,7 @@ def history(task: Task, as_json: AsJson = False) -> None:
 
 def card(task: Task, version: Annotated[str | None, typer.Argument(help="Default: the live one.")] = None) -> None:
     """Print a model's card."""
-    from subtone_workers.models.bundle import CARD
+    from subtone_workers.core.bundle import CARD
 
     store = _store(task)
     print(store.bundle(task, None if version == STARTER else version or store.state(task).live).files[CARD].decode())
@@ -88,7 +88,7 @@ def shadow(version: Annotated[str, typer.Argument(help="A version, or `off`.")],
 def rollback(task: Task) -> None:
     """Go back to the model that was live before."""
     from subtone_schemas.errors import SubtoneError
-    from subtone_workers.models.serving import load_model
+    from subtone_workers.runtime.models.serving import load_model
 
     store = _store(task)
 
@@ -105,8 +105,8 @@ def rollback(task: Task) -> None:
 
 def add(folder: Annotated[Path, typer.Argument(help="A bundle's folder.")]) -> None:
     """Copy a bundle into the store, without making it live."""
-    from subtone_workers.models.bundle import Bundle
-    from subtone_workers.models.serving import open_model
+    from subtone_workers.core.bundle import Bundle
+    from subtone_workers.runtime.models.serving import open_model
 
     bundle = Bundle.read_folder(folder)
     manifest = open_model(bundle).manifest
@@ -116,7 +116,7 @@ def add(folder: Annotated[Path, typer.Argument(help="A bundle's folder.")]) -> N
 
 def _switch(task: str, action: "Action", version: str | None) -> None:
     from subtone_schemas.errors import SubtoneError
-    from subtone_workers.models.serving import load_model
+    from subtone_workers.runtime.models.serving import load_model
 
     store = _store(task)
     if version and version not in store.versions(task):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def _task_names() -> list[str]:
-    from subtone_workers.models.store import ModelStore
+    from subtone_workers.runtime.models.store import ModelStore
 
     return [*ModelStore(settings_with().model_store_location).tasks(), "change"]
 

@@ -22,7 +22,7 @@ def demo(
     report: Annotated[Path, typer.Option(help="Where to write the outlet report.")] = Path("subtone-demo.html"),
 ) -> None:
     """Stream samples through a broker and a real worker."""
-    from subtone_workers.demo.run import run_demo
+    from subtone_workers.tools.demo.run import run_demo
 
     if file and not kind:
         raise typer.BadParameter("say what the file holds, with --kind article, question or post")
@@ -38,12 +38,12 @@ def worker(
 ) -> None:
     """Label events from Kafka until stopped."""
     from subtone_schemas.tasks import CHANGE
-    from subtone_workers.streaming.loop import run_role
-    from subtone_workers.streaming.worker import Worker
+    from subtone_workers.roles.label.role import Worker
+    from subtone_workers.runtime.loop.batch_loop import run_role
 
     settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
     if set(tasks or ()) == {CHANGE}:
-        from subtone_workers.change.role import ChangeWorker
+        from subtone_workers.roles.label.stateful import ChangeWorker
 
         run_role(ChangeWorker(settings), settings)
     else:

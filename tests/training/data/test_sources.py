@@ -1,0 +1,48 @@
+import json
+
+import pytest
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.settings import InputSettings
+from subtone_training.data.sources import read_examples
+
+CHOICE = {"result": [{"value": {"choices": ["sport"]}}]}
+
+
+def read(path, content, mapping=None):
+    path.write_text(content)
+    return [(event.body, label) for event, label in read_examples([path], "article", mapping, {})[0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("prodigy.jsonl", json.dumps({"text": "A goal", "accept": ["sport"], "answer": "accept"})),
+        ("studio.json", json.dumps([{"id": 1, "data": {"text": "A goal"}, "annotations": [CHOICE]}])),
+        ("doccano.jsonl", json.dumps({"id": 1, "text": "A goal", "label": ["sport"]})),
+        ("doccano.jsonl", json.dumps({"id": 1, "data": "A goal", "label": ["sport"]})),
+        ("doccano.csv", "id,data,label\n1,A goal,sport"),
+        ("plain.csv", "Text,label\nA goal,sport"),
+        ("ours.csv", "text,body,label\nA note,A goal,sport"),
+    ],
+)
+def test_an_annotation_tools_export_needs_no_mapping(tmp_path, name, content):
+    assert read(tmp_path / name, content) == [("A goal", "sport")]
+
+
+def test_the_users_mapping_wins_over_a_text_column(tmp_path):
+    mapping = InputSettings(fields={"body": "story"})
+    assert read(tmp_path / "a.csv", "text,story,label\nA note,A goal,sport", mapping) == [("A goal", "sport")]
+
+
+def test_a_file_of_bad_records_names_the_commonest_cause(tmp_path, caplog):
+    lines = ["{broken}"] + [json.dumps({"words": "A goal", "label": "sport"})] * 30
+    with pytest.raises(SubtoneError, match="none of its 31 records can be read; in 30 of them: no text in `title`"):
+        read(tmp_path / "a.jsonl", "\n".join(lines))
+    assert caplog.text.count("is left out") == 5
+
+
+def test_bad_records_beyond_a_few_are_counted(tmp_path, caplog):
+    lines = [json.dumps({"body": "A goal", "label": "sport"})] + ["{broken}"] * 30
+    assert read(tmp_path / "a.jsonl", "\n".join(lines)) == [("A goal", "sport")]
+    assert "30 records in all are left out" in caplog.text

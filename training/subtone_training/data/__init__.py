@@ -1,0 +1,1 @@
+"""Training examples: how they are read, cleaned, weighted and put in folds."""

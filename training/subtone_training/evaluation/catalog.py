@@ -1,0 +1,41 @@
+"""Every method, by the name that `--recipe` takes."""
+
+from collections.abc import Callable
+
+from subtone_schemas.errors import SubtoneError
+from subtone_training.data.dataset import Dataset
+from subtone_training.papers.baselines import BASELINES
+from subtone_training.papers.cotraining import fit_cotraining, fit_two_views
+from subtone_training.papers.paper_lstm import fit_paper_lstm
+from subtone_training.papers.ulmfit import fit_ulmfit
+from subtone_training.recipes.distill import distill, linear_only
+from subtone_training.recipes.linear import fit_linear
+from subtone_training.recipes.teacher import fit_teacher
+from subtone_training.recipes.workbench import Scorer, Servable, Workbench
+
+Recipe = Callable[[Dataset, Workbench], Servable]
+Method = Callable[[Dataset, Workbench], Scorer]
+
+
+def _distill_default_teacher(data: Dataset, bench: Workbench) -> Servable:
+    # A teacher that is only linear needs no imitation: the student takes it as it is.
+    linear = None if bench.encoder else fit_linear(data, bench.reading, contrast=data.follows_outlets)
+    return distill(fit_teacher(data, bench), data, bench, linear)
+
+
+RECIPES: dict[str, Recipe] = {
+    "distill": _distill_default_teacher,
+    "linear": linear_only,
+    "paper-lstm": fit_paper_lstm,
+    "ulmfit": fit_ulmfit,
+}
+METHODS: dict[str, Method] = {"teacher": fit_teacher, "cocqa": fit_cotraining, "two-views": fit_two_views, **BASELINES}
+"""These cannot be served. `evaluate` scores them as they are, and `train` distills them into a student."""
+
+
+def find_recipe(name: str) -> Recipe:
+    if name in METHODS:
+        return lambda data, bench: distill(METHODS[name](data, bench), data, bench)
+    if name not in RECIPES:
+        raise SubtoneError(f"there is no recipe {name!r}; the recipes are {', '.join([*RECIPES, *METHODS])}")
+    return RECIPES[name]

@@ -1,1 +1,0 @@
-"""Training and evaluation of the `pairs` runner, and the pipeline of Biran and Rambow 2011."""

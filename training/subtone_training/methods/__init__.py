@@ -1,1 +1,0 @@
-"""Classifiers that are measured beside ours, or that teach a student."""

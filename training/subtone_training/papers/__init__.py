@@ -1,0 +1,1 @@
+"""Published methods and baselines, which our recipes are measured against."""

@@ -1,0 +1,1 @@
+"""The pipeline of Biran and Rambow 2011."""

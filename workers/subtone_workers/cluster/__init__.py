@@ -1,1 +1,0 @@
-"""Talking to a Kafka cluster outside the agents: topics, publishing, reading and diagnosis."""

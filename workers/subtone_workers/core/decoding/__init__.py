@@ -1,0 +1,1 @@
+"""From one record, as users send it, to an event."""

@@ -1,0 +1,1 @@
+"""Kafka records as values: their order, their tombstones and their dead letters."""

@@ -1,1 +1,0 @@
-"""From bytes, rows and files as users send them to events."""

@@ -1,1 +1,0 @@
-"""From events to labels. Nothing here does I/O."""

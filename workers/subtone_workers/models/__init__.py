@@ -1,1 +1,0 @@
-"""Model bundles and the store that holds them."""

@@ -1,0 +1,1 @@
+"""What keeps running. Each role is a consumer group, and none imports another."""

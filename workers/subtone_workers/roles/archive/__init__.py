@@ -1,0 +1,1 @@
+"""`subtone archive`: events, labels and feedback in, Parquet out."""

@@ -1,0 +1,64 @@
+"""Tells from an index's mapping and settings whether a write to it could damage a document."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from subtone_schemas.features import Versioning
+
+_OWN_INDEX = "Reindex with a whole `_source`, or give the labels an index of their own with --create-missing"
+_GO_INTERNAL = 'or, if you give your documents no external versions, set [index] versioning = "internal"'
+_SECONDS = {"nanos": 1e-9, "micros": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_LEAST_MEMORY_OF_DELETES = 10
+
+
+class Index(NamedTuple):
+    """A concrete index. Its settings are flat."""
+
+    name: str
+    mapping: Mapping[str, Any]
+    settings: Mapping[str, Any]
+
+    @property
+    def has_final_pipeline(self) -> bool:
+        return self.settings.get("index.final_pipeline", "_none") not in ("_none", "", None)
+
+
+def hazard(index: Index, versioning: Versioning) -> str | None:
+    """Return the cause and the remedy, or None if the index is safe to write to."""
+    if loss := _loss_from_source(index):
+        # Any update, also a partial one, indexes the whole document anew from its source.
+        return f"{loss}, so any update would drop what is only indexed or stored. {_OWN_INDEX}"
+    if index.mapping.get("_routing", {}).get("required"):
+        return "it requires `_routing`, and events name only ids. Use an index that routes documents by id"
+    if versioning == "internal":
+        return None
+    if index.has_final_pipeline:
+        cause = "its `index.final_pipeline` would run again on each document that gets a label"
+        return f"{cause}. Make that its `index.default_pipeline`, {_GO_INTERNAL}"
+    if _seconds(index.settings.get("index.gc_deletes", "60s")) < _LEAST_MEMORY_OF_DELETES:
+        cause = "its `index.gc_deletes` is so short that a label could bring back a deleted document"
+        return f"{cause}. Raise that to {_LEAST_MEMORY_OF_DELETES}s, {_GO_INTERNAL}"
+    return None
+
+
+def _loss_from_source(index: Index) -> str | None:
+    source = index.mapping.get("_source", {})
+    mode = str(source.get("mode") or index.settings.get("index.mapping.source.mode", "")).lower()
+    if source.get("enabled") is False or mode == "disabled":
+        return "it has `_source` disabled"
+    for name in ("excludes", "includes"):
+        if source.get(name):
+            return f"its mapping has `_source.{name}`"
+    # These rebuild the source from indexed values, which rounds dates and points and has no place for `version`.
+    if index.settings.get("index.derived_source.enabled") == "true":
+        return "its `_source` is derived (`index.derived_source.enabled`)"
+    if mode == "synthetic":
+        return "its `_source` is synthetic"
+    return None
+
+
+def _seconds(duration: str) -> float:
+    """A duration without a unit is 0 or -1."""
+    found = re.fullmatch(r"(\d+)\s*([a-z]+)", duration.strip().lower())
+    return int(found[1]) * _SECONDS.get(found[2], 1) if found else 0

@@ -1,0 +1,1 @@
+"""`subtone worker`: raw events in, labeled events out."""

@@ -1,0 +1,1 @@
+"""`subtone monitor`: labeled articles in, drift alerts and metrics out."""

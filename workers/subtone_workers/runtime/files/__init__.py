@@ -1,0 +1,1 @@
+"""Reads the records of users' files, in each format."""

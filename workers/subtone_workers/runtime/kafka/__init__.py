@@ -1,0 +1,1 @@
+"""Kafka's clients, and our overrides of Faust and aiokafka."""

@@ -1,0 +1,56 @@
+"""Topics and lag."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.errors import KafkaError, TopicAuthorizationFailedError, for_code
+
+from subtone_schemas.settings import Settings, Topics
+from subtone_workers.runtime.kafka.clients import blocking_connection, kafka_trouble
+
+STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24), "min.cleanable.dirty.ratio": "0.1"}
+"""Old snapshots must never expire, and must be cleaned soon, since a process reads all that is left."""
+
+
+@contextmanager
+def explaining_errors(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except KafkaError as error:
+        raise kafka_trouble(settings, error) from None
+
+
+@contextmanager
+def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
+    with explaining_errors(settings), closing(KafkaAdminClient(**blocking_connection(settings))) as admin:
+        yield admin
+
+
+def partition_counts(admin: KafkaAdminClient, topics: Iterable[str]) -> dict[str, int | None]:
+    """Return each topic's partitions: zero if it is missing, and None if we may not ask."""
+    return {
+        topic["name"]: None
+        if for_code(topic["error_code"]) is TopicAuthorizationFailedError
+        else len(topic["partitions"])
+        for topic in admin.describe_topics(list(topics))
+    }
+
+
+def cleanup_policy(admin: KafkaAdminClient, topic: str) -> str | None:
+    """Return None if we may not ask."""
+    resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
+    with suppress(TopicAuthorizationFailedError, KeyError):
+        return str(admin.describe_configs([resource], config_filter="all")["topic"][topic]["cleanup.policy"]["value"])
+    return None
+
+
+def create_missing(
+    admin: KafkaAdminClient, topics: Topics, names: Iterable[str], partitions: int, replication: int | None
+) -> None:
+    """With no `replication`, the broker's default holds."""
+    options = {"num_partitions": partitions, "replication_factor": replication or -1}
+    missing = [name for name, count in partition_counts(admin, names).items() if not count]
+    if wanted := {name: options | {"configs": STATE_CONFIG if name == topics.state else {}} for name in missing}:
+        admin.create_topics(wanted, wait_for_metadata=True)

@@ -1,0 +1,52 @@
+"""What a role gives the batch loop, and what it gets from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+
+from subtone_schemas.settings import Settings
+from subtone_workers.core.records.record import Partition, Record
+from subtone_workers.runtime.loop.floods import FloodGuard
+from subtone_workers.runtime.loop.outbox import Outbox
+from subtone_workers.runtime.metrics import new_registry
+
+
+def default_group(role: str, *work: str) -> str:
+    """Processes that do different work get different groups, so they never split a topic between them."""
+    return ".".join([f"subtone-{role}", *work])
+
+
+class Role(ABC):
+    """The work of one consumer group. The loop never runs two of these methods at once."""
+
+    most_records = 8192
+
+    def __init__(self, settings: Settings, group: str, inputs: Sequence[str], destination: str) -> None:
+        """`group` is the default one. `destination` names where the results go, which tells deployments apart."""
+        self.group = settings.group or group
+        self.inputs = inputs
+        self.destination = destination
+        self.registry = new_registry()
+        self.flood_guard = FloodGuard(settings.flood_limit)
+
+    @abstractmethod
+    async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
+        """Handle records of one topic, in order per partition. Raising ends the process, and they are read again.
+
+        Call `flood_guard.check` once the bad records are known, before anything is published or kept.
+        """
+
+    def start(self) -> None:  # noqa: B027
+        """Begin any work that runs beside the loop."""
+
+    async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
+        """Say whether all that was processed is durable, so that its offsets may be committed.
+
+        A role that holds records back must finish them when `final` is set: its partitions are about to move.
+        """
+        return True
+
+    async def assign(self, partitions: Collection[Partition]) -> None:  # noqa: B027
+        """Take over these partitions, and no others."""
+
+    def caught_up(self, partitions: Collection[Partition], at: float) -> None:  # noqa: B027
+        """Learn that all that these partitions held at this time has been read. This may come during `process`."""

@@ -1,0 +1,1 @@
+"""The model store, and the loading of its models."""

@@ -1,0 +1,1 @@
+"""State that a role keeps in Kafka, by partition or by key."""

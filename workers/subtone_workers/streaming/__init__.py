@@ -1,1 +1,0 @@
-"""The Faust agents and the batch loop that they share."""
