@@ -7,6 +7,7 @@ from hypothesis import settings
 from benchmarks.programs import conda_prefix, opensearch_server, tagger_folder
 from benchmarks.rig import Rig
 from deploy.kafka.broker import LocalKafka, missing_tools
+from tests.support.memory_rig import MemoryRig
 from tests.support.servers import require, s3_server
 
 # No test may look for credentials at a cloud's metadata address.
@@ -24,6 +25,12 @@ def _own_home(tmp_path, monkeypatch):
     # Several test processes share the cores.
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def memory():
+    with MemoryRig() as rig:
+        yield rig
 
 
 @pytest.fixture(scope="session")

@@ -14,32 +14,36 @@ from subtone_schemas.errors import SubtoneError
 
 log = logging.getLogger(__name__)
 DEFAULT_PORT = 9464
+_ANY_FREE_PORT = 0
 _STALLS_BEFORE_GIVING_UP = 10
 
 
 class Health:
-    """Progress is a finished chunk, the broker's word that nothing is left, or a retry of a service that is away."""
+    """Progress is a finished fetch, the broker's word that nothing is left, or a retry of a service that is away."""
 
     def __init__(self, stall_seconds: float) -> None:
-        self._stall_seconds = stall_seconds
+        self.stall_seconds = stall_seconds
         self._progress_at = time.monotonic()
-        self.joined = self._waiting = False
+        self._waiting = False
+        self.joined = False
 
     def note_progress(self, *, waiting: bool = False) -> None:
-        self._progress_at, self._waiting = time.monotonic(), waiting
+        """`waiting` says that a service is away: the process is alive, but not ready."""
+        self._progress_at = time.monotonic()
+        self._waiting = waiting
 
     @property
     def stalled_for(self) -> float:
         return time.monotonic() - self._progress_at
 
     def is_alive(self) -> bool:
-        return self.stalled_for < self._stall_seconds
+        return self.stalled_for < self.stall_seconds
 
     def is_ready(self) -> bool:
         return self.joined and not self._waiting and self.is_alive()
 
     def is_hopeless(self) -> bool:
-        return self.stalled_for > self._stall_seconds * _STALLS_BEFORE_GIVING_UP
+        return self.stalled_for > self.stall_seconds * _STALLS_BEFORE_GIVING_UP
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -57,11 +61,12 @@ def serve_http(host: str, port: int | None, registry: CollectorRegistry, checks:
         path = request["PATH_INFO"]
         if path == "/metrics":
             return list(metrics(request, start))
-        status = "404 Not Found" if path not in checks else "200 OK" if checks[path]() else "503 Service Unavailable"
+        status = _status_of(checks.get(path))
         start(status, [("Content-Type", "text/plain")])
         return [f"{status}\n".encode()]
 
-    for candidate in (DEFAULT_PORT, 0) if port is None else (port,):
+    candidates = [DEFAULT_PORT, _ANY_FREE_PORT] if port is None else [port]
+    for candidate in candidates:
         try:
             server = make_server(host, candidate, respond, ThreadingWSGIServer, _QuietHandler)
         except OSError as error:
@@ -71,3 +76,11 @@ def serve_http(host: str, port: int | None, registry: CollectorRegistry, checks:
         log.info("Metrics on http://%s:%d/metrics", host, server.server_port)
         return
     raise SubtoneError(f"cannot serve metrics on {host}:{port}: {problem}")
+
+
+def _status_of(check: Callable[[], bool] | None) -> str:
+    if check is None:
+        return "404 Not Found"
+    if check():
+        return "200 OK"
+    return "503 Service Unavailable"

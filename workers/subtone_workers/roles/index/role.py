@@ -60,7 +60,7 @@ class Indexer(Role):
         self._waiting.assign(self.group, partitions)
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
-        held = await self._waiting.load()
+        held = await self._waiting.load(outbox)
         if are_too_many(self._waiting_jobs()):
             await self._retry(outbox)
             if are_too_many(self._waiting_jobs()):
@@ -82,7 +82,7 @@ class Indexer(Role):
 
     async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
         if not final:
-            await self._waiting.load()
+            await self._waiting.load(outbox)
             try:
                 await self._follow_ledger()
                 await self._retry(outbox)

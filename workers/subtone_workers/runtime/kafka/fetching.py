@@ -1,12 +1,11 @@
-"""The half of our Faust overrides that runs in the consumer's thread: it joins the group, and fetches chunks."""
+"""The half of our Faust overrides that runs in the consumer's thread: it joins the group, fetches and commits."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Set
 from typing import Any, Protocol
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import (
     CommitFailedError,
     IllegalStateError,
@@ -17,18 +16,18 @@ from aiokafka.errors import (
 )
 from faust.transport.drivers import aiokafka as driver
 
-from subtone_workers.core.records.record import Partition, Record
-from subtone_workers.runtime.kafka.aiokafka_overrides import fetch
-from subtone_workers.runtime.kafka.claims import Claim, holds_claim
+from subtone_workers.core.records.record import Partition
+from subtone_workers.runtime.broker import Fetch, OffsetOutOfRange, OffsetReset, Progress, TopicRecreated
+from subtone_workers.runtime.kafka.aiokafka_overrides import ExtendedConsumer, positions_of
+from subtone_workers.runtime.kafka.claims import Claims, GroupClaimedError, claim_group
 from subtone_workers.runtime.kafka.topic_ids import TopicIds
-from subtone_workers.runtime.loop.failure import is_passing, start_again
-from subtone_workers.runtime.loop.floods import FloodGuard
 
 log = logging.getLogger(__name__)
 FAUST_LOG = logging.getLogger("faust")
 
-_PREPARING_SECONDS = 10
-_PAUSE_SECONDS = 0.05
+_FETCH_WAIT_MS = 500
+_PREPARE_TIMEOUT_SECONDS = 10
+_RETRY_PAUSE_SECONDS = 0.05
 
 CONSUMER_OPTIONS = {
     "enable_auto_commit": False,
@@ -47,41 +46,16 @@ CONSUMER_OPTIONS = {
 }
 
 
-@dataclass
-class Chunk:
-    """All that one fetch returned. The agent sets `finished` once the records may be committed."""
-
-    records: Mapping[TopicPartition, list[Record]] = field(repr=False)
-    positions: dict[TopicPartition, int]
-    is_current: Callable[[], bool]
-    finished: asyncio.Event = field(default_factory=asyncio.Event)
-
-
-class Hooks(Protocol):
-    """What the consumer asks of the batch loop."""
-
-    flood_guard: FloodGuard
-
-    async def checkpoint(self, *, final: bool) -> bool: ...
-
-    async def assigned(self, partitions: set[TopicPartition]) -> None: ...
-
-    def offset_reset(self, partition: TopicPartition, wanted: int, first: int) -> None: ...
-
-    def topic_made_anew(self, partition: TopicPartition) -> None: ...
-
-
-class App(Protocol):
+class _App(Protocol):
     """What the thread asks of the Faust app."""
 
     conf: Any
-    claim: Claim
-    connection: dict[str, Any]
-    hooks: Hooks
+    claims: Claims
+    consumer_options: dict[str, Any]
 
 
 class FetchingThread(driver.AIOKafkaConsumerThread):
-    app: App  # type: ignore[assignment]
+    app: _App  # type: ignore[assignment]
     logger = FAUST_LOG
 
     def __post_init__(self) -> None:
@@ -90,108 +64,137 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         self._topic_ids = TopicIds()
         self._prepared_assignment: object = None
 
-    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+    def _create_worker_consumer(self, transport: Any) -> ExtendedConsumer:
         # Faust's own reads aborted transactions, and with SASL it drops the TLS context.
-        return AIOKafkaConsumer(group_id=self.app.conf.id, **CONSUMER_OPTIONS, **self.app.connection)
+        return ExtendedConsumer(group_id=self.app.conf.id, **CONSUMER_OPTIONS, **self.app.consumer_options)
 
-    async def fetch(self) -> Chunk:
-        while (assignment := self._assignment()) is None or assignment is not self._prepared_assignment:
-            await self._prepare(assignment)
-        await self._follow_topic_ids()
-        records = await self._read()
-        if self._assignment() is not assignment:
-            # The fetch spanned a rebalance, so its records are of an assignment that is not prepared.
-            self._seek({partition: share[0].offset for partition, share in records.items()})
-            return Chunk({}, {}, lambda: False)
-        # Nothing is awaited between a fetch and here, so these positions are just past its records. They are also
-        # past any transaction markers and compacted gaps that follow, so lag reaches zero.
-        states = {partition: assignment.state_value(partition) for partition in assignment.tps}
-        positions = {partition: state.position for partition, state in states.items() if state.has_valid_position}
-        return Chunk(records, positions, lambda: self._assignment() is assignment)
+    @property
+    def _kafka(self) -> ExtendedConsumer:
+        consumer: ExtendedConsumer = self._ensure_consumer()
+        return consumer
 
-    async def read_again(self, chunk: Chunk, offsets: Mapping[Partition, int]) -> None:
-        if chunk.is_current():
-            self._seek(offsets)
+    async def fetch(self) -> Fetch:
+        assignment = await self._wait_for_assignment()
 
-    def _assignment(self) -> Any:
-        """Return None during a rebalance."""
-        subscription = self._ensure_consumer()._subscription.subscription
-        if subscription is None or subscription._reassignment_in_progress:
-            return None
-        assignment = subscription.assignment
-        return assignment if assignment and assignment.active else None
+        def is_current() -> bool:
+            return self._kafka.stable_assignment() is assignment
 
-    async def _prepare(self, assignment: Any) -> None:
-        """Try to learn what must be known before an assignment is read."""
-        consumer = self._ensure_consumer()
-        if assignment is None:
-            await asyncio.sleep(_PAUSE_SECONDS)
-            return
+        resets = await self._rewind_recreated_topics()
+        records = {}
         try:
-            async with asyncio.timeout(_PREPARING_SECONDS):
-                if self.app.claim.is_checked and not await holds_claim(consumer, self.app.claim.text):
-                    await consumer._coordinator._maybe_leave_group()
-                    start_again("Another deployment has just claimed this group")
-                await self._topic_ids.ask(consumer._client, consumer.subscription())
-        except (TimeoutError, KafkaError) as error:
-            is_rebalancing = isinstance(error, CommitFailedError | IllegalStateError)
-            if not (is_rebalancing or is_passing(error)):
-                raise
-            await asyncio.sleep(_PAUSE_SECONDS)
-        else:
-            self._prepared_assignment = assignment
-
-    async def _read(self) -> dict[Partition, list[Record]]:
-        try:
-            return await fetch(self._ensure_consumer(), self._topic_ids.current, wait_ms=500)
+            records = await self._kafka.fetch_records(self._topic_ids.current, _FETCH_WAIT_MS)
         except NoOffsetForPartitionError as error:
             await self._rewind(error.args[0])
         except OffsetOutOfRangeError as error:
-            for partition, wanted in error.args[0].items():
-                self.app.hooks.offset_reset(partition, wanted, await self._rewind(partition))
-            # The topic may have been made anew, and its records must not pass for the old one's.
-            self._prepared_assignment = None
-        return {}
+            resets += await self._rewind_out_of_range(error.args[0])
+        if not is_current():
+            # The fetch spanned a rebalance, so its records are of an assignment that is not prepared.
+            self._seek({partition: fetched[0].offset for partition, fetched in records.items()})
+            return Fetch({}, {}, is_current, resets)
+        # Nothing is awaited between a fetch and here, so these positions are just past its records. They are also
+        # past any transaction markers and compacted gaps that follow, so lag reaches zero.
+        return Fetch(records, positions_of(assignment), is_current, resets)
 
-    async def _follow_topic_ids(self) -> None:
-        """Read a topic that was made anew from its start, even if it has already grown past our offsets."""
-        made_anew = self._topic_ids.update()
-        for partition in self._ensure_consumer().assignment() if made_anew else ():
-            if partition.topic in made_anew:
+    async def seek_if_current(self, fetch: Fetch, offsets: Mapping[Partition, int]) -> None:
+        if fetch.is_current():
+            self._seek(offsets)
+
+    async def commit_with_claims(self, offsets: Mapping[Partition, int]) -> None:
+        commits = {}
+        for partition, offset in offsets.items():
+            commits[TopicPartition(*partition)] = (offset, self.app.claims.by_topic[partition.topic])
+        await self._kafka.commit(commits)
+
+    async def progress(self) -> dict[Partition, Progress] | None:
+        if self._consumer is None or not self._kafka.has_started():
+            return None
+        # Faust never looks at a failed JoinGroup or SyncGroup, and stays alive with nothing to read.
+        self._kafka.raise_group_error()
+        if self._kafka.is_rebalancing():
+            return None
+        topics = self._kafka.subscription()
+        await self._refresh_metadata(topics)
+        if self._missing_topics == topics:
+            return None
+        partitions = list(self._kafka.assignment())
+        if not partitions:
+            return {}
+        commits = await self._kafka.fetch_commits(partitions)
+        ends = await self._kafka.end_offsets(partitions)
+        committed = {partition: commit.offset for partition, commit in commits.items()}
+        return {partition: Progress(committed.get(partition, 0), end) for partition, end in ends.items()}
+
+    async def _refresh_metadata(self, topics: Set[str]) -> None:
+        await self._kafka.client.force_metadata_update()
+        forbidden = topics & self._kafka.client.cluster.unauthorized_topics
+        if forbidden:
+            raise TopicAuthorizationFailedError(", ".join(sorted(forbidden)))
+        missing = {topic for topic in topics if not self._kafka.partitions_for_topic(topic)}
+        if missing - self._missing_topics:
+            log.warning("Waiting for %s to exist", ", ".join(sorted(missing)))
+        self._missing_topics = missing
+        await self._topic_ids.ask(self._kafka.client, topics)
+
+    async def _wait_for_assignment(self) -> Any:
+        """Return the assignment once no rebalance is under way, and it is prepared for reading."""
+        while True:
+            assignment = self._kafka.stable_assignment()
+            if assignment is None:
+                await asyncio.sleep(_RETRY_PAUSE_SECONDS)
+            elif assignment is self._prepared_assignment:
+                return assignment
+            elif await self._try_to_prepare():
+                self._prepared_assignment = assignment
+            else:
+                await asyncio.sleep(_RETRY_PAUSE_SECONDS)
+
+    async def _try_to_prepare(self) -> bool:
+        """Claim the group and learn the topics' ids. Return False if a rebalance or a passing error interrupts."""
+        try:
+            async with asyncio.timeout(_PREPARE_TIMEOUT_SECONDS):
+                await self._check_claims()
+                await self._topic_ids.ask(self._kafka.client, self._kafka.subscription())
+        except (TimeoutError, CommitFailedError, IllegalStateError):
+            return False
+        except KafkaError as error:
+            if error.retriable:
+                return False
+            raise
+        return True
+
+    async def _check_claims(self) -> None:
+        claims = self.app.claims
+        if claims.are_checked and not await claim_group(self._kafka, claims):
+            await self._kafka.leave_group()
+            raise GroupClaimedError("Another deployment has just claimed this group")
+
+    async def _rewind_recreated_topics(self) -> list[OffsetReset]:
+        """Read a topic that was created again from its start, even if it has already grown past our offsets."""
+        recreated = self._topic_ids.update()
+        if not recreated:
+            return []
+        resets: list[OffsetReset] = []
+        for partition in self._kafka.assignment():
+            if partition.topic in recreated:
                 await self._rewind(partition)
-                self.app.hooks.topic_made_anew(partition)
+                resets.append(TopicRecreated(partition))
+        return resets
+
+    async def _rewind_out_of_range(self, wanted_offsets: Mapping[Partition, int]) -> list[OffsetReset]:
+        resets: list[OffsetReset] = []
+        for partition, wanted in wanted_offsets.items():
+            first = await self._rewind(partition)
+            resets.append(OffsetOutOfRange(partition, wanted, first))
+        # The topic may have been created again, and its records must not pass for the old one's.
+        self._prepared_assignment = None
+        return resets
 
     async def _rewind(self, partition: Partition) -> int:
-        first: int = (await self._ensure_consumer().beginning_offsets([partition]))[partition]
+        first = await self._kafka.first_offset(partition)
         self._seek({partition: first})
         return first
 
     def _seek(self, offsets: Mapping[Partition, int]) -> None:
-        consumer = self._ensure_consumer()
         for partition, offset in offsets.items():
-            if partition in consumer.assignment():
-                consumer.seek(TopicPartition(*partition), offset)
-
-    async def ends(self) -> dict[TopicPartition, tuple[int, int]] | None:
-        consumer = self._ensure_consumer()
-        # Faust never looks at a failed JoinGroup or SyncGroup, and stays alive with nothing to read.
-        consumer._coordinator.check_errors()
-        if consumer._subscription.reassignment_in_progress:
-            return None
-        await consumer._client.force_metadata_update()
-        topics = consumer.subscription()
-        if forbidden := topics & consumer._client.cluster.unauthorized_topics:
-            raise TopicAuthorizationFailedError(", ".join(sorted(forbidden)))
-        missing = {topic for topic in topics if not consumer.partitions_for_topic(topic)}
-        if missing - self._missing_topics:
-            log.warning("Waiting for %s to exist", ", ".join(sorted(missing)))
-        self._missing_topics = missing
-        await self._topic_ids.ask(consumer._client, topics)
-        if missing == topics:
-            return None
-        partitions = list(consumer.assignment())
-        if not partitions:
-            return {}
-        committed = await consumer._coordinator.fetch_committed_offsets(partitions)
-        ends = await consumer.end_offsets(partitions)
-        return {each: (committed[each].offset if each in committed else 0, end) for each, end in ends.items()}
+            if partition in self._kafka.assignment():
+                self._kafka.seek(TopicPartition(*partition), offset)

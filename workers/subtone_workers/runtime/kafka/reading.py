@@ -3,20 +3,27 @@
 import asyncio
 from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition, Record
-from subtone_workers.runtime.kafka.aiokafka_overrides import fetch
+from subtone_workers.runtime.kafka.aiokafka_overrides import ExtendedConsumer
 from subtone_workers.runtime.kafka.clients import async_connection, kafka_trouble
 from subtone_workers.runtime.kafka.topic_ids import TopicIds
 
 T = TypeVar("T")
-_OPTIONS = {"enable_auto_commit": False, "auto_offset_reset": "earliest", "isolation_level": "read_committed"}
+_FETCH_WAIT_MS = 100
+_OPTIONS = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "earliest",
+    "isolation_level": "read_committed",
+    "fetch_max_wait_ms": _FETCH_WAIT_MS,
+}
 
 
 class Reader:
@@ -39,18 +46,25 @@ class Reader:
         return dict(self._run(self._consumer.end_offsets(self.partitions)))
 
     def first_offsets_since(self, timestamp: int) -> dict[Partition, int]:
-        found = self._run(self._consumer.offsets_for_times(dict.fromkeys(self.partitions, max(0, timestamp))))
-        return self.ends() | {partition: first.offset for partition, first in found.items() if first}
+        """Return each partition's first offset at or after this time, or else its end."""
+        timestamps = dict.fromkeys(self.partitions, max(0, timestamp))
+        first_records = self._run(self._consumer.offsets_for_times(timestamps))
+        offsets = self.ends()
+        for partition, first_record in first_records.items():
+            if first_record:
+                offsets[partition] = first_record.offset
+        return offsets
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
         self._run(self._seek(offsets))
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
-        self._run(self._consumer.commit({TopicPartition(*each): offset for each, offset in offsets.items()}))
+        commits = {TopicPartition(*partition): offset for partition, offset in offsets.items()}
+        self._run(self._consumer.commit(commits))
 
     def poll(self, wait_ms: int = 500) -> list[Record]:
-        fetched = self._run(fetch(self._consumer, self._topic_ids.current, wait_ms))
-        return [record for records in fetched.values() for record in records]
+        fetched = self._run(self._consumer.fetch_records(self._topic_ids.current, wait_ms))
+        return list(chain.from_iterable(fetched.values()))
 
     def follow(self) -> Iterator[Record]:
         while True:
@@ -65,17 +79,18 @@ class Reader:
         ends = self.ends()
         end_of = {partition.partition: end for partition, end in ends.items()}
         while self._run(self._is_before(ends)):
-            yield [record for record in self.poll(100) if record.offset < end_of[record.partition]]
+            records = self.poll(_FETCH_WAIT_MS)
+            yield [record for record in records if record.offset < end_of[record.partition]]
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         return self._runner.run(work)
 
-    async def _connect(self, settings: Settings, group: str | None) -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(group_id=group, fetch_max_wait_ms=100, **_OPTIONS, **async_connection(settings))
+    async def _connect(self, settings: Settings, group: str | None) -> ExtendedConsumer:
+        return ExtendedConsumer(group_id=group, **_OPTIONS, **async_connection(settings))
 
     async def _assign_all(self) -> None:
         await self._consumer.start()
-        client = self._consumer._client
+        client = self._consumer.client
         await client.set_topics([self._topic])
         if self._topic in client.cluster.unauthorized_topics:
             raise SubtoneError(f"this login may not read {self._topic}; `subtone doctor` checks ACLs")
@@ -100,6 +115,7 @@ class Reader:
 
 @contextmanager
 def reader(settings: Settings, topic: str, group: str | None = None, *, from_end: bool = False) -> Iterator[Reader]:
+    """Open a topic for reading, and explain any error of Kafka's to the user."""
     with asyncio.Runner() as runner:
         opened = Reader(runner, settings, topic, group)
         try:
@@ -120,4 +136,6 @@ def record_at(settings: Settings, partition: Partition, offset: int) -> Record |
             return None
         records.seek({partition: offset})
         record = next(records.until_now(), None)
-        return record if record and (record.partition, record.offset) == (partition.partition, offset) else None
+        if record and record.partition == partition.partition and record.offset == offset:
+            return record
+        return None

@@ -1,206 +1,228 @@
-"""The batch loop that every role runs on: fetch, process, await delivery, acknowledge."""
+"""The batch loop that every role runs on: fetch, process, await the broker's confirmation, and only then commit."""
 
 import asyncio
 import logging
-import signal
-import threading
 import time
-from collections import defaultdict
-from contextlib import suppress
-from operator import attrgetter
+from collections.abc import AsyncIterator, Coroutine, Mapping, Set
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-import numpy as np
-from aiokafka import TopicPartition
-from aiokafka.errors import KafkaError
-from faust import StreamT
-from prometheus_client import Counter, Histogram
-
-from subtone_schemas.errors import SubtoneError, TryAgainError
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
-from subtone_workers.core.records.record import Record
-from subtone_workers.runtime.health import Health, serve_http
-from subtone_workers.runtime.kafka.claims import Claim, choose_group
-from subtone_workers.runtime.kafka.clients import async_connection
-from subtone_workers.runtime.kafka.faust_overrides import ChunkApp, ChunkSchema
-from subtone_workers.runtime.kafka.fetching import Chunk
-from subtone_workers.runtime.loop.failure import fail, failing_on_error, is_passing
-from subtone_workers.runtime.loop.floods import HeldBackError
+from subtone_workers.core.records.record import Partition
+from subtone_workers.runtime.broker import (
+    Broker,
+    CommitRefusedError,
+    Fetch,
+    OffsetReset,
+    Progress,
+    Subscription,
+    TopicRecreated,
+    UnavailableError,
+)
+from subtone_workers.runtime.health import Health
+from subtone_workers.runtime.loop.metrics import LoopMetrics
 from subtone_workers.runtime.loop.outbox import Outbox
+from subtone_workers.runtime.loop.processor import Processor
 from subtone_workers.runtime.loop.role import Role
-from subtone_workers.runtime.metrics import BulkHistogram, LiveGauge
-from subtone_workers.runtime.tuning import tune_for_batches
 
 log = logging.getLogger(__name__)
-_LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
-_SHUTDOWN_SECONDS = 20
-_LAG_SECONDS = 2
+_COMMIT_INTERVAL_SECONDS = 1
+_LAG_INTERVAL_SECONDS = 2
+_LAG_TIMEOUT_SECONDS = 10
+_LAST_BATCH_TIMEOUT_SECONDS = 20
+_DISCONNECT_TIMEOUT_SECONDS = 5
 
 
 class BatchLoop:
-    """Runs one role as a Faust agent, until a signal ends it."""
+    """Runs one role on a broker, and delivers each record at least once.
 
-    def __init__(self, role: Role, settings: Settings, claim: Claim) -> None:
-        self._role, self._settings = role, settings
-        self._group = role.group
-        self.flood_guard = role.flood_guard
-        self._health = Health(settings.stall_seconds)
-        self._lag: dict[Any, int] = {}
-        connection = async_connection(settings)
-        registry = role.registry
-        self._outbox = Outbox(connection, self._group, settings.topics.dead_letter, registry)
-        self._app = ChunkApp(self._group, claim, connection | {"max_poll_records": role.most_records}, self)
-        self._app.agent(self._app.topic(*role.inputs, schema=ChunkSchema(), acks=False), name="subtone")(self._agent)
-        self._events = Counter("subtone_events", "Input records processed", ["topic"], registry=registry)
-        self._resets = Counter(
-            "subtone_offset_resets",
-            "Times that the offset to read next no longer existed",
-            ["topic"],
-            registry=registry,
-        )
-        self._batch_size = Histogram(
-            "subtone_batch_size", "Records in a batch", ["topic"], buckets=[4**n for n in range(8)], registry=registry
-        )
-        self._latency = BulkHistogram(
-            "subtone_latency_seconds", "From an input's timestamp to its confirmed output", _LATENCY_BOUNDS, registry
-        )
-        LiveGauge("subtone_lag", "Records past the committed offset", ["topic", "partition"], self._read_lag, registry)
-        paused = "Partitions that wait behind a flood of bad records"
-        LiveGauge("subtone_paused_partitions", paused, ["topic"], self._read_paused, registry)
-        for topic in role.inputs:
-            self._events.labels(topic)
-            self._resets.labels(topic)
+    Processing a fetch, committing and rebalancing take turns. Only the positions of finished fetches are committed, so
+    whatever goes wrong can stall the loop or end it, but cannot skip a record.
+    """
+
+    def __init__(self, role: Role, settings: Settings, broker: Broker) -> None:
+        self.health = Health(settings.stall_seconds)
+        self._role = role
+        self._flood_guard = role.flood_guard
+        self._metrics = LoopMetrics(role)
+        self._outbox = Outbox(broker, role.group, settings.topics.dead_letter, role.registry)
+        self._processor = Processor(role, self._outbox, self.health, self._metrics)
+        self._consumer = broker.consumer(Subscription(role.group, role.inputs, role.most_records), listener=self)
+
+        self._turn_lock = asyncio.Lock()
+        self._stop_requested = asyncio.Event()
+        self._outcome: asyncio.Future[None] = asyncio.Future()
+        self._tasks: list[asyncio.Task[None]] = []
+
+        self._read_offsets: dict[Partition, int] = {}
+        self._finished_offsets: dict[Partition, int] = {}
+        """The same as those read, except on a partition that waits behind a flood."""
+        self._committed_offsets: dict[Partition, int] = {}
 
     async def run(self) -> None:
-        checks = {"/healthz": self._health.is_alive, "/readyz": self._health.is_ready}
-        serve_http(self._settings.metrics_host, self._settings.metrics_port, self._role.registry, checks)
-        threading.Thread(target=self._watch_for_stalls, daemon=True).start()
-        await self._outbox.start()
-        self._role.start()
-        stopping = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        background = [asyncio.create_task(work) for work in (self._start_faust(), self._watch_lag())]
-        await stopping.wait()
-        self._health.joined = False
+        """Work until `stop` is called. The first error is raised at once, with nothing more saved or committed."""
+        self._spawn(self._work_until_stopped())
         try:
-            await asyncio.wait_for(self._app.consumer.finish(), _SHUTDOWN_SECONDS)
+            await self._outcome
+        finally:
+            for task in self._tasks:
+                task.cancel()
+
+    def stop(self) -> None:
+        """Have `run` finish the fetch in hand, commit, leave the group and return."""
+        self._stop_requested.set()
+
+    async def on_revoked(self) -> None:
+        await self._settle()
+
+    async def on_assigned(self, partitions: Set[Partition]) -> None:
+        async with self._turn():
+            self._metrics.lag = {}
+            self._flood_guard.forget_all()
+            await self._role.assign(partitions)
+            self.health.joined = True
+        topics = ", ".join(self._role.inputs)
+        log.info("Group %s gave this process %d partitions of %s", self._role.group, len(partitions), topics)
+
+    def on_error(self, error: BaseException) -> None:
+        if not self._outcome.done():
+            self._outcome.set_exception(error)
+
+    async def _work_until_stopped(self) -> None:
+        await self._outbox.start()
+        background_tasks = [
+            self._spawn(self._consumer.start()),
+            self._spawn(self._consume()),
+            self._spawn(self._commit_periodically()),
+            self._spawn(self._watch_lag()),
+        ]
+        await self._stop_requested.wait()
+
+        self.health.joined = False
+        try:
+            await asyncio.wait_for(self._settle(), _LAST_BATCH_TIMEOUT_SECONDS)
         except TimeoutError:
             raise SubtoneError("the last batch could not be finished in time; it will be read again") from None
-        for task in background:
+        for task in background_tasks:
             task.cancel()
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(self._app.stop(), self._outbox.stop()), 5)
+            disconnecting = asyncio.gather(self._consumer.stop(), self._outbox.stop())
+            await asyncio.wait_for(disconnecting, _DISCONNECT_TIMEOUT_SECONDS)
         log.info("Stopped")
+        self._outcome.set_result(None)
 
-    async def _start_faust(self) -> None:
-        with failing_on_error():
-            await self._app.start()
+    async def _consume(self) -> None:
+        while not self._stop_requested.is_set():
+            fetch = await self._consumer.fetch()
+            async with self._turn():
+                await self._handle(fetch)
 
-    async def _agent(self, chunks: StreamT[Chunk]) -> None:
-        async for chunk in chunks:
-            paused = self.flood_guard.paused
-            by_topic: dict[tuple[str, bool], list[Record]] = defaultdict(list)
-            for partition, records in chunk.records.items():
-                # A paused partition's records go on their own, so that the others are not decoded twice.
-                by_topic[partition.topic, partition in paused] += records
-            # Faust would restart the agent, with this chunk unfinished.
-            with failing_on_error():
-                for (topic, _), records in by_topic.items():
-                    await self._process(topic, records)
-            self._health.note_progress()
-            chunk.finished.set()
+    async def _handle(self, fetch: Fetch) -> None:
+        for reset in fetch.resets:
+            self._report_reset(reset)
+        # Reading starts again from the committed offsets, so a fetch that is dropped here comes again.
+        if self._stop_requested.is_set() or not fetch.is_current():
+            return
+        if not await self._consumer.dispatch(fetch, self._processor.process):
+            return
+        self._finished_offsets = {**fetch.positions, **self._flood_guard.paused}
+        resumed = self._flood_guard.resume()
+        self._read_offsets = {**fetch.positions, **resumed}
+        if resumed:
+            await self._consumer.seek(fetch, resumed)
 
-    async def _process(self, topic: str, records: list[Record]) -> None:
-        pause = 0.25
+    async def _commit_periodically(self) -> None:
         while True:
-            try:
-                await self._role.process(topic, records, self._outbox)
-                break
-            except HeldBackError:
-                records = self.flood_guard.flowing(records)
-                if not records:
-                    return
-            except TryAgainError as error:
-                log.warning("Trying again in %.1f s: %s", pause, error)
-                # A restart would not bring the service back.
-                self._health.note_progress(waiting=True)
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, 5)
-        self._events.labels(topic).inc(len(records))
-        self._batch_size.labels(topic).observe(len(records))
-        sent_at = np.fromiter(map(attrgetter("timestamp"), records), np.int64, len(records)) / 1000
-        self._latency.observe(topic, np.maximum(0, time.time() - sent_at[sent_at > 0]))
+            await asyncio.sleep(_COMMIT_INTERVAL_SECONDS)
+            async with self._turn():
+                if not self._stop_requested.is_set():
+                    await self._checkpoint_and_commit(final=False)
 
-    async def checkpoint(self, *, final: bool) -> bool:
-        return await self._role.checkpoint(self._outbox, final=final)
+    async def _settle(self) -> None:
+        """Finish and commit the work in hand, before the partitions go to another process."""
+        async with self._turn():
+            await self._checkpoint_and_commit(final=True)
+            self._read_offsets = {}
+            self._finished_offsets = {}
+            self._committed_offsets = {}
 
-    async def assigned(self, partitions: set[TopicPartition]) -> None:
-        self._lag = {}
-        self.flood_guard.forget()
-        await self._role.assign(partitions)
-        self._health.joined = True
-        log.info("Group %s gave this process %d partitions of %s", self._group, len(partitions), self._topic_list)
-
-    def offset_reset(self, partition: TopicPartition, wanted: int, first: int) -> None:
-        self.flood_guard.forget(partition)
-        self._resets.labels(partition.topic).inc()
-        cause = f"retention removed {first - wanted} unread records" if first > wanted else "its log is now shorter"
-        log.error("%s[%d] has no offset %d: %s. Reading on from %d.", *partition, wanted, cause, first)
-
-    def topic_made_anew(self, partition: TopicPartition) -> None:
-        self.flood_guard.forget(partition)
-        self._resets.labels(partition.topic).inc()
-        log.error("%s was made anew. Reading partition %d from its start.", *partition)
-
-    def _read_paused(self) -> dict[tuple[object, ...], float]:
-        topics = [partition.topic for partition in self.flood_guard.paused]
-        return {(topic,): topics.count(topic) for topic in self._role.inputs}
-
-    @property
-    def _topic_list(self) -> str:
-        return ", ".join(self._role.inputs)
-
-    def _read_lag(self) -> dict[Any, int]:
-        return self._lag
+    async def _checkpoint_and_commit(self, *, final: bool) -> None:
+        is_durable = await self._role.checkpoint(self._outbox, final=final)
+        offsets = self._finished_offsets
+        if not is_durable or not offsets or offsets == self._committed_offsets:
+            return
+        try:
+            await self._consumer.commit(offsets)
+        except CommitRefusedError:
+            log.warning("The group moved on before a commit; the latest records will be processed again")
+        else:
+            self._committed_offsets = offsets
 
     async def _watch_lag(self) -> None:
         while True:
-            await asyncio.sleep(_LAG_SECONDS)
-            with failing_on_error():
-                asked_at = time.time()
-                try:
-                    ends = await asyncio.wait_for(self._app.consumer.ends(), 10)
-                except (TimeoutError, KafkaError) as error:
-                    if not is_passing(error):
-                        raise
-                    continue
-            self._lag = {partition: max(0, end - committed) for partition, (committed, end) in (ends or {}).items()}
-            if ends is not None:
-                done = [each for each, (_, end) in ends.items() if self._app.consumer.has_read(each, end)]
-                self._role.caught_up(done, asked_at)
-                paused = self.flood_guard.paused
-                if not any(lag for partition, lag in self._lag.items() if partition not in paused):
-                    self._health.note_progress()
+            await asyncio.sleep(_LAG_INTERVAL_SECONDS)
+            asked_at = time.time()
+            try:
+                progress = await asyncio.wait_for(self._consumer.progress(), _LAG_TIMEOUT_SECONDS)
+            except (TimeoutError, UnavailableError):
+                continue
+            if progress is None:
+                self._metrics.lag = {}
+            else:
+                self._note_progress(progress, asked_at)
 
-    def _watch_for_stalls(self) -> None:
-        # A thread, so that it also sees a blocked event loop.
-        while True:
-            time.sleep(self._settings.stall_seconds / 2)
-            if not self._health.is_alive():
-                stall = f"no progress on {self._topic_list} for {self._health.stalled_for:.0f} s; try `subtone doctor`"
-                if self._health.is_hopeless():
-                    fail(SubtoneError(stall))
-                log.error("Unhealthy: %s", stall)
+    def _note_progress(self, progress: Mapping[Partition, Progress], asked_at: float) -> None:
+        lag = {partition: offsets.lag for partition, offsets in progress.items()}
+        self._metrics.lag = lag
+        caught_up = []
+        for partition, offsets in progress.items():
+            if self._read_offsets.get(partition, -1) >= offsets.end:
+                caught_up.append(partition)
+        self._role.caught_up(caught_up, asked_at)
+        unpaused = lag.keys() - self._flood_guard.paused.keys()
+        if not any(lag[partition] for partition in unpaused):
+            self.health.note_progress()
+
+    def _report_reset(self, reset: OffsetReset) -> None:
+        partition = reset.partition
+        self._flood_guard.forget(partition)
+        self._metrics.count_offset_reset(partition.topic)
+        if isinstance(reset, TopicRecreated):
+            log.error("%s was made anew. Reading partition %d from its start.", *partition)
+            return
+        cause = "its log is now shorter"
+        if reset.first > reset.wanted:
+            cause = f"retention removed {reset.first - reset.wanted} unread records"
+        log.error("%s[%d] has no offset %d: %s. Reading on from %d.", *partition, reset.wanted, cause, reset.first)
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Run alone. A turn that fails never ends, so that no later one can checkpoint its half-done work."""
+        await self._turn_lock.acquire()
+        try:
+            yield
+        except Exception as error:
+            self.on_error(error)
+            # Raising into a rebalance would only be logged, and the rebalance would go on.
+            await asyncio.Future()
+        self._turn_lock.release()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        task.add_done_callback(self._on_task_done)
+        self._tasks.append(task)
+        return task
+
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
+        if task.cancelled():
+            return
+        error = task.exception()
+        if error:
+            self.on_error(error)
 
 
 def run_role(role: Role, settings: Settings) -> None:
-    async def main() -> None:
-        with failing_on_error():
-            claim = Claim(role.destination, is_checked=not settings.group)
-            if claim.is_checked:
-                role.group = await choose_group(async_connection(settings), role.group, claim.text, role.inputs)
-            await BatchLoop(role, settings, claim).run()
+    from subtone_workers.runtime import process
 
-    tune_for_batches()
-    asyncio.run(main())
+    process.run_role(role, settings)

@@ -5,7 +5,8 @@ do, the flood was a burst of junk, and the partition is processed from where it 
 """
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from subtone_schemas.errors import BadRecordError
@@ -22,91 +23,120 @@ class HeldBackError(Exception):
 
 @dataclass
 class _Tally:
+    """One partition's count of bad records."""
+
     excess: int = 0
     """By how many the bad records outnumber nine times the good ones."""
     counted_until: int = 0
-    paused_at: int | None = None
-    is_over: bool = False
+    """The first offset that is not counted yet, so that a record that is processed again counts once."""
+    flood_is_over: bool = False
 
 
 class FloodGuard:
-    """A limit of zero turns it off."""
+    """Pauses a partition whose excess of bad records reaches the limit. A limit of zero turns it off."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._tallies: dict[Partition, _Tally] = {}
+        self._resuming_excess = max(0, limit - _GOOD_RECORDS_TO_RESUME * _GOOD_RECORD_WEIGHT)
+        self._tallies: dict[Partition, _Tally] = defaultdict(_Tally)
+        self._paused: dict[Partition, int] = {}
 
     @property
-    def paused(self) -> dict[Partition, int]:
+    def paused(self) -> Mapping[Partition, int]:
         """The first offset that waits, on each paused partition."""
-        tallies = self._tallies.copy().items()
-        return {partition: tally.paused_at for partition, tally in tallies if tally.paused_at is not None}
+        return self._paused
 
     def check(self, records: Sequence[Record], rejects: Rejects) -> None:
-        """Count one topic's records, and raise if any must wait. Call it before publishing anything."""
-        if not self._limit or not (rejects or any(each.excess or each.is_over for each in self._tallies.values())):
+        """Count one topic's records, and raise `HeldBackError` if any must wait. Call it before publishing anything."""
+        if not self._limit:
             return
-        errors = {(record.partition, record.offset): error for record, error in rejects}
-        for number, share in by_partition(records).items():
-            partition = Partition(share[0].topic, number)
-            self._count(partition, share, [errors.get((number, record.offset)) for record in share])
+        if not rejects and self._is_calm():
+            return
+        errors: dict[int, dict[int, BadRecordError]] = defaultdict(dict)
+        for record, error in rejects:
+            errors[record.partition][record.offset] = error
+        for number, partition_records in by_partition(records).items():
+            partition = Partition(partition_records[0].topic, number)
+            self._count(partition, partition_records, errors[number])
         if len(self.flowing(records)) < len(records):
             raise HeldBackError
 
     def flowing(self, records: Sequence[Record]) -> list[Record]:
-        paused = self.paused
-        if not paused:
+        """Return the records that need not wait."""
+        if not self._paused:
             return list(records)
-        return [each for each in records if each.offset < paused.get(Partition(each.topic, each.partition), 2**63)]
+        return [record for record in records if not self._must_wait(record)]
 
     def resume(self) -> dict[Partition, int]:
-        """Return the partitions whose flood is over, with the offset from which each must be read again."""
+        """Resume the partitions whose flood is over, and return the offset from which each must be read again."""
         resumed = {}
-        for partition, offset in self.paused.items():
+        for partition, offset in list(self._paused.items()):
             tally = self._tallies[partition]
-            if tally.is_over:
+            if tally.flood_is_over:
                 log.info("Good records follow the bad ones on %s[%d]; going on from offset %d", *partition, offset)
                 self._tallies[partition] = _Tally(counted_until=tally.counted_until)
-                resumed[partition] = offset
+                resumed[partition] = self._paused.pop(partition)
         return resumed
 
-    def forget(self, partition: Partition | None = None) -> None:
-        """Start anew on one partition, or on all."""
-        self._tallies = {each: tally for each, tally in self._tallies.items() if partition not in (None, each)}
+    def forget(self, partition: Partition) -> None:
+        self._tallies.pop(partition, None)
+        self._paused.pop(partition, None)
 
-    def _count(self, partition: Partition, records: Sequence[Record], errors: Sequence[BadRecordError | None]) -> None:
-        tally = self._tallies.setdefault(partition, _Tally())
-        was_paused = tally.paused_at is not None
-        run_start = records[0].offset
+    def forget_all(self) -> None:
+        self._tallies.clear()
+        self._paused.clear()
+
+    def _is_calm(self) -> bool:
+        return not any(tally.excess or tally.flood_is_over for tally in self._tallies.values())
+
+    def _must_wait(self, record: Record) -> bool:
+        paused_at = self._paused.get(Partition(record.topic, record.partition))
+        return paused_at is not None and record.offset >= paused_at
+
+    def _count(self, partition: Partition, records: Sequence[Record], errors: Mapping[int, BadRecordError]) -> None:
+        tally = self._tallies[partition]
+        was_paused = partition in self._paused
+        flood_start = records[0].offset
         latest_error = None
-        for record, error in zip(records, errors, strict=True):
-            if record.offset < tally.counted_until or tally.is_over:
+        for record in records:
+            if record.offset < tally.counted_until or tally.flood_is_over:
                 continue
             tally.counted_until = record.offset + 1
-            if error:
-                latest_error = error
+            if record.offset in errors:
+                latest_error = errors[record.offset]
                 if not tally.excess:
-                    run_start = record.offset
-                tally.excess = min(self._limit, tally.excess + 1)
-                if tally.excess == self._limit and tally.paused_at is None:
-                    tally.paused_at = run_start
+                    flood_start = record.offset
+                self._count_bad(partition, tally, flood_start)
             # A tombstone is read without the mapping, so it says nothing of it.
             elif record.value is not None:
-                self._count_good(tally, was_paused)
-        if tally.paused_at is not None and not was_paused and latest_error:
-            log.error(
-                "Paused %s[%d] at offset %d: nearly every record is bad (%s: %s). They stay on the topic until good "
-                "ones follow. Fix the cause and restart, or set flood_limit = 0 to make dead letters of them.",
-                *(*partition, tally.paused_at, latest_error.reason, latest_error),
-            )
+                self._count_good(partition, tally, was_paused)
+        if latest_error and partition in self._paused and not was_paused:
+            _log_pause(partition, self._paused[partition], latest_error)
 
-    def _count_good(self, tally: _Tally, was_paused: bool) -> None:
+    def _count_bad(self, partition: Partition, tally: _Tally, flood_start: int) -> None:
+        tally.excess = min(self._limit, tally.excess + 1)
+        if tally.excess == self._limit:
+            self._paused.setdefault(partition, flood_start)
+
+    def _count_good(self, partition: Partition, tally: _Tally, was_paused: bool) -> None:
         tally.excess = max(0, tally.excess - _GOOD_RECORD_WEIGHT)
-        resuming_excess = max(0, self._limit - _GOOD_RECORDS_TO_RESUME * _GOOD_RECORD_WEIGHT)
-        if tally.paused_at is None or tally.excess > resuming_excess:
+        if partition not in self._paused or tally.excess > self._resuming_excess:
             return
         tally.excess = 0
         if was_paused:
-            tally.is_over = True
+            tally.flood_is_over = True
         else:
-            tally.paused_at = None
+            # The flood began and ended within one batch, so nothing has to be read again.
+            del self._paused[partition]
+
+
+def _log_pause(partition: Partition, offset: int, error: BadRecordError) -> None:
+    log.error(
+        "Paused %s[%d] at offset %d: nearly every record is bad (%s: %s). They stay on the topic until good "
+        "ones follow. Fix the cause and restart, or set flood_limit = 0 to make dead letters of them.",
+        partition.topic,
+        partition.partition,
+        offset,
+        error.reason,
+        error,
+    )

@@ -1,7 +1,7 @@
 """What a role gives the batch loop, and what it gets from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition, Record
@@ -19,12 +19,20 @@ class Role(ABC):
     """The work of one consumer group. The loop never runs two of these methods at once."""
 
     most_records = 8192
+    """In one fetch."""
 
-    def __init__(self, settings: Settings, group: str, inputs: Sequence[str], destination: str) -> None:
-        """`group` is the default one. `destination` names where the results go, which tells deployments apart."""
+    def __init__(
+        self, settings: Settings, group: str, inputs: Sequence[str], destination: str | Mapping[str, str]
+    ) -> None:
+        """`group` is the default one. `destination` names where the results go, which tells deployments apart.
+
+        With a destination for each input topic, a deployment keeps its group when it gains another input.
+        """
+        if isinstance(destination, str):
+            destination = dict.fromkeys(inputs, destination)
         self.group = settings.group or group
         self.inputs = inputs
-        self.destination = destination
+        self.destinations = {topic: destination[topic] for topic in inputs}
         self.registry = new_registry()
         self.flood_guard = FloodGuard(settings.flood_limit)
 

@@ -112,7 +112,7 @@ class KeyedRole(Role, Generic[S]):
     async def _load(self, outbox: Outbox) -> None:
         if self.shares and not self._snapshots.unloaded:
             return
-        stored = await self._snapshots.read()
+        stored = await self._snapshots.read(outbox)
         partitions = await outbox.partition_count(self._by_key)
         self.shares = stored.shares or self.most_shares or partitions
         if self.shares > partitions:

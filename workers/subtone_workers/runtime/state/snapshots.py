@@ -14,7 +14,6 @@ import msgspec
 
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition, Record
-from subtone_workers.runtime.kafka.reading import reader
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.state.stored_state import (
     STATE_FORMAT,
@@ -47,7 +46,6 @@ class Held(Generic[S]):
 
 class Snapshots(Generic[S]):
     def __init__(self, settings: Settings, shape: type[S], empty: Callable[[], S]) -> None:
-        self._settings = settings
         self._shape = shape
         self._empty = empty
         self._topic = settings.topics.state
@@ -62,13 +60,13 @@ class Snapshots(Generic[S]):
         self.unloaded = [each.partition for each in partitions]
         self.held = {}
 
-    async def load(self) -> dict[int, Held[S]]:
+    async def load(self, outbox: Outbox) -> dict[int, Held[S]]:
         if self.unloaded:
-            self.restore(await self.read())
+            self.restore(await self.read(outbox))
         return self.held
 
-    async def read(self) -> StoredState:
-        return await asyncio.to_thread(self._read)
+    async def read(self, outbox: Outbox) -> StoredState:
+        return await asyncio.to_thread(self._read, outbox)
 
     def restore(self, stored: StoredState) -> None:
         """Give each partition its own last snapshot, of whichever format."""
@@ -108,6 +106,6 @@ class Snapshots(Generic[S]):
         held.changed = False
         return sum(len(value or b"") for _, value, _ in pieces)
 
-    def _read(self) -> StoredState:
-        with reader(self._settings, self._topic) as records:
-            return StoredState(self._group, records.until_now())
+    def _read(self, outbox: Outbox) -> StoredState:
+        with outbox.reading_back(self._topic) as records:
+            return StoredState(self._group, records)
