@@ -15,7 +15,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from benchmarks.programs import tagger_folder
 from subtone_schemas.events import Article
 from subtone_schemas.features import ChangeMethod
-from subtone_schemas.settings import load_settings
+from subtone_schemas.loading import load_settings
 from subtone_training.release.starters import public_events
 from subtone_workers.core.runners.change.story import Story
 from subtone_workers.core.runners.change.traits import Reader, Traits

@@ -14,16 +14,15 @@ from typing import Any
 import numpy as np
 
 from subtone_schemas.events import Feedback, Question
+from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
-from subtone_schemas.settings import load_settings
 from subtone_training.evaluation.metrics import auc
 from subtone_training.evaluation.served import calibrated_logits
 from subtone_training.release.job import Job
 from subtone_training.release.rebuild import rebuild
-from subtone_workers.core.runners.classifier import Model
+from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.store import Archive
-from subtone_workers.runtime.models.serving import load_model
 from subtone_workers.runtime.models.store import ModelStore
 
 Record = dict[str, Any]
@@ -53,8 +52,8 @@ class Deployment:
         self._store = ModelStore(self._settings.model_store_location)
 
     @property
-    def live(self) -> Model:
-        return load_model(self._store, self._task, self._store.state(self._task).live)
+    def live(self) -> ClassifierRunner:
+        return ClassifierRunner(self._store.bundle(self._task, self._store.state(self._task).live))
 
     def train(self, records: list[Record]) -> None:
         path = self._home / "labels.jsonl"

@@ -8,7 +8,7 @@ from typing import Any
 
 from subtone_schemas.events import Question
 from subtone_schemas.manifest import Reading
-from subtone_workers.core.text.batch import Batch, blocks
+from subtone_workers.core.text.batch import blocks
 
 
 def _read(data: Path, pattern: str) -> list[dict[str, Any]]:
@@ -20,7 +20,7 @@ def _read(data: Path, pattern: str) -> list[dict[str, Any]]:
 
 
 def _print_row(name: str, events: list[Question]) -> None:
-    foreign = sum(int(Batch(block, Reading()).words_and_foreignness[1].sum()) for block in blocks(events))
+    foreign = sum(int(block.tokenized(Reading()).words_and_foreignness[1].sum()) for block in blocks(events))
     print(f"| {name} | {len(events):,} | {foreign:,} |")
 
 

@@ -16,6 +16,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.peer_models import run_fasttext, train_fasttext, write_examples
 from subtone_schemas.events import Event
+from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import Dataset
 from subtone_training.data.sources import read_examples, read_with_fields, sample
@@ -25,10 +26,9 @@ from subtone_training.papers.baselines import BASELINES
 from subtone_training.recipes.workbench import Workbench
 from subtone_training.release.pipeline import Training
 from subtone_training.release.starters import public_dataset, public_events, starter_settings
-from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import score
-from subtone_workers.core.runners.classifier import Model
-from subtone_workers.runtime.models.store import STARTERS
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.runtime.models.folders import STARTERS, read_bundle
 
 Options = dict[str, Any]
 _FIRST_PAPER = [{"recipe": name} for name in ("logistic", "svm", "bayes", "forest", "tree")]
@@ -90,13 +90,13 @@ def _pool(folder: Path, task: str) -> list[Event]:
 
 def compare_methods(folder: Path, python: str, task: str) -> None:
     """Score on the starter model's own folds; `perspective` is scored on the international gold articles."""
-    starter = Model(Bundle.read_folder(STARTERS / task))
+    starter = ClassifierRunner(read_bundle(STARTERS / task))
     data, bench = public_dataset(folder, task), Workbench(starter_settings(task), _pool(folder, task))
     folds = Training(task, data, bench).folds
     print(f"\n| {task} | AUC | 95% interval | Accuracy | Macro-F1 |\n" + "|---" * 5 + "|")
     if task == "perspective":
         gold = examples_for(
-            starter.manifest, read_examples([folder / "perspective_gold.jsonl.gz"], "article", None, {})[0]
+            starter.manifest, read_examples([folder / "perspective_gold.jsonl.gz"], Settings().kind("article"), {})[0]
         )
         _row("Starter model", score_model(starter, gold))
         _row("fastText", _measure(gold, _fasttext_scores(python, data, gold)))
@@ -125,8 +125,10 @@ def _with_masthead(events: Sequence[Event], name: str) -> Iterator[list[Event]]:
 
 
 def check_perspective(folder: Path) -> None:
-    model = Model(Bundle.read_folder(STARTERS / "perspective"))
-    international = read_with_fields([folder / "perspective_international.jsonl.gz"], "article", None, ["on_topic"])
+    model = ClassifierRunner(read_bundle(STARTERS / "perspective"))
+    international = read_with_fields(
+        [folder / "perspective_international.jsonl.gz"], Settings().kind("article"), ["on_topic"]
+    )
     on_topic = [event for event, fields in international if fields["on_topic"]]
     news = public_events(folder, ["news_2018"], "article")
     unrelated = [

@@ -19,7 +19,7 @@ from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-def
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.kafka.broker import free_port
-from subtone_schemas.settings import Topics
+from subtone_schemas.settings import Topics, labeled_topic_key, raw_topic_key
 
 T = TypeVar("T")
 SUBTONE = (sys.executable, "-m", "subtone_workers")
@@ -92,13 +92,32 @@ class Process:
         return int(found[1]) / 1024 if found else 0
 
 
+class RigTopics(Topics):
+    """Also names the topics of the built-in kinds."""
+
+    articles_raw: str = "articles.raw"
+    articles_labeled: str = "articles.labeled"
+    questions_raw: str = "questions.raw"
+    questions_labeled: str = "questions.labeled"
+    posts_raw: str = "posts.raw"
+    posts_labeled: str = "posts.labeled"
+    texts_raw: str = "texts.raw"
+    texts_labeled: str = "texts.labeled"
+
+    def raw(self, kind: str) -> str:
+        return str(getattr(self, raw_topic_key(kind)))
+
+    def labeled(self, kind: str) -> str:
+        return str(getattr(self, labeled_topic_key(kind)))
+
+
 class Rig:
     """Topics, a group and a home folder of its own, so that many can share a broker."""
 
     def __init__(self, address: str, folder: Path) -> None:
         self.folder, self.group = folder, f"rig-{uuid.uuid4().hex[:8]}"
-        names = {key: f"{self.group}.{name}" for key, name in Topics().model_dump().items()}
-        self.topics = Topics(**names)
+        names = {key: f"{self.group}.{name}" for key, name in RigTopics().model_dump().items()}
+        self.topics = RigTopics.model_validate(names)
         self.connection: dict[str, Any] = {"bootstrap.servers": address, "log_level": 0}
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("SUBTONE_")}
         self.environment |= {

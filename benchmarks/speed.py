@@ -21,7 +21,6 @@ import numpy as np
 from benchmarks.peer_models import PEERS, run_fasttext, train_fasttext, write_lines, write_paper_lstm
 from benchmarks.rig import SUBTONE, Process, Rig, wait_for
 from deploy.kafka.broker import LocalKafka
-from subtone_schemas.events import Kind
 from subtone_training.release.starters import public_dataset
 from subtone_workers import Labeler
 
@@ -31,7 +30,7 @@ _LATENCY_SECONDS = 6
 
 @dataclass(frozen=True)
 class Workload:
-    kind: Kind
+    kind: str
     task: str
     second_task: str
     file: str

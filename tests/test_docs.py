@@ -15,11 +15,11 @@ from benchmarks.programs import ask
 from benchmarks.rig import wait_for
 from subtone_schemas.position import Position
 from subtone_schemas.settings import Settings
-from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.files.reading import read_events
 from tests.support.cli import write_lines
+from tests.support.kinds import decoder_of
 from tests.support.texts import marked_post, records
 
 ROOT = Path(__file__).parents[1]
@@ -47,7 +47,7 @@ def write_examples(rig):
         with Path(f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([rows[0], *(row.values() for row in rows[: 3 if name == "new" else None])])
     write_lines("marked.jsonl", map(marked_post, range(30)))
-    events = [decoded[0] for _, decoded in read_events(Path("articles.csv"), EventDecoder("article"))]
+    events = [decoded[0] for _, decoded in read_events(Path("articles.csv"), decoder_of("article"))]
     table = tables.raw("article")
     Archive(str(rig.folder / "home" / "archive")).append(
         table, tables.struct_rows(table, events, [Position(1, 0, 0)] * 60)

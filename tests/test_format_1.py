@@ -11,14 +11,13 @@ import pytest
 
 from benchmarks.programs import add_documents, ask
 from benchmarks.rig import wait_for
-from subtone_schemas.settings import Settings
+from subtone_schemas.loading import load_settings
 from subtone_workers import Labeler
-from subtone_workers.cli.archive import export
 from subtone_workers.runtime.archive import upkeep
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore
 from tests.support.archives import add, titles
-from tests.support.cli import json_lines
+from tests.support.cli import invoke, json_lines
 from tests.support.labels import keyed, labeled
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
@@ -38,7 +37,7 @@ def test_bundles_and_their_history(tmp_path):
     expected = fixture("models")
     with tarfile.open(FIXTURES / "models.tar.gz") as packed:
         packed.extractall(tmp_path / "home", filter="data")
-    store = ModelStore(Settings().model_store_location)
+    store = ModelStore(load_settings().model_store_location)
     for entry, released in zip(store.history("desk"), expected["history"], strict=True):
         assert json.loads(msgspec.json.encode(entry)).items() >= released.items()
     for version, results in expected["results"].items():
@@ -52,7 +51,8 @@ def test_the_archive_before_and_after_it_is_rewritten(tmp_path, capfd):
 
     def assert_exports_as_released():
         for name, rows in fixture("archive").items():
-            export(*name.split())
+            table, *kind = name.split()
+            invoke("archive", "export", table, "--kind", *(kind or ["article"]))
             assert sorted(json_lines(capfd.readouterr().out), key=str) == sorted(rows, key=str)
 
     assert_exports_as_released()

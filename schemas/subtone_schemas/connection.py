@@ -2,17 +2,17 @@
 
 import ssl
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, FilePath, SecretStr, model_validator
+from pydantic import FilePath, SecretStr, model_validator
 
 from subtone_schemas.errors import SubtoneError
+from subtone_schemas.section import Section
 
 
-class Section(BaseModel):
-    """A table of `subtone.toml`. A misspelled key is an error, and errors never repeat a value."""
-
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+class Login(NamedTuple):
+    username: str
+    password: str
 
 
 class Credentials(Section):
@@ -35,8 +35,10 @@ class Credentials(Section):
         return values
 
     @property
-    def login(self) -> tuple[str, str] | None:
-        return (self.username, self.password.get_secret_value()) if self.username and self.password else None
+    def login(self) -> Login | None:
+        if not (self.username and self.password):
+            return None
+        return Login(self.username, self.password.get_secret_value())
 
     def ssl_context(self) -> ssl.SSLContext:
         """Return a context that checks the server's certificate and name."""
@@ -67,12 +69,17 @@ class KafkaSettings(Credentials):
         """The protocol as set or else as implied. A login goes over TLS unless the user says otherwise."""
         if self.security_protocol:
             return self.security_protocol
-        return "SASL_SSL" if self.sasl_mechanism else "SSL" if self.ca_file or self.cert_file else "PLAINTEXT"
+        if self.sasl_mechanism:
+            return "SASL_SSL"
+        if self.ca_file or self.cert_file:
+            return "SSL"
+        return "PLAINTEXT"
 
     @model_validator(mode="after")
     def _check_parts_fit(self) -> Self:
         has_secret = self.password or self.token_file
-        if self.protocol.startswith("SASL") != bool(self.sasl_mechanism) or (has_secret and not self.sasl_mechanism):
+        has_mechanism = bool(self.sasl_mechanism)
+        if self.protocol.startswith("SASL") != has_mechanism or (has_secret and not has_mechanism):
             raise ValueError("a login needs sasl_mechanism, and a security_protocol that starts with SASL or none")
         if self.sasl_mechanism == "OAUTHBEARER":
             if not (self.token_file or (self.token_url and self.login)):

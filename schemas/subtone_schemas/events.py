@@ -1,11 +1,10 @@
 """Input events, in the form they have after decoding."""
 
-from typing import Annotated, ClassVar, Literal
+from functools import cache
+from typing import Annotated, ClassVar, cast
 
 import msgspec
 
-Kind = Literal["article", "question", "post"]
-KINDS: tuple[Kind, ...] = ("article", "question", "post")
 Offset = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Span = tuple[Offset, Offset]
 
@@ -13,7 +12,7 @@ Span = tuple[Offset, Offset]
 class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """What every kind has. One of `title` and `body` holds text."""
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[str]
     id: str = ""
     title: str | None = None
     body: str | None = None
@@ -22,7 +21,7 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 class Article(Event, kw_only=True):
     """A news article or an essay. One of `title` and `body` must hold text."""
 
-    kind: ClassVar[Kind] = "article"
+    kind: ClassVar[str] = "article"
     outlet: str | None = None
     authors: tuple[str, ...] = ()
     published_at: str | None = None
@@ -40,18 +39,21 @@ class Answer(msgspec.Struct, gc=False):
 class Question(Event, kw_only=True):
     """A question from a forum or a search box. One of `title` and `body` must hold text."""
 
-    kind: ClassVar[Kind] = "question"
+    kind: ClassVar[str] = "question"
     answers: tuple[Answer, ...] = ()
 
     @property
     def best_answer(self) -> str | None:
-        return next((answer.text for answer in self.answers if answer.best), None)
+        for answer in self.answers:
+            if answer.best:
+                return answer.text
+        return None
 
 
 class Post(Event, kw_only=True):
     """A post in a discussion. Each claim is a start and an end, in characters of `body`."""
 
-    kind: ClassVar[Kind] = "post"
+    kind: ClassVar[str] = "post"
     thread: str | None = None
     author: str | None = None
     claims: tuple[Span, ...] | None = None
@@ -65,4 +67,11 @@ class Feedback(msgspec.Struct, gc=False):
     label: str
 
 
-EVENT_TYPES: dict[Kind, type[Event]] = {"article": Article, "question": Question, "post": Post}
+@cache
+def event_type(kind: str) -> type[Event]:
+    """Return the type of a kind's events. A kind with no type above has an id, a title and a body."""
+    for richer_type in (Article, Question, Post):
+        if richer_type.kind == kind:
+            return richer_type
+    text_type = msgspec.defstruct("Text", [], bases=(Event,), namespace={"kind": kind})
+    return cast(type[Event], text_type)

@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from subtone_schemas.connection import Credentials, Section
+from subtone_schemas.connection import Credentials
 from subtone_schemas.manifest import NAME_PATTERN
+from subtone_schemas.section import Section
 
 ChangeMethod = Literal["fresh", "graph-cut", "cosine", "jaccard", "new-words", "new-share"]
 Versioning = Literal["keep", "internal"]

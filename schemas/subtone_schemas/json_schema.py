@@ -3,25 +3,32 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from subtone_schemas.alerts import DriftAlert
-from subtone_schemas.events import EVENT_TYPES, Feedback
+from subtone_schemas.events import Article, Feedback, Post, Question
 from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.manifest import Manifest
 
-_HAS_TEXT = [
-    {"required": [name], "properties": {name: {"type": "string", "pattern": r"\S"}}} for name in ("title", "body")
-]
+_DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+_OTHER_TYPES = {"feedback": Feedback, "labeled-event": LabeledEvent, "drift-alert": DriftAlert, "manifest": Manifest}
+
+
+def _holds_text(field: str) -> dict[str, Any]:
+    return {"required": [field], "properties": {field: {"type": "string", "pattern": r"\S"}}}
 
 
 def schema_files() -> dict[str, str]:
-    schemas = {str(kind): msgspec.json.schema(event) | {"anyOf": _HAS_TEXT} for kind, event in EVENT_TYPES.items()}
-    others = {"feedback": Feedback, "labeled-event": LabeledEvent, "drift-alert": DriftAlert, "manifest": Manifest}
-    schemas |= {name: msgspec.json.schema(shape) for name, shape in others.items()}
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {f"{name}.schema.json": json.dumps(dialect | schema, indent=2) + "\n" for name, schema in schemas.items()}
+    """Return each file's content by its name."""
+    needs_text = {"anyOf": [_holds_text("title"), _holds_text("body")]}
+    schemas = {}
+    for event_type in (Article, Question, Post):
+        schemas[event_type.kind] = msgspec.json.schema(event_type) | needs_text
+    for name, other_type in _OTHER_TYPES.items():
+        schemas[name] = msgspec.json.schema(other_type)
+    return {f"{name}.schema.json": json.dumps(_DIALECT | schema, indent=2) + "\n" for name, schema in schemas.items()}
 
 
 if __name__ == "__main__":

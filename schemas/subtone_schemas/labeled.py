@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from subtone_schemas.events import Kind, Span
+from subtone_schemas.events import Span
 from subtone_schemas.position import NOWHERE, UNKNOWN_TOPIC, Position
 
 Abstention = Literal["uncertain", "off_topic", "not_english", "too_short"]
@@ -56,7 +56,7 @@ class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):
     """An event's labels by task. Readers need only `id`, `kind` and `labels`."""
 
     id: str
-    kind: Kind
+    kind: str
     labels: dict[str, Result]
     schema: int | None = None
     origin: Origin | None = None
@@ -71,4 +71,6 @@ class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def position(self) -> Position:
         labeled_at = self.labeled_at or ""
-        return self.source.position(labeled_at) if self.source else NOWHERE._replace(labeled_at=labeled_at)
+        if self.source is None:
+            return NOWHERE._replace(labeled_at=labeled_at)
+        return self.source.position(labeled_at)

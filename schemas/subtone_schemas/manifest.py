@@ -4,11 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from subtone_schemas.events import Kind
-
 BUNDLE_FORMAT = 1
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
-"""Task names and versions become folder names and parts of consumer group names."""
+"""Names of tasks, kinds and versions become folder names and parts of consumer group names."""
 
 Field = Literal["title", "body", "best_answer"]
 TokenizerName = Literal["fast-1", "nltk-1"]
@@ -72,22 +70,22 @@ class TrainingData(msgspec.Struct, frozen=True):
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    """`manifest.json` of a model bundle."""
+    """`manifest.json` of a model bundle. `runner` names the code that serves it, which may need only some fields."""
 
     format: int = BUNDLE_FORMAT
     task: str
-    kind: Kind
+    kind: str
     labels: tuple[str, ...]
     version: str = ""
     created_at: str = ""
-    runner: Literal["classifier", "pairs"] = "classifier"
+    runner: str = "classifier"
     recipe: str
-    reading: Reading
-    window: Window
-    calibration: Calibration
-    abstention: AbstentionRules
+    reading: Reading = Reading()
+    window: Window = Window(cutoff=1)
+    calibration: Calibration = Calibration(scale=1, bias=())
+    abstention: AbstentionRules = AbstentionRules()
     pairs: PairRules | None = None
-    probes: tuple[Probe, ...]
-    data: TrainingData
+    probes: tuple[Probe, ...] = ()
+    data: TrainingData = TrainingData(fingerprint="", labeled=0, unlabeled=0, description="")
     scores: dict[str, float] = {}
     checksums: dict[str, str] = {}

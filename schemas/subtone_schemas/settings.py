@@ -1,32 +1,28 @@
-"""Settings, from flags, then `SUBTONE_*` variables, then `subtone.toml`."""
+"""Everything that a Subtone process can be told. `load_settings` reads it; all other code is handed it."""
 
-import os
-import tomllib
+import dataclasses
+import re
+from collections import Counter
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from pydantic import Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import ConfigDict, Field, model_validator
 
-from subtone_schemas.connection import KafkaSettings, RegistrySettings, Section
+from subtone_schemas.connection import KafkaSettings, RegistrySettings
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import EVENT_TYPES, Kind
 from subtone_schemas.features import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
+from subtone_schemas.kinds import BUILT_IN_KINDS, InputSettings, Kind, KindSettings, resolve_kind
+from subtone_schemas.manifest import NAME_PATTERN
+from subtone_schemas.section import Section
 from subtone_schemas.tasks import TaskSettings
-
-CONFIG_VARIABLE = "SUBTONE_CONFIG"
 
 
 class Topics(Section):
-    """`[topics]`."""
+    """`[topics]`. For each kind, `<kind>s_raw` and `<kind>s_labeled` rename its input and its output."""
 
-    articles_raw: str = "articles.raw"
-    articles_labeled: str = "articles.labeled"
-    questions_raw: str = "questions.raw"
-    questions_labeled: str = "questions.labeled"
-    posts_raw: str = "posts.raw"
-    posts_labeled: str = "posts.labeled"
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str] = Field(init=False)
+
     feedback: str = "labels.feedback"
     alerts: str = "drift.alerts"
     dead_letter: str = "subtone.dead-letter"
@@ -34,34 +30,28 @@ class Topics(Section):
     by_issue: str = "subtone.by-issue"
     state: str = "subtone.state"
 
-    def raw(self, kind: Kind) -> str:
-        return str(getattr(self, f"{kind}s_raw"))
-
-    def labeled(self, kind: Kind) -> str:
-        return str(getattr(self, f"{kind}s_labeled"))
-
-    @model_validator(mode="after")
-    def _check_distinct(self) -> Self:
-        names = list(self.model_dump().values())
-        if len(set(names)) < len(names):
-            raise ValueError("each topic needs a name of its own, or a worker would read its own output")
-        return self
+    @property
+    def shared(self) -> dict[str, str]:
+        """The topics that belong to no one kind, by their keys."""
+        return {key: getattr(self, key) for key in Topics.model_fields}
 
 
-class InputSettings(Section):
-    """`[input.<kind>]`: where our fields stand in the user's events, as paths such as `content.blocks.0.text`."""
-
-    fields: dict[str, str] = {}
-    carry: list[str] = []
-    id_from_key: bool = False
+def raw_topic_key(kind: str) -> str:
+    return f"{kind}s_raw"
 
 
-class Settings(BaseSettings):
-    """Everything that a Subtone process can be told."""
+def labeled_topic_key(kind: str) -> str:
+    return f"{kind}s_labeled"
 
-    model_config = SettingsConfigDict(
-        env_prefix="SUBTONE_", env_nested_delimiter="__", env_ignore_empty=True, hide_input_in_errors=True
-    )
+
+class Settings(Section):
+    """The settings, with every default in place. Making one reads no file and no variable.
+
+    Example:
+        >>> settings = Settings(kinds={"ticket": {"text": ["subject", "description"]}})
+        >>> settings.kind("ticket").output
+        'tickets.labeled'
+    """
 
     broker: str = "localhost:9092"
     home: Path = Path("~/.local/share/subtone")
@@ -82,7 +72,8 @@ class Settings(BaseSettings):
     index: IndexSettings = IndexSettings()
     change: ChangeSettings = ChangeSettings()
     experts: ExpertsSettings = ExpertsSettings()
-    input: dict[Kind, InputSettings] = {}
+    kinds: dict[str, KindSettings] = {}
+    input: dict[str, InputSettings] = {}
     tasks: dict[str, TaskSettings] = {}
 
     @property
@@ -93,47 +84,64 @@ class Settings(BaseSettings):
     def archive_location(self) -> str:
         return self.archive or str(self.home / "archive")
 
+    @property
+    def kind_names(self) -> list[str]:
+        """The built-in kinds come first."""
+        return list({**BUILT_IN_KINDS, **self.kinds})
+
+    @property
+    def all_kinds(self) -> list[Kind]:
+        return [self.kind(name) for name in self.kind_names]
+
+    @property
+    def all_topics(self) -> list[str]:
+        topics: list[str] = []
+        for kind in self.all_kinds:
+            topics += [*kind.topics, kind.output]
+        return [*topics, *self.topics.shared.values()]
+
+    def kind(self, name: str) -> Kind:
+        if name not in self.kind_names:
+            raise SubtoneError(self._no_such_kind(name))
+        kind = resolve_kind(name, self.kinds.get(name), self.input.get(name))
+        if raw_topic := getattr(self.topics, raw_topic_key(name), None):
+            kind = dataclasses.replace(kind, topics=(raw_topic,))
+        if labeled_topic := getattr(self.topics, labeled_topic_key(name), None):
+            kind = dataclasses.replace(kind, output=labeled_topic)
+        return kind
+
+    def _no_such_kind(self, name: str) -> str:
+        known = ", ".join(self.kind_names)
+        return f"there is no kind {name!r}; the kinds are {known}, and [kinds] in subtone.toml adds more"
+
     @model_validator(mode="after")
-    def _check_mapped_fields(self) -> Self:
-        for kind, section in self.input.items():
-            known = EVENT_TYPES[kind].__struct_fields__
-            if unknown := sorted(set(section.fields) - set(known)):
-                raise ValueError(f"input.{kind}.fields maps {', '.join(unknown)}; the fields are {', '.join(known)}")
+    def _check_kinds(self) -> Self:
+        for name in self.kinds:
+            if not re.fullmatch(NAME_PATTERN, name):
+                raise ValueError(f"{name!r} is no valid name for a kind: use up to 64 letters, digits, - and _")
+        for name in self.input:
+            if name not in self.kind_names:
+                raise ValueError(f"input.{name}: {self._no_such_kind(name)}")
+        for task, options in self.tasks.items():
+            if options.kind and options.kind not in self.kind_names:
+                raise ValueError(f"tasks.{task}.kind: {self._no_such_kind(options.kind)}")
+        for kind in self.all_kinds:
+            known = kind.event_type.__struct_fields__
+            unknown = sorted(set(kind.mapped_fields) - set(known))
+            if unknown:
+                listed = ", ".join(unknown)
+                raise ValueError(f"input.{kind.name}.fields maps {listed}; the fields are {', '.join(known)}")
         return self
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_config())
-
-
-def _read_config() -> dict[str, Any]:
-    named = os.environ.get(CONFIG_VARIABLE)
-    path = Path(named or "subtone.toml")
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if named or path.exists() else {}
-    except ValueError as error:
-        raise SubtoneError(f"{path} is not valid TOML: {error}") from error
-
-
-def _describe(problem: ErrorDetails) -> str:
-    place = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "extra_forbidden":
-        return f"there is no setting {place}"
-    return f"{place}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")
-
-
-def load_settings(**flags: Any) -> Settings:
-    """Return the settings, with every flag that was given on top."""
-    try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
-    except ValidationError as error:
-        raise SubtoneError("Bad settings. " + "; ".join(map(_describe, error.errors()))) from None
-    except (OSError, ValueError) as error:
-        raise SubtoneError(f"Bad settings. {error}") from None
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        keys_of_kinds = {*map(raw_topic_key, self.kind_names), *map(labeled_topic_key, self.kind_names)}
+        for key in self.topics.model_extra or ():
+            if key not in keys_of_kinds:
+                raise ValueError(f"there is no setting topics.{key}")
+        for topic, uses in Counter(self.all_topics).items():
+            if uses > 1:
+                raise ValueError(
+                    f"{topic} is used twice; each topic needs a name of its own, or a worker would read its own output"
+                )
+        return self

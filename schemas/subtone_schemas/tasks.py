@@ -5,18 +5,14 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from subtone_schemas.connection import Section
-from subtone_schemas.events import Kind
 from subtone_schemas.manifest import Field as TextField
-
-CHANGE = "change"
-"""The one task that has state in place of a model."""
+from subtone_schemas.section import Section
 
 
 class TaskSettings(Section):
     """`[tasks.<name>]`. A size left out is chosen by the recipe."""
 
-    kind: Kind | None = None
+    kind: str | None = None
     recipe: str = "distill"
     fields: tuple[TextField, ...] = Field(default=("title", "body"), min_length=1)
     sides: dict[str, list[str]] = {}

@@ -4,7 +4,7 @@ import pytest
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.json_schema import schema_files
-from subtone_schemas.settings import load_settings
+from subtone_schemas.loading import load_settings
 
 
 def test_flags_beat_variables_and_variables_beat_the_file(monkeypatch):

@@ -8,12 +8,13 @@ from aiokafka import AIOKafkaClient
 from aiokafka.protocol.commit import OffsetFetchRequest
 
 from subtone_workers.cli.main import main
-from subtone_workers.core import labeling as labeler
-from subtone_workers.roles.label.role import Worker
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.roles.label.stateless import StatelessWorker
 from subtone_workers.runtime.kafka import faust_overrides
 
 FAULT = os.environ.get("FAULT")
-process, score = Worker.process, labeler.score
+process = StatelessWorker.process
+read = ClassifierRunner.read
 
 
 async def faulty_process(self, topic, records, outbox):
@@ -29,10 +30,11 @@ async def faulty_process(self, topic, records, outbox):
     await process(self, topic, records, outbox)
 
 
-def faulty_score(models, events):
+def faulty_read(self, block):
+    events = block.events
     if FAULT == "poison" and any("TRIGGER" in event.title for event in events):
         raise ValueError(events[-1].title)
-    return score(models, events)
+    return read(self, block)
 
 
 async def send_to_a_loading_coordinator(self, node, request, **options):
@@ -45,7 +47,8 @@ async def send_to_a_loading_coordinator(self, node, request, **options):
 if FAULT == "loading":
     send, coordinator_errors = AIOKafkaClient.send, [14, 15, 16, 14]
     AIOKafkaClient.send = send_to_a_loading_coordinator
-Worker.process, labeler.score = faulty_process, faulty_score
+StatelessWorker.process = faulty_process
+ClassifierRunner.read = faulty_read
 if removed := os.environ.get("WITHOUT_OVERRIDE"):
     owner, method = removed.split(".")
     delattr(getattr(faust_overrides, owner), method)

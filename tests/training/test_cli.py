@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from subtone_schemas.settings import load_settings
+from subtone_schemas.loading import load_settings
 from subtone_workers.runtime.archive.store import Archive
 from tests.support.archives import add, add_with_feedback
 from tests.support.cli import json_lines, subtone, write_lines

@@ -6,9 +6,10 @@ import pytest
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Article
+from subtone_schemas.loading import load_settings
 from subtone_workers import Labeler
-from subtone_workers.core.runners.explain import explain
 from subtone_workers.core.text import batch
+from subtone_workers.runtime.models.serving import ModelLoader
 from subtone_workers.tools.demo.run import SAMPLES
 
 
@@ -93,7 +94,7 @@ def test_mistakes_get_clear_errors():
         Labeler("question").label([{"title": "Why not?"}, {}])
     with pytest.raises(SubtoneError, match="intent labels questions, not articles"):
         Labeler("article", ["intent"])
-    with pytest.raises(SubtoneError, match="there is no task 'intnet'; the tasks are hyperpartisan, intent"):
+    with pytest.raises(SubtoneError, match="there is no task 'intnet'; the tasks are change, hyperpartisan, intent"):
         Labeler("question", ["intnet"])
     with pytest.raises(SubtoneError, match="no valid name"):
         Labeler("question", ["../intent"])
@@ -104,7 +105,7 @@ def test_explain_finds_the_loaded_sentence_and_words():
         "Israel and the Palestinians met in Gaza on Sunday.",
         "The IDF said that Hamas terrorists planned the terror attack.",
     )
-    explanation = explain(Labeler("article", ["perspective"]).models[0], Article(body=f"{plain} {loaded}"))
+    explanation = ModelLoader(load_settings()).load_live("perspective").explain(Article(body=f"{plain} {loaded}"))
     assert explanation.toward == "israeli"
     assert [part.text for part in explanation.sentences] == [plain, loaded]
     assert explanation.sentences[1].effect > max(0, explanation.sentences[0].effect)

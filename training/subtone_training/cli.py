@@ -7,24 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from subtone_schemas.errors import SubtoneError
-from subtone_workers.cli.options import (
-    AsJson,
-    File,
-    KindName,
-    MetricsHost,
-    MetricsPort,
-    Task,
-    print_json,
-    print_table,
-    printable,
-    settings_with,
-)
+from subtone_workers.cli.options import AsJson, File, MetricsHost, MetricsPort, Task, settings_of
 from subtone_workers.core.extras import needing_extra
+from subtone_workers.runtime.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from subtone_training.release.job import Job
 
-TaskKind = Annotated[KindName | None, typer.Option(help="What the records are. Needed for a new task.")]
+TaskKind = Annotated[str | None, typer.Option(help="What the records are. Needed for a new task.")]
 Recipe = Annotated[
     str | None, typer.Option(help="distill (the default), linear, paper-lstm, ulmfit, cocqa or a baseline.")
 ]
@@ -44,7 +34,7 @@ def add_commands(app: typer.Typer) -> None:
     app.command()(rebuild)
 
 
-def _job(task: str, overrides: list[str] | None, **flags: Any) -> "Job":
+def _job(context: typer.Context, task: str, overrides: list[str] | None, **flags: Any) -> "Job":
     import tomllib
 
     from subtone_workers.runtime.models.store import check_name
@@ -56,7 +46,7 @@ def _job(task: str, overrides: list[str] | None, **flags: Any) -> "Job":
             chosen |= tomllib.loads(override)
         except tomllib.TOMLDecodeError:
             chosen[name] = value
-    settings = settings_with(tasks={check_name(task): chosen})
+    settings = settings_of(context, tasks={check_name(task): chosen})
     with needing_extra("train"):
         from subtone_training.release.job import Job
     return Job(task, settings, chosen)
@@ -80,6 +70,7 @@ def _show(figures: dict[str, float], as_json: bool) -> None:
 
 
 def train(
+    context: typer.Context,
     file: File,
     task: Task,
     kind: TaskKind = None,
@@ -99,7 +90,7 @@ def train(
 
     For justification, and the recipe `structure`, the file holds posts whose `units` mark claims and premises.
     """
-    job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    job = _job(context, task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
     proposal = job.train(file)
     manifest = proposal.bundle.manifest
     is_refused = promote and not force and bool(proposal.objections)
@@ -120,6 +111,7 @@ def train(
 
 
 def evaluate(
+    context: typer.Context,
     file: File,
     task: Task,
     kind: TaskKind = None,
@@ -136,7 +128,7 @@ def evaluate(
     """Score a task's model on a labeled file."""
     if recipe and version:
         raise SubtoneError("give --recipe or --version, not both")
-    job = _job(task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    job = _job(context, task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
     _show(job.evaluate(file, recipe) if recipe else job.score_stored(file, version), as_json)
 
 
@@ -147,6 +139,7 @@ def _seconds(period: str) -> float:
 
 
 def rebuild(
+    context: typer.Context,
     task: Task,
     base: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A labeled file to learn from as well; repeat for more.")
@@ -163,7 +156,7 @@ def rebuild(
 
     The exit status is 0 whether the gate promotes or refuses.
     """
-    settings = _job(task, overrides, kind=kind, teacher=teacher, device=device).settings
+    settings = _job(context, task, overrides, kind=kind, teacher=teacher, device=device).settings
     from subtone_training.release import periodic
     from subtone_training.release.rebuild import Outcome
     from subtone_training.release.rebuild import rebuild as rebuild_once
@@ -175,6 +168,6 @@ def rebuild(
         return outcome
 
     if every:
-        periodic.repeat(task, run, every, settings_with(metrics_port=metrics_port, metrics_host=metrics_host))
+        periodic.repeat(task, run, every, settings_of(context, metrics_port=metrics_port, metrics_host=metrics_host))
     else:
         run()

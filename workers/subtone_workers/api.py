@@ -3,87 +3,115 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_schemas.events import KINDS, Kind
+from subtone_schemas.errors import BadRecordError
 from subtone_schemas.labeled import LabeledEvent
-from subtone_schemas.settings import Settings, load_settings
-from subtone_schemas.tasks import CHANGE
+from subtone_schemas.loading import load_settings
+from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.dates import now
-from subtone_workers.core.decoding.decoder import Decoded, EventDecoder
-from subtone_workers.core.labeling import in_place, label_events
-from subtone_workers.core.runners.change.runner import Change
+from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.core.labeling import Progress, label_events
 from subtone_workers.runtime.files.reading import read_batches
-from subtone_workers.runtime.models.serving import live_models
-from subtone_workers.runtime.models.store import ModelStore
-from subtone_workers.runtime.progress import progress_of
+from subtone_workers.runtime.models.serving import ModelLoader
 
 log = logging.getLogger(__name__)
+Outcome = LabeledEvent | BadRecordError
+
+
+class LabeledBatch(NamedTuple):
+    positions: list[str]
+    """Where each record stands in its file, such as `line 7`."""
+    outcomes: Sequence[Outcome]
 
 
 class Labeler:
     """Labels events of one kind, with the models that were live when it was made.
 
-    Without `tasks`, every default task of the kind runs. For `change`, each call or file is a stream of its own.
+    Args:
+        kind: `article`, `question`, `post`, `text`, or a kind of your own from `[kinds]`.
+        tasks: The tasks to run. Default: the kind's own.
+        settings: Default: those of `subtone.toml` and the `SUBTONE_*` variables.
+
+    Example:
+        >>> labeler = Labeler("question", ["intent"])
+        >>> (event,) = labeler.label([{"id": "q1", "title": "Do you think cats secretly judge us?"}])
+        >>> event.labels["intent"].label
+        'conversational'
+
+    For a task that compares an event with earlier ones, such as `change`, each call or file is a stream of its own.
     """
 
-    def __init__(self, kind: Kind, tasks: Sequence[str] | None = None, *, settings: Settings | None = None) -> None:
-        if kind not in KINDS:
-            raise SubtoneError(f"there is no kind {kind!r}; the kinds are {', '.join(KINDS)}")
-        settings = settings or load_settings()
-        names = [tasks] if isinstance(tasks, str) else tasks
-        with_models = [name for name in names or () if name != CHANGE]
-        only_change = names and not with_models
-        self.models = [] if only_change else live_models(ModelStore(settings.model_store_location), with_models, kind)
-        self._change = None
-        if CHANGE in (names or ()):
-            if kind != "article":
-                raise SubtoneError(f"the task {CHANGE} labels articles, not {kind}s")
-            self._change = Change(settings)
-        self._decoder = EventDecoder(kind, settings.input.get(kind))
-        self._warned_of: set[str] = set()
+    def __init__(self, kind: str, tasks: Sequence[str] | None = None, *, settings: Settings | None = None) -> None:
+        if settings is None:
+            settings = load_settings()
+        if isinstance(tasks, str):
+            tasks = [tasks]
+        resolved_kind = settings.kind(kind)
+        self._runners = ModelLoader(settings).load_for_kind(resolved_kind, tasks)
+        self._decoder = EventDecoder(resolved_kind)
+        self._fields_warned_of: set[str] = set()
 
     @property
     def dropped(self) -> Mapping[str, int]:
-        """By field, how many of the records given to `label` held a value that could not be used."""
+        """By field, how many of the records given to `label` held a value that could not be used.
+
+        Example:
+            >>> labeler = Labeler("article", ["hyperpartisan"])
+            >>> _ = labeler.label([{"title": "Council approves the new budget", "published_at": "last week"}])
+            >>> dict(labeler.dropped)
+            {'published_at': 1}
+        """
         return self._decoder.dropped
 
     def label(self, records: Iterable[Mapping[str, Any] | bytes]) -> list[LabeledEvent]:
-        """Label mappings or JSON bytes, in order. A bad record raises `BadRecordError`, which gives its index."""
+        """Label mappings or JSON bytes, in order. A call has a fixed cost, so give it many records.
+
+        Raises:
+            BadRecordError: A record cannot be labeled. The message gives its index.
+
+        Example:
+            >>> events = Labeler("question").label([b'{"id": "q1", "title": "How do I reset my router?"}'])
+            >>> list(events[0].labels)
+            ['intent', 'subjectivity']
+        """
         if isinstance(records, Mapping | str | bytes):
             raise TypeError('label takes a list of records, such as [{"title": "..."}]')
         decoded = self._decoder.attempt_all(records)
-        self._warn_of_drops()
-        labeled: list[Any] = list(self._label_all(decoded))
-        if set(map(type, labeled)) - {LabeledEvent}:
-            index, error = next(each for each in enumerate(labeled) if isinstance(each[1], BadRecordError))
-            raise BadRecordError(error.reason, f"record {index}: {error}")
-        return labeled
+        self._warn_of_dropped_fields()
+        outcomes: list[Any] = list(label_events(self._runners, decoded, now()))
+        # Comparing types in one call spares a good batch the loop.
+        if set(map(type, outcomes)) - {LabeledEvent}:
+            _raise_first_error(outcomes)
+        return outcomes
 
-    def label_file(self, path: Path | str) -> Iterator[tuple[str, LabeledEvent | BadRecordError]]:
-        """Yield each record's position, with its labeled event or the reason why it has none."""
-        for positions, outcomes in self.label_batches(path):
-            yield from zip(positions, outcomes, strict=True)
+    def label_file(self, path: Path | str) -> Iterator[tuple[str, Outcome]]:
+        """Yield each record's position, with its labeled event or the reason why it has none.
 
-    def label_batches(self, path: Path | str) -> Iterator[tuple[list[str], Sequence[LabeledEvent | BadRecordError]]]:
-        """As `label_file`, many at a time."""
-        for batch in read_batches(Path(path), self._decoder, whole=self._change is not None):
-            yield batch.positions, self._label_all(batch.decoded)
+        Example:
+            >>> _ = Path("questions.csv").write_text("id,title\\nq1,How do I reset my router?\\n")
+            >>> for position, outcome in Labeler("question", ["intent"]).label_file("questions.csv"):
+            ...     print(position, outcome.labels["intent"].label)
+            line 2 informational
+        """
+        for batch in self.label_batches(path):
+            yield from zip(batch.positions, batch.outcomes, strict=True)
 
-    def _warn_of_drops(self) -> None:
+    def label_batches(self, path: Path | str, progress: Progress | None = None) -> Iterator[LabeledBatch]:
+        """As `label_file`, many records at a time. `progress` is told how many more events have been read."""
+        needs_whole_file = any(runner.keeps_state for runner in self._runners)
+        for batch in read_batches(Path(path), self._decoder, whole=needs_whole_file):
+            outcomes = label_events(self._runners, batch.decoded, now(), progress=progress)
+            yield LabeledBatch(batch.positions, outcomes)
+
+    def _warn_of_dropped_fields(self) -> None:
         for name, why in self._decoder.fields.why_dropped.items():
-            if name not in self._warned_of:
-                self._warned_of.add(name)
+            if name not in self._fields_warned_of:
+                self._fields_warned_of.add(name)
                 log.warning("A record %s. Such values are left out, and counted in `Labeler.dropped`", why)
 
-    def _label_all(self, decoded: Sequence[Decoded | BadRecordError]) -> Sequence[LabeledEvent | BadRecordError]:
-        events = [each for each in decoded if type(each) is tuple]
-        outcomes = label_events(self.models, events, now())
-        if self._change:
-            articles = [event for event, _ in events]
-            results = self._change.judge_all(articles, list(progress_of(self._change.place(articles), "Tagged")))
-            for outcome, result in zip(outcomes, results, strict=True):
-                if isinstance(outcome, LabeledEvent):
-                    outcome.labels[CHANGE] = result
-        return in_place(decoded, outcomes)
+
+def _raise_first_error(outcomes: Sequence[Outcome]) -> None:
+    for index, outcome in enumerate(outcomes):
+        if isinstance(outcome, BadRecordError):
+            raise BadRecordError(outcome.reason, f"record {index}: {outcome}")

@@ -10,6 +10,7 @@ from subtone_training.data.sources import read_examples
 from subtone_training.data.spellings import Spellings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback
 from tests.support.cli import write_lines
+from tests.support.kinds import kind_named
 from tests.support.texts import dataset
 
 
@@ -19,7 +20,7 @@ def annotation(choice, **more):
 
 def labels_read(rows):
     path = write_lines("labels.jsonl", [{"title": f"text {number}"} | row for number, row in enumerate(rows)])
-    return [label for _, label in read_examples([path], "question", None, {})[0]]
+    return [label for _, label in read_examples([path], kind_named("question"), {})[0]]
 
 
 def feedback(row):

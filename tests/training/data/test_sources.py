@@ -3,15 +3,17 @@ import json
 import pytest
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.settings import InputSettings
 from subtone_training.data.sources import read_examples
+from tests.support.kinds import kind_named
 
 CHOICE = {"result": [{"value": {"choices": ["sport"]}}]}
 
 
 def read(path, content, mapping=None):
     path.write_text(content)
-    return [(event.body, label) for event, label in read_examples([path], "article", mapping, {})[0]]
+    return [
+        (event.body, label) for event, label in read_examples([path], kind_named("article", **(mapping or {})), {})[0]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ def test_an_annotation_tools_export_needs_no_mapping(tmp_path, name, content):
 
 
 def test_the_users_mapping_wins_over_a_text_column(tmp_path):
-    mapping = InputSettings(fields={"body": "story"})
+    mapping = {"fields": {"body": "story"}}
     assert read(tmp_path / "a.csv", "text,story,label\nA note,A goal,sport", mapping) == [("A goal", "sport")]
 
 

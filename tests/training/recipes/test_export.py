@@ -11,7 +11,7 @@ from subtone_training.recipes.networks.classifier import Classifier, Embedding, 
 from subtone_training.recipes.networks.sequences import common_words
 from subtone_training.recipes.workbench import Servable
 from subtone_training.release import packaging
-from subtone_workers.core.runners.classifier import Model
+from subtone_workers.core.runners.classifier import ClassifierRunner
 from tests.support.texts import FILLER, TOPICS, dataset
 
 DATA = dataset(60, tuple(TOPICS))
@@ -45,7 +45,7 @@ def model_of(shape, keep="first"):
 @pytest.mark.parametrize("shape", ["student", "both ways", "ulmfit", "linear"])
 def test_onnx_matches_pytorch_at_every_length_and_batch_size(shape, keep):
     model, random = model_of(shape, keep), np.random.default_rng(0)
-    served = Model(packaging.package(model, MANIFEST, DATA.events[:2]))
+    served = ClassifierRunner(packaging.package(model, MANIFEST, DATA.events[:2]))
     for size in (1, 3, 257):
         lengths = np.resize([1, 7, 32, 128], size)
         events = [Question(body=" ".join(random.choice(FILLER + TOPICS["food"], length))) for length in lengths]

@@ -22,7 +22,8 @@ from subtone_training.recipes.workbench import Workbench
 from subtone_training.release import pipeline
 from subtone_training.release.pipeline import Training
 from subtone_workers.core.labeling import score
-from subtone_workers.core.runners.classifier import Model, calibrate
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.core.runners.scores import calibrate
 from tests.support.texts import TOPICS, articles_by_outlet, dataset, records, sentence
 
 SMALL = {"teacher": "none", "folds": 1, "width": 16, "embedding_size": 16, "cutoff": 20}
@@ -48,7 +49,7 @@ def test_each_recipe_learns_and_is_served(settings):
     data = dataset(1500 if settings["recipe"] == "ulmfit" else 300, tuple(TOPICS))
     bundle = training(data, UNLABELED, **settings).train()
     assert bundle.manifest.scores["auc"] > 0.9
-    assert score_model(Model(bundle), data)["auc"] > 0.9
+    assert score_model(ClassifierRunner(bundle), data)["auc"] > 0.9
 
 
 @pytest.mark.parametrize("tuned", [False, True])
@@ -143,7 +144,7 @@ def test_folds_keep_outlets_whole_and_small_sets_are_refused():
 
 
 def test_a_model_of_sides_ignores_mastheads_and_abstains_off_topic():
-    model = Model(training(Dataset.of(articles_by_outlet(SIDES)), sides=SIDES).train())
+    model = ClassifierRunner(training(Dataset.of(articles_by_outlet(SIDES)), sides=SIDES).train())
     draw = random.Random(1)
     mixed = f"{sentence(draw, 'food', 30)} {sentence(draw, 'sport', 30)}"
     bodies = [

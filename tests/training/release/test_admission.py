@@ -3,10 +3,9 @@ import random
 import pytest
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.settings import load_settings
-from subtone_training.cli import train as train_command
+from subtone_schemas.loading import load_settings
 from subtone_workers.runtime.models.store import ModelStore
-from tests.support.cli import write_lines
+from tests.support.cli import invoke, write_lines
 from tests.support.texts import noisy_records, records
 
 
@@ -15,8 +14,9 @@ def store():
     return ModelStore(load_settings().model_store_location)
 
 
-def train(rows, **flags):
-    train_command(write_lines("labels.jsonl", rows), "desk", "question", "linear", "none", **flags)
+def train(rows, *flags):
+    linear = ("--recipe", "linear", "--teacher", "none")
+    invoke("train", write_lines("labels.jsonl", rows), "--task", "desk", "--kind", "question", *linear, *flags)
 
 
 def relabeled(rows, share, labels=("food", "sport")):
@@ -29,7 +29,7 @@ def test_a_model_at_chance_is_stored_but_live_only_if_forced(store):
     with pytest.raises(SubtoneError, match=r"not clearly better than chance.*--force"):
         train(shuffled)
     assert (store.state("desk").live, len(store.versions("desk"))) == (None, 1)
-    train(shuffled, force=True)
+    train(shuffled, "--force")
     assert store.state("desk").live
 
 

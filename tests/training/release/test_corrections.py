@@ -3,9 +3,8 @@ import random
 import pytest
 
 from benchmarks.corrections import Deployment
+from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
-from subtone_schemas.settings import load_settings
-from subtone_training.cli import train
 from subtone_training.release.job import Job
 from subtone_training.release.rebuild import rebuild
 from subtone_workers.runtime.archive import tables, upkeep
@@ -13,7 +12,7 @@ from subtone_workers.runtime.archive.examples import examples_table
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore
 from tests.support.archives import NOW, add_with_feedback
-from tests.support.cli import write_lines
+from tests.support.cli import invoke, write_lines
 from tests.support.texts import noisy_records, records, sentence
 
 LINEAR = {"kind": "question", "recipe": "linear", "teacher": "none"}
@@ -165,7 +164,8 @@ def test_a_rebuild_notices_new_settings_and_only_those(desk):
 
 
 def test_a_rebuild_need_not_repeat_the_flags_of_train():
-    train(write_lines("labels.jsonl", records(60)), "desk", "question", "linear", "none", overrides=["folds=2"])
+    flags = ("--task", "desk", "--kind", "question", "--recipe", "linear", "--teacher", "none", "--set", "folds=2")
+    invoke("train", write_lines("labels.jsonl", records(60)), *flags)
     assert rebuild("desk", load_settings(tasks={"desk": {"teacher": "none"}}), [])[0] == "nothing_new"
     assert rebuild("desk", load_settings(tasks={"desk": LINEAR | {"balanced": True}}), [])[0] == "promoted"
 

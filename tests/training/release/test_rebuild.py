@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from subtone_schemas.events import Question
+from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
-from subtone_schemas.settings import load_settings
 from subtone_training.data.dataset import Dataset
 from subtone_training.evaluation.served import seen_keys
 from subtone_training.release import gate

@@ -7,12 +7,13 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_schemas.events import Event, Kind
-from subtone_schemas.settings import InputSettings
+from subtone_schemas.events import Event
+from subtone_schemas.kinds import Kind
 from subtone_training.data.dataset import Example, outlet_of
 from subtone_training.data.spellings import Spellings, cells_of_several
 from subtone_workers.core.decoding.decoder import EventDecoder, parse_json
@@ -30,25 +31,24 @@ _MOST_WARNINGS = 5
 
 
 def read_with_fields(
-    paths: Iterable[Path], kind: Kind, mapping: InputSettings | None, fields: Sequence[str]
+    paths: Iterable[Path], kind: Kind, fields: Sequence[str]
 ) -> Iterator[tuple[Event, dict[str, Any]]]:
     """Yield each event with the other fields asked for. A bad record is reported and left out."""
     for path in paths:
-        settings = InputSettings(fields=mapping.fields if mapping else {}, carry=list(fields))
-        yield from _good_records(path, _decoder_for(path, kind, settings))
+        yield from _good_records(path, _decoder_for(path, replace(kind, carry=tuple(fields), id_from_key=False)))
 
 
-def _decoder_for(path: Path, kind: Kind, settings: InputSettings) -> EventDecoder:
+def _decoder_for(path: Path, kind: Kind) -> EventDecoder:
     """Map the body to where annotation tools put the text, if neither the user nor the file says otherwise."""
-    usual = EventDecoder(kind, settings)
-    is_mapped = "title" in settings.fields or "body" in settings.fields
+    usual = EventDecoder(kind)
+    is_mapped = "title" in kind.mapped_fields or "body" in kind.mapped_fields
     # A pipe can be read only once.
     if is_mapped or path == STANDARD_INPUT or not path.is_file():
         return usual
     if any(_is_our_shape(record, usual) for record in _first_records(path, usual)):
         return usual
     for text_path in _EXPORTED_TEXT_PATHS:
-        decoder = EventDecoder(kind, InputSettings(fields=settings.fields | {"body": text_path}, carry=settings.carry))
+        decoder = EventDecoder(replace(kind, mapped_fields={**kind.mapped_fields, "body": text_path}))
         if any(isinstance(find(record, text_path), str) for record in _first_records(path, decoder)):
             log.info("%s: `%s` is read as the body", path, text_path)
             return decoder
@@ -107,12 +107,11 @@ def side_by_outlet(sides: Mapping[str, Sequence[str]]) -> dict[str, str]:
 def read_examples(
     paths: Iterable[Path],
     kind: Kind,
-    mapping: InputSettings | None,
     sides: Mapping[str, Sequence[str]],
     known: Sequence[str] = (),
 ) -> tuple[list[Example], list[Event]]:
     """Return the examples and the events with no label. With `sides`, the outlet labels any that names no side."""
-    records = _read_labels(paths, kind, mapping)
+    records = _read_labels(paths, kind)
     written = [label for _, label in records if label]
     spellings = Spellings(list(sides)) if sides else Spellings.found_in(written, known)
     spelled = {label: spellings.find(label) for label in set(written)}
@@ -132,12 +131,12 @@ def read_examples(
     return examples, unlabeled
 
 
-def _read_labels(paths: Iterable[Path], kind: Kind, mapping: InputSettings | None) -> list[tuple[Event, str | None]]:
+def _read_labels(paths: Iterable[Path], kind: Kind) -> list[tuple[Event, str | None]]:
     """Return each event with its label as written, and report the labels that cannot be used."""
     records: list[tuple[Event, str | None]] = []
     problems = Counter[str]()
     rejected = 0
-    for event, fields in read_with_fields(paths, kind, mapping, LABEL_FIELDS):
+    for event, fields in read_with_fields(paths, kind, LABEL_FIELDS):
         label = None
         try:
             label = label_of(fields)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
-from subtone_workers.core.text.batch import TERM_BITS, Batch, blocks
+from subtone_workers.core.text.batch import TERM_BITS, blocks
 
 TERMS = 2**TERM_BITS
 Matrix = Any
@@ -22,7 +22,7 @@ def term_matrix(events: Sequence[Event], reading: Reading) -> Matrix:
     """Mark which terms each event has."""
     parts = []
     for block in blocks(events):
-        batch = Batch(block, reading)
+        batch = block.tokenized(reading)
         groups = []
         for terms in batch.terms:
             present = terms != 0

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import KINDS
-from subtone_schemas.settings import InputSettings
+from subtone_schemas.kinds import Kind
+from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.marked_posts import Example, cross_validate, splits
 from subtone_training.data.sources import read_with_fields
@@ -23,8 +23,8 @@ OUR_RECIPE = "structure"
 _CLAIMLESS = ("claimless", "claimless-all")
 
 
-def read_marked(path: Path, mapping: InputSettings | None = None) -> list[Example]:
-    records = read_with_fields([path], "post", mapping, ["units"])
+def read_marked(path: Path, kind: Kind) -> list[Example]:
+    records = read_with_fields([path], kind, ["units"])
     if examples := [Example.of(post, fields["units"]) for post, fields in records if "units" in fields]:
         return examples
     raise SubtoneError("no post has `units`, which mark its claims and premises; see docs/justification.md")
@@ -63,13 +63,13 @@ class Evaluation:
         return hybrid.Paper(hybrid.Resources(phrases, self._texts, self._settings.min_pair_count))
 
     def _relations(self, path: Path) -> Iterator[tuple[str, str]]:
-        for unit, fields in read_with_fields([path], "post", InputSettings(fields={"body": "text"}), ["relation"]):
+        for unit, fields in read_with_fields([path], Settings().kind("text"), ["relation"]):
             yield str(fields.get("relation")), unit.body or ""
 
     def _texts(self) -> Iterable[str]:
         files = self._settings.unlabeled
-        archived = (event for kind in KINDS for event in self._archive.events(kind))
-        events = (event for event, _ in read_with_fields(files, "article", None, [])) if files else archived
+        archived = (event for kind in self._archive.kinds() for event in self._archive.events(kind))
+        events = (event for event, _ in read_with_fields(files, Settings().kind("article"), [])) if files else archived
         labeled, found = {each.post.body for each in self._examples}, False
         for event in events:
             if event.body and event.body not in labeled:

@@ -14,7 +14,7 @@ from subtone_training.data.spellings import Spellings
 from subtone_training.evaluation.metrics import Floats, measure
 from subtone_workers.core.bundle import SEEN, Bundle
 from subtone_workers.core.labeling import score
-from subtone_workers.core.runners.classifier import Model
+from subtone_workers.core.runners.classifier import ClassifierRunner
 
 log = logging.getLogger(__name__)
 
@@ -56,12 +56,12 @@ def examples_for(manifest: Manifest, examples: Sequence[Example]) -> Dataset:
     return dataset_with(manifest.labels, known)
 
 
-def calibrated_logits(model: Model, events: Sequence[Event]) -> Floats:
+def calibrated_logits(model: ClassifierRunner, events: Sequence[Event]) -> Floats:
     calibration = model.manifest.calibration
     return np.asarray(model.logits(events) * calibration.scale + calibration.bias)
 
 
-def served_scores(model: Model, data: Dataset) -> tuple[Floats, NDArray[np.bool_]]:
+def served_scores(model: ClassifierRunner, data: Dataset) -> tuple[Floats, NDArray[np.bool_]]:
     """Return scores in the order of the data's labels, and where there is a label. No score counts as an even one."""
     results = [labels[model.manifest.task] for labels in score([model], data.events)]
     even = 1 / len(data.labels)
@@ -71,5 +71,5 @@ def served_scores(model: Model, data: Dataset) -> tuple[Floats, NDArray[np.bool_
     return np.array(scores), np.array([result.label is not None for result in results])
 
 
-def score_model(model: Model, data: Dataset) -> dict[str, float]:
+def score_model(model: ClassifierRunner, data: Dataset) -> dict[str, float]:
     return measure(data, *served_scores(model, data))

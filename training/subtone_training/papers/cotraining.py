@@ -14,8 +14,8 @@ from sklearn.svm import LinearSVC
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
+from subtone_schemas.loading import load_settings
 from subtone_schemas.manifest import Reading
-from subtone_schemas.settings import load_settings
 from subtone_training.data.dataset import Dataset, Rows
 from subtone_training.data.terms import Matrix
 from subtone_training.recipes.linear import as_logits

@@ -30,9 +30,9 @@ from subtone_training.release.card import write_pairs_card
 from subtone_training.release.packaging import stamped
 from subtone_workers.core.bundle import CARD, GRAPH, SEEN, VOCABULARY, Bundle
 from subtone_workers.core.labeling import score
-from subtone_workers.core.runners.classifier import Floats, Model
 from subtone_workers.core.runners.pairs import arguments
-from subtone_workers.core.runners.pairs.runner import PairsModel, post_margin
+from subtone_workers.core.runners.pairs.runner import PairsRunner, post_margin
+from subtone_workers.core.runners.scores import Floats
 
 LABELS = ("justified", "unjustified")
 _Row = tuple[list[str], bool, str]
@@ -95,13 +95,13 @@ def fit(task: str, examples: Sequence[Example]) -> Bundle:
     return Bundle.seal(manifest, {GRAPH: export_sum(table), VOCABULARY: "\n".join(weights).encode()})
 
 
-def served_links(model: Model, examples: Sequence[Example], *, with_claims: bool = True) -> list[Links]:
+def served_links(model: PairsRunner, examples: Sequence[Example], *, with_claims: bool = True) -> list[Links]:
     posts = [each.given(with_claims) for each in examples]
     results = (labels[model.manifest.task] for labels in score([model], posts))
     return [[(pair.claim, pair.sentence) for pair in result.pairs or ()] for result in results]
 
 
-def figures_of(runs: Sequence[tuple[Model, Sequence[Example]]]) -> dict[str, float]:
+def figures_of(runs: Sequence[tuple[PairsRunner, Sequence[Example]]]) -> dict[str, float]:
     """Score each model on its examples, with their claims given and then with none."""
     examples = [each for _, scored in runs for each in scored]
     given, detected = (
@@ -111,8 +111,8 @@ def figures_of(runs: Sequence[tuple[Model, Sequence[Example]]]) -> dict[str, flo
     return given | {name.replace("f1", "f1_detecting"): value for name, value in detected.items() if "f1" in name}
 
 
-def validate(task: str, examples: Sequence[Example], seed: int) -> list[tuple[PairsModel, list[Example]]]:
-    return [(PairsModel(fit(task, taught)), scored) for taught, scored in splits(examples, seed)]
+def validate(task: str, examples: Sequence[Example], seed: int) -> list[tuple[PairsRunner, list[Example]]]:
+    return [(PairsRunner(fit(task, taught)), scored) for taught, scored in splits(examples, seed)]
 
 
 def train(task: str, examples: Sequence[Example], description: str, seed: int) -> Bundle:

@@ -9,7 +9,8 @@ from subtone_training.evaluation.metrics import Floats, auc, resamples
 from subtone_training.evaluation.served import dataset_with, seen_keys, served_scores, with_labels
 from subtone_training.release.pipeline import Trained
 from subtone_workers.core.bundle import Bundle
-from subtone_workers.core.runners.classifier import Model, calibrate
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.core.runners.scores import calibrate
 
 _CHANCE = 0.52
 _CLEAR_LOSS = 0.02
@@ -47,7 +48,7 @@ def _loss_to(trained: Trained, live: Bundle, live_examples: list[Example]) -> st
     has_gained = False
     if _can_be_scored(fresh):
         ours = trained.held_out_scores[rows]
-        theirs = served_scores(Model(live), fresh)[0]
+        theirs = served_scores(ClassifierRunner(live), fresh)[0]
         gains = _resampled_aucs(fresh, ours) - _resampled_aucs(fresh, theirs)
         if np.quantile(gains, 0.975) < 0 and gains.mean() < -_CLEAR_LOSS:
             figures = f"AUC {auc(fresh.targets, ours):.3f} against {auc(fresh.targets, theirs):.3f}"
@@ -66,7 +67,7 @@ def _loss_on_examples(bundle: Bundle, live: Manifest, examples: list[Example], h
     data = dataset_with(bundle.manifest.labels, with_labels(bundle.manifest.labels, unseen))
     if not _can_be_scored(data):
         return None
-    aucs = _resampled_aucs(data, calibrate(Model(bundle).logits(data.events), bundle.manifest.calibration))
+    aucs = _resampled_aucs(data, calibrate(ClassifierRunner(bundle).logits(data.events), bundle.manifest.calibration))
     best = float(np.quantile(aucs, 0.975))
     # A model that wins on the new texts may give up some of the old ones, but not turn their labels round.
     is_worse = best < 0.5 if has_gained else _is_below(best, live)

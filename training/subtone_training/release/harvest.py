@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from subtone_schemas.events import Event, Kind
+from subtone_schemas.events import Event
 from subtone_training.data.dataset import Example, by_majority, outlet_of
 from subtone_training.data.sources import Sample, side_by_outlet
 from subtone_training.data.spellings import Spellings
@@ -39,7 +39,7 @@ class Harvest:
         return list((self.examples | self.feedback).values())
 
 
-def feedback_for(archive: Archive, task: str, kind: Kind) -> Mapping[str, str]:
+def feedback_for(archive: Archive, task: str, kind: str) -> Mapping[str, str]:
     rows = (row for batch in read_feedback(archive, {task: kind}) for row in batch.to_pylist())
     return {row["id"]: row["label"] for row in rows if row["task"] == task}
 

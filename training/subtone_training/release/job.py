@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.settings import Settings
-from subtone_schemas.tasks import CHANGE, TaskSettings
+from subtone_schemas.tasks import TaskSettings
 from subtone_training.data import marked_posts as corpus
 from subtone_training.data.dataset import Dataset, Example, text_key
 from subtone_training.data.sources import read_examples, read_with_fields, sample
@@ -27,12 +28,16 @@ from subtone_training.release.pipeline import Training
 from subtone_training.release.tried_labels import TriedLabels, mark_of
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import score
-from subtone_workers.core.runners.classifier import Model
+from subtone_workers.core.runners.base import Runner
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.core.runners.pairs.runner import PairsRunner
 from subtone_workers.runtime.archive.examples import examples_table, keep_examples, kept_examples
 from subtone_workers.runtime.archive.purging import purge
 from subtone_workers.runtime.archive.store import Archive
-from subtone_workers.runtime.models.serving import load_model
-from subtone_workers.runtime.models.store import Action, ModelStore, starter_tasks
+from subtone_workers.runtime.models.folders import starter_tasks
+from subtone_workers.runtime.models.history import Action
+from subtone_workers.runtime.models.serving import ModelLoader
+from subtone_workers.runtime.models.store import ModelStore
 
 log = logging.getLogger(__name__)
 TRAINED_ON = "trained on"
@@ -53,15 +58,16 @@ class Job:
         """`flags` names the settings that came from the command line."""
         self._flags = flags
         self.task, self.settings = task, settings
-        if task == CHANGE:
-            raise SubtoneError(f"{CHANGE} learns from no labels; choose another name for a task of your own")
         self.store = ModelStore(settings.model_store_location)
         self.tried_labels = TriedLabels(settings.model_store_location, task)
         self.live_version = self.store.state(task).live
         has_model = self.live_version or task in starter_tasks()
         self.live = self.store.manifest(task, self.live_version) if has_model else None
+        if self.live and self.live.runner not in ("classifier", "pairs"):
+            raise SubtoneError(f"{task} learns from no labels; choose another name for a task of your own")
         options = settings.tasks[task]
         kind = options.kind or (self.live and self.live.kind)
+        kind = kind or next((listing.name for listing in settings.all_kinds if task in listing.tasks), None)
         if not kind:
             raise SubtoneError(f"{task} is a new task: say what it labels, with --kind")
         if self.live and kind != self.live.kind:
@@ -82,8 +88,7 @@ class Job:
 
     def read(self, paths: Sequence[Path]) -> tuple[list[Example], list[Event]]:
         """Return the files' examples and unlabeled events, without those that were erased."""
-        mapping = self.settings.input.get(self.kind)
-        examples, unlabeled = read_examples(paths, self.kind, mapping, self.options.sides, self.labels)
+        examples, unlabeled = read_examples(paths, self.settings.kind(self.kind), self.options.sides, self.labels)
         kept = [example for example in examples if example[0].id not in self._erased]
         if len(kept) < len(examples):
             log.info("%d labeled records were erased, and are left out", len(examples) - len(kept))
@@ -128,9 +133,9 @@ class Job:
                 note += f"{', and forced' if action == 'train' else ''}: {'. '.join(proposal.objections)}"
             self.store.record(self.task, action, manifest.version, note, manifest.scores, str(inputs))
 
-    def cost_of(self, model: Model, events: Sequence[Event]) -> float:
+    def cost_of(self, model: ClassifierRunner, events: Sequence[Event]) -> float:
         """Return a model's CPU time, in that of the starter model of its kind."""
-        starter = load_model(self.store, "hyperpartisan" if self.kind == "article" else "intent", None)
+        starter = ModelLoader(self.settings).load("hyperpartisan" if self.kind == "article" else "intent", None)
         return _seconds(model, events) / _seconds(starter, events)
 
     def _sound_live_bundle(self) -> Bundle | None:
@@ -149,7 +154,7 @@ class Job:
         return self.training(*self._read_dataset([path])).evaluate(recipe)
 
     def _marked(self, path: Path) -> list[corpus.Example]:
-        return [each for each in read_marked(path, self.settings.input.get("post")) if each.post.id not in self._erased]
+        return [each for each in read_marked(path, self.settings.kind("post")) if each.post.id not in self._erased]
 
     def _read_dataset(self, paths: Sequence[Path]) -> tuple[Dataset, list[Event]]:
         examples, unlabeled = self.read(paths)
@@ -159,7 +164,7 @@ class Job:
         return Dataset.of(examples, balanced=self.options.balanced), unlabeled
 
     def training(self, data: Dataset, unlabeled: Iterable[Event]) -> Training:
-        more = read_with_fields(self.options.unlabeled, self.kind, self.settings.input.get(self.kind), [])
+        more = read_with_fields(self.options.unlabeled, self.settings.kind(self.kind), [])
         allowed = (event for event, _ in more if event.id not in self._erased)
         pool = sample(chain(unlabeled, allowed), self.options.unlabeled_limit)
         log.info("%d labeled texts (%s) and %d unlabeled", len(data), ", ".join(data.labels), len(pool))
@@ -167,12 +172,13 @@ class Job:
 
     def score_stored(self, path: Path, version: str | None) -> dict[str, float]:
         version = None if version == "starter" else version or self.live_version
-        model, bundle = load_model(self.store, self.task, version), self.store.bundle(self.task, version)
-        if bundle.manifest.runner == "pairs":
+        model, bundle = ModelLoader(self.settings).load(self.task, version), self.store.bundle(self.task, version)
+        if isinstance(model, PairsRunner):
             marked = self._marked(path)
             self._warn_of_seen(bundle, [text_key(each.post) for each in marked])
             return pairs_recipe.figures_of([(model, marked)])
-        examples, _ = read_examples([path], self.kind, self.settings.input.get(self.kind), {}, model.manifest.labels)
+        assert isinstance(model, ClassifierRunner)
+        examples, _ = read_examples([path], self.settings.kind(self.kind), {}, model.manifest.labels)
         data = examples_for(model.manifest, examples)
         self._warn_of_seen(bundle, data.keys)
         return score_model(model, data)
@@ -182,7 +188,7 @@ class Job:
             log.warning("The model was trained on %d of these %d texts, so its scores are too high", seen, len(keys))
 
 
-def _seconds(model: Model, events: Sequence[Event]) -> float:
+def _seconds(model: Runner[Any], events: Sequence[Event]) -> float:
     times = []
     for _ in range(5):
         start = time.thread_time()

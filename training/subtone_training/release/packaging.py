@@ -21,7 +21,8 @@ from subtone_training.recipes.workbench import Servable
 from subtone_training.release.card import with_new_rules
 from subtone_workers.core.bundle import CARD, GRAPH, VOCABULARY, Bundle
 from subtone_workers.core.decoding.dates import format_time
-from subtone_workers.core.runners.classifier import PARITY_TOLERANCE, Model
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.core.runners.graph import PARITY_TOLERANCE
 
 Floats = NDArray[np.float64]
 
@@ -42,7 +43,7 @@ def package(model: Servable, manifest: Manifest, samples: Sequence[Event], topic
     probes = tuple(_probe(model, length) for length in (1, 7, 20))
     manifest = replace(manifest, reading=model.reading, window=model.window, probes=probes)
     bundle = Bundle.seal(manifest, {GRAPH: export(model, topic), VOCABULARY: model.vocabulary.to_file()})
-    gap = np.abs(Model(bundle).logits(samples) - trained_logits(model, samples)).max()
+    gap = np.abs(ClassifierRunner(bundle).logits(samples) - trained_logits(model, samples)).max()
     if not gap <= PARITY_TOLERANCE:
         raise RuntimeError(f"the ONNX graph's logits are up to {gap:.3g} away from PyTorch's")
     return bundle

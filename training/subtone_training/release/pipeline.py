@@ -20,7 +20,8 @@ from subtone_training.recipes.workbench import Scorer, Servable, Workbench
 from subtone_training.release.card import write_card
 from subtone_training.release.packaging import package, stamped
 from subtone_workers.core.bundle import CARD, SEEN, Bundle
-from subtone_workers.core.runners.classifier import Model, calibrate
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.core.runners.scores import calibrate
 from subtone_workers.core.text.batch import Batch
 
 log = logging.getLogger(__name__)
@@ -127,7 +128,7 @@ class Training:
             return METHODS[name](data, self._bench), None
         model = find_recipe(name)(data, self._bench)
         model = deafen(model, self._mastheads) if self._mastheads else model
-        return Model(package(model, self._draft(), self._samples)).logits, model
+        return ClassifierRunner(package(model, self._draft(), self._samples)).logits, model
 
     def _validate(self, name: str, *, distilled: bool = True) -> Validation:
         logits, model = [], None

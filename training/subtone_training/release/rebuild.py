@@ -22,7 +22,7 @@ from subtone_training.release.novelty import Inputs, are_same_settings, settings
 from subtone_training.release.packaging import with_abstention
 from subtone_training.release.retraining import retrain, retrain_as_train
 from subtone_workers.core.bundle import GRAPH, Bundle
-from subtone_workers.runtime.models.store import Entry, LiveModelChangedError
+from subtone_workers.runtime.models.history import Entry, LiveModelChangedError
 
 log = logging.getLogger(__name__)
 Outcome = Literal["promoted", "refused", "nothing_new", "too_few_labels", "failed"]

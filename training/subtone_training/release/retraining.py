@@ -17,7 +17,7 @@ from subtone_training.release.gate import Candidate, Verdict, gain_on_stream, ju
 from subtone_training.release.harvest import Harvest
 from subtone_training.release.job import Job
 from subtone_workers.core.bundle import Bundle
-from subtone_workers.core.runners.classifier import Model
+from subtone_workers.core.runners.classifier import ClassifierRunner
 
 _HELD_OUT_ONE_IN = 4
 
@@ -29,7 +29,7 @@ def retrain(job: Job, live: Bundle | None, examples: list[Example], found: Harve
     hidden = set(held_out.keys)
     training = job.training(taught, (each for each in found.unlabeled if text_key(each) not in hidden))
     bundle = training.train()
-    verdict = _judge(job, Model(bundle), live, training.taught, held_out, found.feedback.keys())
+    verdict = _judge(job, ClassifierRunner(bundle), live, training.taught, held_out, found.feedback.keys())
     return Candidate(bundle, verdict, f"AUC {verdict.figures['auc']:.3f} on {len(held_out):,} held-out texts")
 
 
@@ -66,7 +66,12 @@ def _split(data: Dataset, seen: set[int]) -> tuple[Dataset, Dataset]:
 
 
 def _judge(
-    job: Job, candidate: Model, live: Bundle | None, taught: Dataset, held_out: Dataset, feedback: Collection[int]
+    job: Job,
+    candidate: ClassifierRunner,
+    live: Bundle | None,
+    taught: Dataset,
+    held_out: Dataset,
+    feedback: Collection[int],
 ) -> Verdict:
     is_feedback = np.array([key in feedback for key in held_out.keys])
     if taught.follows_outlets:
@@ -79,7 +84,7 @@ def _judge(
     cost = job.cost_of(candidate, held_out.events)
     if live is None:
         return judge(held_out, ours, baseline, None, cost)
-    theirs = served_scores(Model(live), held_out)[0]
+    theirs = served_scores(ClassifierRunner(live), held_out)[0]
     verdict = judge(held_out, ours, baseline, theirs, cost)
     # The live model's doubt on selected texts says nothing of the stream, so only its recorded accuracy counts.
     error_rate = believable_error_rate(theirs[:0], live.manifest.scores.get("accuracy", 1))

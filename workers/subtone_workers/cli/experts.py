@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from subtone_workers.cli.options import AsJson, BadRecords, print_json, print_table, printable, settings_with
+from subtone_workers.cli.options import AsJson, BadRecords, settings_of
+from subtone_workers.runtime.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
     from subtone_schemas.events import Article
@@ -19,6 +20,7 @@ def add_commands(app: typer.Typer) -> None:
 
 
 def experts(
+    context: typer.Context,
     query: Annotated[str, typer.Argument(help='A topic, such as "climate change".')],
     files: Annotated[
         list[Path] | None,
@@ -36,7 +38,7 @@ def experts(
     from subtone_workers.tools.experts.ranking import rank
 
     with BadRecords() as bad:
-        library, erased = _open(files or [], settings_with(), bad, refit)
+        library, erased = _open(files or [], settings_of(context), bad, refit)
         if (chances := library.topics.of_query(query)) is None:
             raise SubtoneError("no word of the query marks a topic: each is too rare, too common or a number")
         if unknown := library.topics.unknown(query):
@@ -66,11 +68,11 @@ def _open(files: list[Path], settings: "Settings", bad: BadRecords, refit: bool)
     from subtone_workers.runtime.storage import Folder
     from subtone_workers.tools.experts.library import open_library
 
-    mapping = settings.input.get("article")
+    kind = settings.kind(Article.kind)
 
     def in_files() -> Iterator["Article"]:
         for path in files:
-            for position, decoded in read_events(path, EventDecoder("article", mapping)):
+            for position, decoded in read_events(path, EventDecoder(kind)):
                 if isinstance(decoded, Exception):
                     bad.report(f"{path}, {position}", decoded)
                 elif isinstance(decoded[0], Article):
@@ -78,7 +80,7 @@ def _open(files: list[Path], settings: "Settings", bad: BadRecords, refit: bool)
 
     if files:
         stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        source = [stamps, mapping and mapping.fields]
+        source = [stamps, [kind.paths, kind.text_paths]]
         return open_library(Folder(str(settings.home / "cache")), source, in_files, settings, refit=refit), set()
     from subtone_workers.runtime.archive.store import Archive
 

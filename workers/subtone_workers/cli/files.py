@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from subtone_workers.cli.options import AsJson, BadRecords, File, Kind, Tasks, print_json, printable, settings_with
-from subtone_workers.runtime.progress import progress_of
+from subtone_workers.cli.options import AsJson, BadRecords, File, Kind, Tasks, settings_of
+from subtone_workers.runtime.progress import RunningCount
+from subtone_workers.runtime.terminal import print_json, printable
 from subtone_workers.runtime.tuning import tune_for_batches
 
 if TYPE_CHECKING:
-    from subtone_workers.core.runners.explain import Explanation
+    from subtone_workers.core.runners.explanation import Explanation
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -18,7 +19,7 @@ def add_commands(app: typer.Typer) -> None:
     app.command()(explain)
 
 
-def label(file: File, kind: Kind, tasks: Tasks = None) -> None:
+def label(context: typer.Context, file: File, kind: Kind, tasks: Tasks = None) -> None:
     """Label a file's records, and write one labeled event a line.
 
     A bad record is reported on standard error, the rest are still labeled, and the exit status is 1.
@@ -27,11 +28,11 @@ def label(file: File, kind: Kind, tasks: Tasks = None) -> None:
 
     from subtone_workers.api import Labeler
 
-    labeler = Labeler(kind, tasks)
+    labeler = Labeler(kind, tasks, settings=settings_of(context))
     tune_for_batches()
     encode, write = msgspec.json.Encoder().encode_lines, sys.stdout.buffer.write
-    with BadRecords(file) as bad_records:
-        for positions, outcomes in progress_of(labeler.label_batches(file), "Labeled", lambda batch: len(batch[0])):
+    with BadRecords(file) as bad_records, RunningCount("Labeled") as count:
+        for positions, outcomes in labeler.label_batches(file, count.add):
             labeled = [each for each in outcomes if not isinstance(each, Exception)]
             write(encode(labeled))
             for position, outcome in zip(positions, outcomes, strict=True) if len(labeled) < len(outcomes) else ():
@@ -40,6 +41,7 @@ def label(file: File, kind: Kind, tasks: Tasks = None) -> None:
 
 
 def explain(
+    context: typer.Context,
     file: File,
     kind: Kind,
     tasks: Tasks = None,
@@ -48,25 +50,22 @@ def explain(
 ) -> None:
     """Show the sentences and words that drove each score."""
     from subtone_schemas.errors import BadRecordError, SubtoneError
-    from subtone_workers.api import Labeler
     from subtone_workers.core.decoding.decoder import EventDecoder
-    from subtone_workers.core.runners.explain import explain as explain_event
     from subtone_workers.runtime.files.reading import read_events
+    from subtone_workers.runtime.models.serving import ModelLoader
 
-    settings = settings_with()
-    models = Labeler(kind, tasks, settings=settings).models
-    if not models:
-        raise SubtoneError("change explains itself: `subtone label` gives its `factors`")
+    settings = settings_of(context)
+    models = ModelLoader(settings).load_for_kind(settings.kind(kind), tasks)
     found = False
     with BadRecords(file) as bad_records:
-        for position, decoded in read_events(file, EventDecoder(kind, settings.input.get(kind))):
+        for position, decoded in read_events(file, EventDecoder(settings.kind(kind))):
             try:
                 if isinstance(decoded, BadRecordError):
                     raise decoded
                 if only in (None, decoded[0].id):
                     found = True
                     for model in models:
-                        (print_json if as_json else _show)(explain_event(model, decoded[0]))
+                        (print_json if as_json else _show)(model.explain(decoded[0]))
             except BadRecordError as error:
                 bad_records.report(position, error)
         if only and not found:
@@ -77,7 +76,7 @@ def _show(explanation: "Explanation") -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from subtone_workers.core.runners.explain import WORD
+    from subtone_workers.core.runners.explanation import WORD
 
     console, result, toward = Console(), explanation.result, explanation.toward
     verdict = f"{toward} {result.scores[toward]:.2f}" if result.scores and toward else "no score"

@@ -7,19 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from subtone_workers.cli.options import (
-    AsJson,
-    BadRecords,
-    Broker,
-    File,
-    Group,
-    Kind,
-    Tasks,
-    print_json,
-    print_table,
-    printable,
-    settings_with,
-)
+from subtone_workers.cli.options import AsJson, BadRecords, Broker, File, Group, Kind, Tasks, settings_of
+from subtone_workers.runtime.terminal import print_json, print_table, printable
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -32,6 +21,7 @@ def add_commands(app: typer.Typer) -> None:
 
 
 def topics(
+    context: typer.Context,
     broker: Broker = None,
     create: Annotated[bool, typer.Option("--create", help="Create the missing ones.")] = False,
     partitions: Annotated[int, typer.Option(min=1, help="Partitions of each new topic.")] = 6,
@@ -42,8 +32,8 @@ def topics(
     """List Subtone's topics, and whether the cluster has them."""
     from subtone_workers.runtime.kafka.admin import admin_client, create_missing, partition_counts
 
-    settings = settings_with(broker=broker)
-    names = settings.topics.model_dump().values()
+    settings = settings_of(context, broker=broker)
+    names = settings.all_topics
     with admin_client(settings) as admin:
         if create:
             create_missing(admin, settings.topics, names, partitions, replication)
@@ -54,18 +44,18 @@ def topics(
     )
 
 
-def publish(file: File, kind: Kind, broker: Broker = None) -> None:
+def publish(context: typer.Context, file: File, kind: Kind, broker: Broker = None) -> None:
     """Send a file's records to a raw topic, keyed by id."""
     from subtone_workers.core.decoding.decoder import EventDecoder
     from subtone_workers.runtime.kafka.publisher import publisher
     from subtone_workers.tools.publish import records_of
 
-    settings = settings_with(broker=broker)
-    topic, count = settings.topics.raw(kind), 0
+    settings = settings_of(context, broker=broker)
+    topic, count = settings.kind(kind).topics[0], 0
     with BadRecords(file) as bad_records:
         # Like any producer of the user's, it follows the broker's rule on missing topics.
         with publisher(settings, may_create_topics=True) as sender:
-            for position, record in records_of(file, EventDecoder(kind, settings.input.get(kind))):
+            for position, record in records_of(file, EventDecoder(settings.kind(kind))):
                 if isinstance(record, Exception):
                     bad_records.report(position, record)
                 else:
@@ -75,6 +65,7 @@ def publish(file: File, kind: Kind, broker: Broker = None) -> None:
 
 
 def tail(
+    context: typer.Context,
     topic: Annotated[str, typer.Argument(help="A topic, such as articles.labeled.")],
     broker: Broker = None,
     from_start: Annotated[
@@ -86,31 +77,42 @@ def tail(
     """Print a topic's values, one a line. A tombstone prints as null."""
     from subtone_workers.runtime.kafka.reading import reader
 
-    with reader(settings_with(broker=broker), topic, from_end=follow and not from_start) as records:
+    with reader(settings_of(context, broker=broker), topic, from_end=follow and not from_start) as records:
         for record in islice(records.follow() if follow else records.until_now(), count):
             text = "null" if record.value is None else record.value.decode(errors="backslashreplace")
             print(printable(text) if sys.stdout.isatty() else text.replace("\n", " "), flush=True)
 
 
 def doctor(
+    context: typer.Context,
     broker: Broker = None,
     role: Annotated[Literal["worker", "archive", "monitor", "index"], typer.Option(help="Whose needs.")] = "worker",
     tasks: Tasks = None,
     group: Group = None,
 ) -> None:
     """Check models, DNS, TLS, login, topics and ACLs."""
-    from subtone_schemas.events import KINDS
+
+    from subtone_schemas.errors import SubtoneError
+    from subtone_workers.roles.archive.role import default_kinds
     from subtone_workers.runtime.loop.role import default_group
     from subtone_workers.tools.doctor import Finding, check_cluster, check_models, needs_of
 
-    settings = settings_with(broker=broker, group=group)
+    settings = settings_of(context, broker=broker, group=group)
     findings: list[Finding] = []
-    kinds = set(KINDS if role == "archive" else KINDS[:1])
-    has_state = role == "worker" and tasks == ["change"]
-    if role == "worker" and not has_state:
-        findings, kinds = check_models(settings, tasks)
+    kinds = [settings.kind("article")]
+    has_state = False
+    if role == "worker":
+        models = check_models(settings, tasks)
+        findings, kinds, has_state = models.findings, models.kinds, models.keeps_state
+    if role == "archive":
+        try:
+            kinds = default_kinds(settings)
+        except SubtoneError:
+            # The checks below tell why the cluster cannot be asked.
+            kinds = [kind for kind in settings.all_kinds if not kind.is_optional]
     parts = {"worker": sorted(set(tasks or ())), "index": ["article", settings.index.name or "INDEX"]}.get(role, [])
-    needs = needs_of("change" if has_state else role, settings, kinds, settings.group or default_group(role, *parts))
+    group = settings.group or default_group(role, *parts)
+    needs = needs_of("stateful worker" if has_state else role, settings, kinds, group)
     findings += check_cluster(settings, needs if kinds else [])
     print_table(["", "Check", "Detail"], (("ok" if each.ok else "FAIL", each.area, each.detail) for each in findings))
     print(f"\nThe {role} role needs these topics and ACLs:")
@@ -119,6 +121,7 @@ def doctor(
 
 
 def list_dead_letters(
+    context: typer.Context,
     broker: Broker = None,
     replayed_too: Annotated[bool, typer.Option("--all", help="Include those already replayed.")] = False,
     as_json: AsJson = False,
@@ -128,7 +131,7 @@ def list_dead_letters(
 
     from subtone_workers.tools.replay.letters import list_letters
 
-    for letter, value in list_letters(settings_with(broker=broker), replayed_too=replayed_too):
+    for letter, value in list_letters(settings_of(context, broker=broker), replayed_too=replayed_too):
         if as_json:
             print_json(
                 {**msgspec.structs.asdict(letter), "value": (value and value.decode(errors="backslashreplace")) or None}
@@ -137,11 +140,11 @@ def list_dead_letters(
             print(printable(f"{letter.topic}[{letter.partition}]@{letter.offset}  {letter.reason}: {letter.detail}"))
 
 
-def replay_dead_letters(broker: Broker = None) -> None:
+def replay_dead_letters(context: typer.Context, broker: Broker = None) -> None:
     """Send the dead letters that were not yet replayed back to their topics."""
     from subtone_workers.tools.replay.letters import replay
 
-    outcomes = Counter(outcome for _, outcome in replay(settings_with(broker=broker)))
+    outcomes = Counter(outcome for _, outcome in replay(settings_of(context, broker=broker)))
     print(f"Replayed {outcomes.pop('replayed', 0):,} records")
     for outcome, count in outcomes.items():
         print(f"Skipped {count:,}: {outcome}")

@@ -16,7 +16,7 @@ from subtone_workers.cli.options import (
     MetricsHost,
     MetricsPort,
     Tasks,
-    settings_with,
+    settings_of,
 )
 from subtone_workers.runtime.progress import progress_of
 
@@ -29,17 +29,22 @@ def add_commands(app: typer.Typer) -> None:
 
 
 def monitor(
-    broker: Broker = None, group: Group = None, metrics_port: MetricsPort = None, metrics_host: MetricsHost = None
+    context: typer.Context,
+    broker: Broker = None,
+    group: Group = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = None,
 ) -> None:
     """Watch each outlet's scores for drift, until stopped."""
     from subtone_workers.roles.monitor.role import Monitor
     from subtone_workers.runtime.loop.batch_loop import run_role
 
-    settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
+    settings = settings_of(context, broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
     run_role(Monitor(settings), settings)
 
 
 def report(
+    context: typer.Context,
     file: Annotated[
         Path | None, typer.Argument(help="What `subtone label` wrote, or - for stdin. Default: the archive.")
     ] = None,
@@ -55,7 +60,7 @@ def report(
     """Rank outlets by their scores, and show their drift."""
     from subtone_workers.tools.report import figures, formats, page, sources
 
-    settings, writers = settings_with(), {"html": page.as_html, "json": formats.as_json, "csv": formats.as_csv}
+    settings, writers = settings_of(context), {"html": page.as_html, "json": formats.as_json, "csv": formats.as_csv}
     write = writers.get(form or (output.suffix[1:].lower() if output else ""), page.as_html)
     output = output or (_DEFAULT_PAGE if write is page.as_html and sys.stdout.isatty() else None)
     if output and file and output.resolve() == file.resolve():
@@ -75,6 +80,7 @@ def report(
 
 
 def index(
+    context: typer.Context,
     name: Annotated[str | None, typer.Option("--index", help="The index or alias that holds your documents.")] = None,
     url: Annotated[str | None, typer.Option(help="The cluster. Default: http://localhost:9200.")] = None,
     kind: Kind = "article",
@@ -94,13 +100,14 @@ def index(
         from subtone_workers.roles.index.role import Indexer
 
     flags = {key: value for key, value in {"name": name, "url": url, "create_missing": create_missing}.items() if value}
-    settings = settings_with(
-        broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host, index=flags
+    settings = settings_of(
+        context, broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host, index=flags
     )
-    run_role(Indexer(settings, kind), settings)
+    run_role(Indexer(settings, settings.kind(kind)), settings)
 
 
 def backfill(
+    context: typer.Context,
     kind: Kind = "article",
     tasks: Tasks = None,
     rate: Annotated[float, typer.Option(min=0.1, help="The most events a second.")] = 1000,
@@ -115,8 +122,10 @@ def backfill(
     """
     from subtone_workers.tools.backfill import Backfill
 
-    settings = settings_with(broker=broker)
-    job = Backfill(settings, kind, tasks, int(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0)
+    settings = settings_of(context, broker=broker)
+    job = Backfill(
+        settings, settings.kind(kind), tasks, int(since.replace(tzinfo=UTC).timestamp() * 1000) if since else 0
+    )
     if len(job.done_before):
         print(f"Going on after {len(job.done_before):,} events", file=sys.stderr)
     count = 0
@@ -126,4 +135,4 @@ def backfill(
             if error:
                 bad.report(f"id {record_id!r}", error)
         models = ", ".join(f"{model.manifest.task} {model.manifest.version}" for model in job.models)
-        print(f"Published {count:,} events to {settings.topics.labeled(kind)}, labeled by {models}")
+        print(f"Published {count:,} events to {settings.kind(kind).output}, labeled by {models}")

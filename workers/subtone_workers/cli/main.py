@@ -25,8 +25,6 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     """Label what text implies: an article's perspective, a question's intent."""
-    if config:
-        os.environ["SUBTONE_CONFIG"] = config
 
 
 def build_app() -> typer.Typer:

@@ -1,10 +1,8 @@
 """Options and output that several commands share."""
 
-import re
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,17 +10,18 @@ if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
 
 
-def _task_names() -> list[str]:
+def _task_names(context: typer.Context) -> list[str]:
     from subtone_workers.runtime.models.store import ModelStore
 
-    return [*ModelStore(settings_with().model_store_location).tasks(), "change"]
+    return ModelStore(settings_of(context).model_store_location).tasks()
 
 
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="JSON, CSV, TSV or fastText (also .gz), Excel, Parquet, or - for stdin.")
 ]
-KindName = Literal["article", "question", "post"]
-Kind = Annotated[KindName, typer.Option(help="What the records are.")]
+Kind = Annotated[
+    str, typer.Option(metavar="KIND", help="What the records are: article, question, post, text or your own.")
+]
 Task = Annotated[str, typer.Option(help="The task's name.", autocompletion=_task_names)]
 Tasks = Annotated[
     list[str] | None,
@@ -42,38 +41,12 @@ MetricsPort = Annotated[int | None, typer.Option(help="The port of /metrics, /he
 MetricsHost = Annotated[str | None, typer.Option(help="The address that serves them. Default: 127.0.0.1.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
+def settings_of(context: typer.Context, **flags: Any) -> "Settings":
+    """Load the settings from the file that `--config` names, with a command's flags on top."""
+    from subtone_schemas.loading import load_settings
 
-def settings_with(**flags: Any) -> "Settings":
-    from subtone_schemas.settings import load_settings
-
-    return load_settings(**flags)
-
-
-def printable(text: object) -> str:
-    """Keep a user's text from steering the terminal."""
-    return _CONTROL.sub(" ", str(text))
-
-
-def print_json(value: object) -> None:
-    import msgspec
-
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 250)
-    with console.capture() as captured:
-        console.print(table)
-    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
+    return load_settings(context.find_root().params.get("config"), **flags)
 
 
 class BadRecords:

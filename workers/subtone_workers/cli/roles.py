@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from subtone_workers.cli.options import Broker, Group, KindName, MetricsHost, MetricsPort, Tasks, settings_with
+from subtone_workers.cli.options import Broker, Group, MetricsHost, MetricsPort, Tasks, settings_of
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -14,8 +14,9 @@ def add_commands(app: typer.Typer) -> None:
 
 
 def demo(
+    context: typer.Context,
     file: Annotated[Path | None, typer.Argument(help="Your own records, in place of the samples.")] = None,
-    kind: Annotated[KindName | None, typer.Option(help="What the file's records are.")] = None,
+    kind: Annotated[str | None, typer.Option(help="What the file's records are.")] = None,
     broker: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="A cluster to use, in place of the embedded broker.")
     ] = None,
@@ -25,11 +26,12 @@ def demo(
     from subtone_workers.tools.demo.run import run_demo
 
     if file and not kind:
-        raise typer.BadParameter("say what the file holds, with --kind article, question or post")
-    run_demo((file, kind) if file and kind else None, broker, report)
+        raise typer.BadParameter("say what the file holds, with --kind")
+    run_demo(settings_of(context, broker=broker), (file, kind) if file and kind else None, broker, report)
 
 
 def worker(
+    context: typer.Context,
     broker: Broker = None,
     tasks: Tasks = None,
     group: Group = None,
@@ -37,14 +39,8 @@ def worker(
     metrics_host: MetricsHost = None,
 ) -> None:
     """Label events from Kafka until stopped."""
-    from subtone_schemas.tasks import CHANGE
-    from subtone_workers.roles.label.role import Worker
+    from subtone_workers.roles.label.role import make_worker
     from subtone_workers.runtime.loop.batch_loop import run_role
 
-    settings = settings_with(broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
-    if set(tasks or ()) == {CHANGE}:
-        from subtone_workers.roles.label.stateful import ChangeWorker
-
-        run_role(ChangeWorker(settings), settings)
-    else:
-        run_role(Worker(settings, tasks), settings)
+    settings = settings_of(context, broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
+    run_role(make_worker(settings, tasks), settings)

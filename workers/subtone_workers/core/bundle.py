@@ -1,9 +1,9 @@
 """A model bundle: an immutable set of files, tied together by the checksums in its manifest."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import msgspec
@@ -17,6 +17,9 @@ VOCABULARY = "vocabulary.txt"
 CARD = "README.md"
 SEEN = "seen.bin"
 """Short hashes of the labeled texts that the model learned from, so that no later test counts them as new."""
+
+# A manifest may come from anywhere, and must not name a file outside its folder.
+_FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 
 
 class _Format(msgspec.Struct):
@@ -33,6 +36,10 @@ def read_manifest(content: bytes) -> Manifest:
         raise SubtoneError(f"{MANIFEST} cannot be read: {error}") from None
 
 
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 @dataclass(frozen=True)
 class Bundle:
     manifest: Manifest
@@ -40,7 +47,8 @@ class Bundle:
 
     @classmethod
     def seal(cls, manifest: Manifest, files: Mapping[str, bytes]) -> Self:
-        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        """Make a bundle whose manifest holds the checksums of these files."""
+        checksums = {name: _checksum(content) for name, content in files.items()}
         return cls(msgspec.structs.replace(manifest, checksums=checksums), files)
 
     @classmethod
@@ -48,26 +56,24 @@ class Bundle:
         """Read and verify a bundle, given a way to read each of its files."""
         try:
             manifest = read_manifest(read_file(MANIFEST))
-            if not {GRAPH, VOCABULARY} <= manifest.checksums.keys() <= {GRAPH, VOCABULARY, CARD, SEEN}:
+            if not all(map(_FILE_NAME.fullmatch, manifest.checksums)):
                 raise SubtoneError(f"{MANIFEST} does not list the files of a bundle")
-            bundle = cls.seal(manifest, {name: read_file(name) for name in manifest.checksums})
+            files = {name: read_file(name) for name in manifest.checksums}
         except FileNotFoundError as error:
             raise SubtoneError(f"a file of the bundle is missing: {error}") from None
-        for name, checksum in manifest.checksums.items():
-            if bundle.manifest.checksums[name] != checksum:
+        for name, content in files.items():
+            if _checksum(content) != manifest.checksums[name]:
                 raise SubtoneError(f"{name} does not match its checksum")
-        return bundle
+        return cls(manifest, files)
 
-    @classmethod
-    def read_folder(cls, folder: Path) -> Self:
-        return cls.read(lambda name: (folder / name).read_bytes())
+    def file(self, name: str) -> bytes:
+        if name not in self.files:
+            raise SubtoneError(f"{MANIFEST} does not list {name}")
+        return self.files[name]
 
     def write(self, write_file: Callable[[str, bytes], object]) -> None:
         """Write the manifest last: a folder without one is no bundle."""
         for name, content in self.files.items():
             write_file(name, content)
-        write_file(MANIFEST, msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
-
-    def write_folder(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.write(lambda name, content: (folder / name).write_bytes(content))
+        manifest_json = msgspec.json.format(msgspec.json.encode(self.manifest))
+        write_file(MANIFEST, manifest_json + b"\n")

@@ -1,73 +1,151 @@
 """The one function from events to labeled events, which every interface calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Article, Event
 from subtone_schemas.labeled import LABELED_SCHEMA, LabeledEvent, Origin, Result
-from subtone_workers.core.runners.classifier import Model
-from subtone_workers.core.text.batch import Batch, blocks
+from subtone_workers.core.decoding.decoder import Decoded
+from subtone_workers.core.runners.base import Runner
+from subtone_workers.core.text.batch import Block, blocks
 from subtone_workers.core.text.names import outlet_name, shown_title
 
-T = TypeVar("T")
 MAX_ECHOED_CHARACTERS = 2000
 """Titles, outlets and URLs are cut to this in the output."""
 
+NoEvent = TypeVar("NoEvent")
+"""What a record became that is no event, such as an error or a tombstone."""
+Runners = Sequence[Runner[Any]]
+Progress = Callable[[int], None]
+"""Is told how many more events have been read."""
 
-def score(models: Sequence[Model], events: Sequence[Event]) -> list[dict[str, Result]]:
-    """Return each event's results by task. Models that read alike share one tokenization."""
-    labels: list[dict[str, Result]] = []
-    for block in blocks(events):
-        batches = {reading: Batch(block, reading) for reading in {model.manifest.reading for model in models}}
-        by_task = {model.manifest.task: model.results(batches[model.manifest.reading]) for model in models}
-        first = next(iter(by_task), None)
-        by_event = [{first: result} for result in by_task.pop(first)] if first else [{} for _ in block]
-        for task, results in by_task.items():
-            for known, result in zip(by_event, results, strict=True):
-                known[task] = result
-        labels += by_event
-    return labels
+
+@dataclass
+class Findings:
+    """What each runner found in the events, leaving out those that made a runner fail."""
+
+    by_runner: list[list[Any]]
+    errors: dict[int, BadRecordError]
+    """By the event's place among all of them."""
+
+    def add(self, block: Block, runners: Runners) -> None:
+        """Add nothing unless every runner can read the block."""
+        new_findings = [runner.read(block) for runner in runners]
+        for findings, new in zip(self.by_runner, new_findings, strict=True):
+            findings += new
 
 
 def label_events(
-    models: Sequence[Model], decoded: Sequence[tuple[Event, dict[str, Any] | None]], at: str, origin: Origin = "live"
-) -> Sequence[LabeledEvent | BadRecordError]:
-    """Label events of one kind, in order. One that makes a model fail gets an error, and costs the others nothing."""
-    try:
-        labels = score(models, [event for event, _ in decoded])
-    except Exception as error:
-        if len(decoded) == 1:
-            return [BadRecordError("model_error", f"labeling this record raised {type(error).__name__}")]
-        return [label_events(models, [each], at, origin)[0] for each in decoded]
-    return _describe(decoded, labels, at, origin)
+    runners: Runners,
+    records: Sequence[Decoded | NoEvent],
+    labeled_at: str,
+    origin: Origin = "live",
+    progress: Progress | None = None,
+) -> Sequence[LabeledEvent | BadRecordError | NoEvent]:
+    """Label the decoded events, which are of one kind, and pass on the other records in their places.
+
+    An event that makes a runner fail becomes a `BadRecordError`, and costs the others nothing.
+    """
+    decoded: list[Decoded] = [record for record in records if type(record) is tuple]
+    events = [event for event, _ in decoded]
+    findings = read_events(runners, events, progress)
+    if findings.errors:
+        decoded = [pair for row, pair in enumerate(decoded) if row not in findings.errors]
+        events = [event for event, _ in decoded]
+    labeled = _labeled_events(decoded, _judge(runners, events, findings), labeled_at, origin)
+    if len(labeled) == len(records):
+        return labeled
+    return _in_place(records, labeled, findings.errors)
 
 
-def in_place(
-    decoded: Sequence[tuple[Event, Any] | T], outcomes: Sequence[LabeledEvent | BadRecordError]
-) -> Sequence[LabeledEvent | BadRecordError | T]:
-    """Put the outcomes of the records that became events among what became of the others."""
-    if len(outcomes) == len(decoded):
-        return outcomes
-    following = iter(outcomes)
-    return [next(following) if isinstance(each, tuple) else each for each in decoded]
+def score(runners: Runners, events: Sequence[Event]) -> list[dict[str, Result]]:
+    """Return each event's results by task. Unlike `label_events`, this raises what a runner raises."""
+    findings = Findings([[] for _ in runners], errors={})
+    for block in blocks(events):
+        findings.add(block, runners)
+    return _judge(runners, events, findings)
 
 
-def _describe(
-    decoded: Sequence[tuple[Event, dict[str, Any] | None]], labels: Sequence[dict[str, Result]], at: str, origin: Origin
+def read_events(runners: Runners, events: Sequence[Event], progress: Progress | None = None) -> Findings:
+    """Have every runner read each block in turn, so that runners which tokenize alike share that work."""
+    findings = Findings([[] for _ in runners], errors={})
+    largest_block = min((runner.largest_block for runner in runners), default=None)
+    first_row = 0
+    for block in blocks(events, largest_block):
+        try:
+            findings.add(block, runners)
+        except Exception:
+            _read_one_by_one(runners, block.events, first_row, findings)
+        first_row += len(block.events)
+        if progress:
+            progress(len(block.events))
+    return findings
+
+
+def _read_one_by_one(runners: Runners, events: Sequence[Event], first_row: int, findings: Findings) -> None:
+    for row, event in enumerate(events, first_row):
+        try:
+            findings.add(Block([event]), runners)
+        except Exception as error:
+            # The error's message may quote the text.
+            findings.errors[row] = BadRecordError("model_error", f"labeling this record raised {type(error).__name__}")
+
+
+def _judge(runners: Runners, events: Sequence[Event], findings: Findings) -> list[dict[str, Result]]:
+    if not runners:
+        return [{} for _ in events]
+    # The first task makes the dicts, which is quicker than to fill empty ones.
+    first_runner, *other_runners = runners
+    first_findings, *other_findings = findings.by_runner
+    first_task = first_runner.task
+    results_by_event = [{first_task: result} for result in first_runner.judge(events, first_findings)]
+    for runner, its_findings in zip(other_runners, other_findings, strict=True):
+        task = runner.task
+        for results, result in zip(results_by_event, runner.judge(events, its_findings), strict=True):
+            results[task] = result
+    return results_by_event
+
+
+def _in_place(records: Sequence[Any], labeled: Sequence[LabeledEvent], errors: dict[int, BadRecordError]) -> list[Any]:
+    outcomes = []
+    next_labeled = iter(labeled)
+    event_row = 0
+    for record in records:
+        if type(record) is tuple:
+            outcomes.append(errors.get(event_row) or next(next_labeled))
+            event_row += 1
+        else:
+            outcomes.append(record)
+    return outcomes
+
+
+def _labeled_events(
+    decoded: Sequence[Decoded], results_by_event: Sequence[dict[str, Result]], labeled_at: str, origin: Origin
 ) -> list[LabeledEvent]:
-    labeled, most = [], MAX_ECHOED_CHARACTERS
-    for (event, carried), results in zip(decoded, labels, strict=True):
+    labeled_events = []
+    limit = MAX_ECHOED_CHARACTERS
+    for (event, carried), results in zip(decoded, results_by_event, strict=True):
         title = event.title or None
         # Most titles are plain, and a call for each would cost as much as the rest of this loop.
         if title and ("&" in title or "<" in title or "[" in title or not (title.isascii() or title.isprintable())):
-            title = shown_title(title[: 2 * most]) or None
-        each = LabeledEvent(event.id, event.kind, results, LABELED_SCHEMA, origin, at, title and title[:most])
+            title = shown_title(title[: 2 * limit]) or None
+        labeled = LabeledEvent(
+            event.id, event.kind, results, LABELED_SCHEMA, origin, labeled_at, title and title[:limit]
+        )
         if carried:
-            each.carried = carried
+            labeled.carried = carried
         if type(event) is Article:
-            each.outlet = outlet_name((event.outlet or "")[:most])[:most] or None
-            each.url = event.url[:most] if event.url else None
-            each.published_at = event.published_at
-        labeled.append(each)
-    return labeled
+            _echo_article(event, labeled)
+        labeled_events.append(labeled)
+    return labeled_events
+
+
+def _echo_article(article: Article, labeled: LabeledEvent) -> None:
+    limit = MAX_ECHOED_CHARACTERS
+    if article.outlet:
+        labeled.outlet = outlet_name(article.outlet[:limit])[:limit] or None
+    if article.url:
+        labeled.url = article.url[:limit]
+    labeled.published_at = article.published_at

@@ -3,16 +3,19 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self, TypeVar
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _LOG_SECONDS = 30
+_QUIET_SECONDS = 1
+_REDRAW_SECONDS = 0.2
+_CLEAR_LINE = "\x1b[K"
 
 
 def steps(items: Sequence[T], description: str) -> Iterator[T]:
-    """Show a bar on a terminal, and a line now and then in a log."""
+    """Pass items on, with a bar on a terminal, and a line now and then in a log."""
     from rich.console import Console
     from rich.progress import track
 
@@ -28,19 +31,37 @@ def steps(items: Sequence[T], description: str) -> Iterator[T]:
         yield item
 
 
-def progress_of(items: Iterable[T], verb: str, size: Callable[[T], int] = lambda _: 1) -> Iterator[T]:
-    """Pass items on, and show their count on a terminal once the work has taken a second."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    count = 0
-    started = shown_at = time.monotonic()
-    try:
+class RunningCount:
+    """Shows a count and its rate on a terminal, once the work has taken a second."""
+
+    def __init__(self, verb: str) -> None:
+        self._verb = verb
+        self._is_shown = sys.stderr.isatty()
+        self._count = 0
+        self._started_at = time.monotonic()
+        self._next_draw_at = self._started_at + _QUIET_SECONDS
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_shown:
+            print(_CLEAR_LINE, end="", file=sys.stderr)
+
+    def add(self, count: int) -> None:
+        self._count += count
+        if not self._is_shown:
+            return
+        now = time.monotonic()
+        if now > self._next_draw_at:
+            self._next_draw_at = now + _REDRAW_SECONDS
+            rate = self._count / (now - self._started_at)
+            print(f"{_CLEAR_LINE}{self._verb} {self._count:,}, {rate:,.0f} a second", end="\r", file=sys.stderr)
+
+
+def progress_of(items: Iterable[T], verb: str) -> Iterator[T]:
+    """Pass items on, with a `RunningCount` of them."""
+    with RunningCount(verb) as count:
         for item in items:
-            count += size(item)
-            if (now := time.monotonic()) > max(started + 1, shown_at + 0.2):
-                shown_at = now
-                print(f"\x1b[K{verb} {count:,}, {count / (now - started):,.0f} a second", end="\r", file=sys.stderr)
+            count.add(1)
             yield item
-    finally:
-        print("\x1b[K", end="", file=sys.stderr)

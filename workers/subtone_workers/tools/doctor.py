@@ -21,12 +21,11 @@ from kafka.errors import (
 )
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import Kind
+from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.kafka.admin import admin_client, cleanup_policy, partition_counts
 from subtone_workers.runtime.kafka.clients import async_connection, fetch_token
-from subtone_workers.runtime.models.serving import load_model
-from subtone_workers.runtime.models.store import ModelStore, starter_tasks
+from subtone_workers.runtime.models.serving import ModelLoader
 
 _TIMEOUT = 5
 _TLS_RECORD_TYPES = (b"\x15", b"\x16")
@@ -48,28 +47,38 @@ class Need:
     operation: str
 
 
-def check_models(settings: Settings, tasks: Sequence[str] | None) -> tuple[list[Finding], set[Kind]]:
-    findings, kinds = [], set()
-    for task in tasks or starter_tasks():
+@dataclass(frozen=True)
+class ModelChecks:
+    findings: list[Finding]
+    kinds: list[Kind]
+    keeps_state: bool
+
+
+def check_models(settings: Settings, tasks: Sequence[str] | None) -> ModelChecks:
+    findings = []
+    kinds = {}
+    keeps_state = False
+    for task in tasks or sorted(task for kind in settings.all_kinds for task in kind.tasks):
         try:
-            store = ModelStore(settings.model_store_location)
-            manifest = load_model(store, task, store.state(task).live).manifest
+            runner = ModelLoader(settings).load_live(task)
+            kinds[runner.manifest.kind] = settings.kind(runner.manifest.kind)
         except (SubtoneError, OSError) as error:
             findings.append(Finding("model", False, str(error)))
         else:
-            findings.append(Finding("model", True, f"{task} {manifest.version}"))
-            kinds.add(manifest.kind)
-    return findings, kinds
+            findings.append(Finding("model", True, f"{task} {runner.version}"))
+            keeps_state |= runner.keeps_state
+    return ModelChecks(findings, list(kinds.values()), keeps_state)
 
 
 def needs_of(role: str, settings: Settings, kinds: Collection[Kind], group: str) -> list[Need]:
     topics = settings.topics
-    raw, labeled = [topics.raw(kind) for kind in sorted(kinds)], [topics.labeled(kind) for kind in sorted(kinds)]
+    raw = sorted(topic for kind in kinds for topic in kind.topics)
+    labeled = sorted(kind.output for kind in kinds)
     reads, writes = {
         "worker": (raw, labeled),
         "archive": ([*raw, *labeled, topics.feedback], []),
         "monitor": ([*labeled, topics.by_outlet, topics.state], [topics.by_outlet, topics.state, topics.alerts]),
-        "change": ([*raw, topics.by_issue, topics.state], [*labeled, topics.by_issue, topics.state]),
+        "stateful worker": ([*raw, topics.by_issue, topics.state], [*labeled, topics.by_issue, topics.state]),
         "index": ([*labeled, topics.state], [topics.state]),
     }[role]
     return [

@@ -3,17 +3,16 @@ import json
 import pytest
 
 from subtone_schemas.errors import BadRecordError, Deletion
-from subtone_schemas.settings import InputSettings
-from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.records.record import Record
 from subtone_workers.core.records.tombstones import decode_records, tombstone_headers, tombstone_ids
+from tests.support.kinds import decoder_of
 
 ROW = {"id": 7, "title": "Private words"}
 FRAME = b"\0\0\0\0\1"
 
 
 def decoder(unframe=None, **settings):
-    return EventDecoder("article", InputSettings(**settings), unframe)
+    return decoder_of("article", unframe, **settings)
 
 
 def outcome(record, key=None, **settings):

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subtone_schemas.errors import BadRecordError
-from subtone_schemas.events import EVENT_TYPES, Answer, Article
-from subtone_schemas.settings import InputSettings
-from subtone_workers.core.decoding.decoder import MAX_RECORD_BYTES, EventDecoder
+from subtone_schemas.events import Answer, Article, event_type
+from subtone_workers.core.decoding.decoder import MAX_RECORD_BYTES
+from tests.support.kinds import decoder_of
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=12)
 values = st.recursive(
@@ -21,7 +21,7 @@ values = st.recursive(
 
 def article(record, key=None, **settings):
     raw = record if isinstance(record, bytes) else json.dumps(record).encode()
-    return EventDecoder("article", InputSettings(**settings)).decode(raw, key)[0]
+    return decoder_of("article", **settings).decode(raw, key)[0]
 
 
 @pytest.mark.parametrize(
@@ -50,29 +50,29 @@ def test_typed_dates_that_can_mean_only_one_day_are_read(date):
 
 def test_unusual_ids_still_tell_records_apart():
     ids = [
-        EventDecoder("article").decode({"id": each, "title": "A"})[0].id for each in ({"$oid": "a"}, np.int64(3), b"\1")
+        decoder_of("article").decode({"id": each, "title": "A"})[0].id for each in ({"$oid": "a"}, np.int64(3), b"\1")
     ]
     assert ids == ['{"$oid":"a"}', "3", "01"]
 
 
 def test_answers_may_be_plain_strings():
-    event, _ = EventDecoder("question").decode({"title": "Why?", "answers": ["So", {"text": "Thus", "best": True}, {}]})
+    event, _ = decoder_of("question").decode({"title": "Why?", "answers": ["So", {"text": "Thus", "best": True}, {}]})
     assert event.answers == (Answer("So"), Answer("Thus", best=True))
 
 
-@given(st.sampled_from(list(EVENT_TYPES)), st.data())
+@given(st.sampled_from(["article", "question", "post"]), st.data())
 def test_no_optional_field_costs_an_event_its_text_and_both_paths_agree(kind, data):
-    names = [name for name in EVENT_TYPES[kind].__struct_fields__ if name not in ("body", "claims")]
+    names = [name for name in event_type(kind).__struct_fields__ if name not in ("body", "claims")]
     record = data.draw(st.dictionaries(st.sampled_from([*names, "other"]), values)) | {"body": "Some text"}
-    event, carried = EventDecoder(kind, InputSettings(carry=["other"])).decode(json.dumps(record).encode())
+    event, carried = decoder_of(kind, carry=["other"]).decode(json.dumps(record).encode())
     assert event.body == "Some text"
     assert msgspec.json.encode([event, carried])
-    assert EventDecoder(kind).decode(json.dumps(record).encode())[0].id == event.id
+    assert decoder_of(kind).decode(json.dumps(record).encode())[0].id == event.id
 
 
 @given(st.binary(max_size=40) | values.map(lambda value: json.dumps(value).encode()))
 def test_any_bytes_give_an_event_or_a_bad_record(raw):
-    assert isinstance(EventDecoder("article").attempt(raw), tuple | BadRecordError)
+    assert isinstance(decoder_of("article").attempt(raw), tuple | BadRecordError)
 
 
 def test_a_missing_id_is_a_hash_of_the_content_and_the_key_counts_only_when_asked():
@@ -103,12 +103,12 @@ def test_the_stated_limits_hold():
     assert article(nested(200)).title == "A"
     refused = {nested(100_000): "too_deep", b" " * (MAX_RECORD_BYTES + 1): "too_large", b'{"title": " "}': "no_text"}
     refused[json.dumps({"id": "x" * 1025, "title": "A"}).encode()] = "too_large"
-    assert [EventDecoder("article").attempt(raw).reason for raw in refused] == list(refused.values())
+    assert [decoder_of("article").attempt(raw).reason for raw in refused] == list(refused.values())
 
 
 @pytest.mark.parametrize("tags", ["a, b", "a|b", "['a', 'b']", '["a", "b"]', {"b", "a"}, [np.str_("a"), "b"]])
 def test_tags_as_people_and_data_frames_write_them(tags):
-    ((event, _),) = EventDecoder("article").attempt_all([{"id": "x", "title": np.str_("Hi"), "tags": tags}])
+    ((event, _),) = decoder_of("article").attempt_all([{"id": "x", "title": np.str_("Hi"), "tags": tags}])
     assert msgspec.json.decode(msgspec.json.encode(event)) == {"id": "x", "title": "Hi", "tags": ["a", "b"]}
 
 
@@ -120,9 +120,9 @@ def test_the_short_way_gives_what_the_long_way_gives():
         {"id": "x", "title": "a", "published_at": "2024/3/1"},
     ]
     records += [json.dumps(each).encode() for each in records]
-    decoder = EventDecoder("article")
+    decoder = decoder_of("article")
     assert list(map(repr, decoder.attempt_all(records))) == [repr(decoder.attempt(each)) for each in records]
 
 
 def test_half_an_emoji_as_claims_is_a_bad_record():
-    assert EventDecoder("post").attempt(rb'{"body": "Text", "claims": "\ud83d"}').reason == "bad_claims"
+    assert decoder_of("post").attempt(rb'{"body": "Text", "claims": "\ud83d"}').reason == "bad_claims"

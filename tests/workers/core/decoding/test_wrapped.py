@@ -5,7 +5,7 @@ import pytest
 
 from subtone_schemas.errors import BadRecordError
 from subtone_workers import Labeler
-from subtone_workers.core.decoding.decoder import EventDecoder
+from tests.support.kinds import decoder_of
 
 ONE, TWO = "The council met today.", "It passed the budget."
 TEXT = f"{ONE}\n{TWO}"
@@ -15,9 +15,9 @@ LONG = "The council met today and passed the budget. " * 6
 def outcome(record, kind="article"):
     """Every way into the decoder must agree."""
     record = {"id": "a", "title": "A title"} | record
-    found = [EventDecoder(kind).attempt(record), *EventDecoder(kind).attempt_all([record])]
+    found = [decoder_of(kind).attempt(record), *decoder_of(kind).attempt_all([record])]
     if not any(isinstance(value, bytes) for value in record.values()):
-        found += EventDecoder(kind).attempt_all([json.dumps(record).encode()] * 2)
+        found += decoder_of(kind).attempt_all([json.dumps(record).encode()] * 2)
     assert len(set(map(repr, found))) == 1
     return found[0] if isinstance(found[0], BadRecordError) else found[0][0]
 

@@ -93,7 +93,7 @@ def test_a_file_is_judged_in_order_of_time_and_answered_in_its_own(tagger):
 
 
 def test_a_configured_query_names_the_issue(tagger):
-    settings = Settings(change={"issues": {"Floods": ["flood", "high water"]}})
+    settings = Settings(tagger=tagger, change={"issues": {"Floods": ["flood", "high water"]}})
     titles = ["High-water mark is reached in the town", "A floodlight fails at the game tonight"]
     events = Labeler("article", ["change"], settings=settings).label([{"title": title} for title in titles])
     assert [(e.labels["change"].label, e.labels["change"].abstained) for e in events] == [
@@ -102,7 +102,7 @@ def test_a_configured_query_names_the_issue(tagger):
     ]
 
 
-def test_change_needs_a_process_of_its_own():
+def test_change_needs_a_process_of_its_own(tagger):
     assert "process of its own" in subtone("worker", "--task", "change", "--task", "intent").stderr
 
 

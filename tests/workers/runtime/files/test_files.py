@@ -8,8 +8,8 @@ import pytest
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Article
-from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.runtime.files.reading import read_events
+from tests.support.kinds import decoder_of
 
 CLEAN = [
     Article(id="007", title='Tea, "café"; cake', body="One\nTwo", published_at="2024-03-01T00:00:00Z"),
@@ -25,7 +25,7 @@ CSV = 'id|title|body|published_at\n007|"Tea, ""café""; cake"|"One\nTwo"|2024-03
 
 def read(name, content):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    found = read_events(Path(name), EventDecoder("article"))
+    found = read_events(Path(name), decoder_of("article"))
     return [each[0] if isinstance(each, tuple) else (position, each.reason) for position, each in found]
 
 

@@ -11,11 +11,10 @@ import xlsxwriter
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Article
-from subtone_schemas.settings import InputSettings
-from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.runtime.files.reading import read_events
 from subtone_workers.tools.publish import records_of
 from tests.support.cli import write_lines
+from tests.support.kinds import decoder_of
 
 ROWS = [{"id": "a", "title": "First one", "body": "Café"}, {"id": "b", "title": "Second one", "body": None}]
 EVENTS = [Article(**row) for row in ROWS]
@@ -24,7 +23,7 @@ EVENTS = [Article(**row) for row in ROWS]
 def read(name, content=None, **settings):
     if content is not None:
         Path(name).write_bytes(gzip.compress(content.encode()) if name.endswith(".gz") else content.encode())
-    return [decoded for _, decoded in read_events(Path(name), EventDecoder("article", InputSettings(**settings)))]
+    return [decoded for _, decoded in read_events(Path(name), decoder_of("article", **settings))]
 
 
 def events(*arguments):
@@ -32,7 +31,7 @@ def events(*arguments):
 
 
 def published(name):
-    return [(key.decode(), value) for _, (key, value, _) in records_of(Path(name), EventDecoder("article"))]
+    return [(key.decode(), value) for _, (key, value, _) in records_of(Path(name), decoder_of("article"))]
 
 
 @pytest.mark.parametrize("name", ["a.tsv", "a.tsv.gz"])
@@ -149,7 +148,7 @@ def test_records_whose_ids_were_rounded_stay_apart_through_kafka(caplog):
     ids = [event.id for event in found]
     assert len(set(ids)) == 3 and ids[2] == "7"
     assert "2 records had an id that was rounded" in caplog.text
-    assert [(key, EventDecoder("article").decode(value)[0].id) for key, value in published("a.csv")] == [
+    assert [(key, decoder_of("article").decode(value)[0].id) for key, value in published("a.csv")] == [
         (each, each) for each in ids
     ]
 

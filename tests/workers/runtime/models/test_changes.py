@@ -4,19 +4,20 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import subtone_workers.text
 from msgspec.structs import replace
 
+import subtone_workers.core.text
 from subtone_schemas.errors import SubtoneError
+from subtone_schemas.loading import load_settings
 from subtone_schemas.manifest import Reading
-from subtone_schemas.settings import load_settings
-from subtone_workers.cli import models as commands
 from subtone_workers.core.bundle import GRAPH, Bundle
-from subtone_workers.runtime.models.serving import FollowedTask
-from subtone_workers.runtime.models.store import STARTERS, ModelStore
+from subtone_workers.runtime.models.folders import STARTERS, read_bundle, write_bundle
+from subtone_workers.runtime.models.serving import FollowedTask, ModelLoader
+from subtone_workers.runtime.models.store import ModelStore
 from subtone_workers.runtime.storage import Folder
+from tests.support.cli import invoke
 
-STARTER = Bundle.read_folder(STARTERS / "intent")
+STARTER = read_bundle(STARTERS / "intent")
 
 
 def version(name, **changes):
@@ -66,22 +67,22 @@ def test_a_rollback_to_a_damaged_model_is_refused(store):
     for name in ("damaged", "sound"):
         store.record("intent", "promote", name)
     with pytest.raises(SubtoneError, match=r"cannot roll back to model intent damaged.*sound stays live"):
-        commands.rollback("intent")
+        invoke("models", "rollback", "--task", "intent")
     assert store.state("intent").live == "sound"
 
 
 def test_a_model_whose_tokenizer_is_missing_here_is_never_served(store, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "subtone_workers.core.text.nltk_tokens", None)
-    monkeypatch.delattr(subtone_workers.text, "nltk_tokens", raising=False)
+    monkeypatch.delattr(subtone_workers.core.text, "nltk_tokens", raising=False)
     bundle = version("nltk", reading=Reading("nltk-1"))
-    bundle.write_folder(tmp_path / "bundle")
+    write_bundle(bundle, tmp_path / "bundle")
     with pytest.raises(SubtoneError, match="pip install"):
-        commands.add(tmp_path / "bundle")
-    followed = FollowedTask(store, "intent")
+        invoke("models", "add", tmp_path / "bundle")
+    followed = FollowedTask(ModelLoader(load_settings()), "intent")
     store.add(bundle)
-    for command in (commands.promote, commands.shadow):
+    for command in ("promote", "shadow"):
         with pytest.raises(SubtoneError, match="pip install"):
-            command("nltk", "intent")
+            invoke("models", command, "nltk", "--task", "intent")
     store.record("intent", "promote", "nltk")
     followed.refresh()
     assert followed.is_behind

@@ -7,12 +7,17 @@ from msgspec.structs import replace
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.core.bundle import GRAPH, MANIFEST, Bundle
-from subtone_workers.roles.label.role import Worker
-from subtone_workers.runtime.models.serving import FollowedTask, load_model
-from subtone_workers.runtime.models.store import STARTERS, ModelStore
+from subtone_workers.roles.label.role import make_worker
+from subtone_workers.runtime.models.folders import STARTERS, read_bundle, write_bundle
+from subtone_workers.runtime.models.serving import FollowedTask, ModelLoader
+from subtone_workers.runtime.models.store import ModelStore
 from subtone_workers.runtime.storage import Folder
 
-STARTER = Bundle.read_folder(STARTERS / "intent")
+STARTER = read_bundle(STARTERS / "intent")
+
+
+def loader_at(location):
+    return ModelLoader(Settings(model_store=str(location)))
 
 
 def version(name, **changes):
@@ -25,7 +30,7 @@ def test_promotions_roll_back_in_order_to_the_starter(location):
         store.add(version(name))
         store.record("intent", "promote", name)
     store.record("intent", "refuse", "three")
-    assert load_model(store, "intent", store.state("intent").live).manifest.version == "two"
+    assert loader_at(location).load_live("intent").manifest.version == "two"
     assert [store.record("intent", "rollback", None).live for _ in range(2)] == ["one", None]
     with pytest.raises(SubtoneError, match="no earlier model"):
         store.record("intent", "rollback", None)
@@ -51,7 +56,7 @@ def test_writers_at_once_and_a_killed_one_leave_the_store_whole(location):
     with ThreadPoolExecutor() as pool:
         list(pool.map(promote, "abcd"))
     assert store.versions("intent") == sorted(entry.version for entry in store.history("intent")) == list("abcd")
-    assert FollowedTask(store, "intent").served.live.manifest.version == store.state("intent").live
+    assert FollowedTask(loader_at(location), "intent").served.live.manifest.version == store.state("intent").live
 
 
 def damaged(how):
@@ -79,7 +84,7 @@ def damaged(how):
 )
 def test_an_unsound_bundle_is_refused_while_the_old_model_serves(tmp_path, caplog, how):
     store = ModelStore(str(tmp_path))
-    task = FollowedTask(store, "intent")
+    task = FollowedTask(loader_at(tmp_path), "intent")
     store.add(damaged(how))
     store.record("intent", "promote", "bad")
     task.refresh()
@@ -93,14 +98,14 @@ def test_a_worker_that_starts_on_a_corrupt_bundle_serves_the_one_before(tmp_path
     for bundle in (version("good"), damaged(how)):
         store.add(bundle)
         store.record("intent", "promote", bundle.manifest.version)
-    metrics = Worker(Settings(model_store=str(tmp_path)), None).registry
+    metrics = make_worker(Settings(model_store=str(tmp_path)), None).registry
     assert metrics.get_sample_value("subtone_model_info", {"task": "intent", "role": "live", "version": "good"}) == 1
 
 
 def test_a_manifest_cannot_name_files_outside_its_folder(tmp_path):
-    STARTER.write_folder(tmp_path)
+    write_bundle(STARTER, tmp_path)
     manifest = json.loads((tmp_path / MANIFEST).read_text())
     manifest["checksums"]["../secret"] = ""
     (tmp_path / MANIFEST).write_text(json.dumps(manifest))
     with pytest.raises(SubtoneError, match="does not list the files"):
-        Bundle.read_folder(tmp_path)
+        read_bundle(tmp_path)

@@ -13,8 +13,8 @@ from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
 from subtone_training.data.marked_posts import Example, Finder, Links, overlap
 from subtone_training.papers.justification.indicators import Where, WordPairs, content_words, mine_pairs, ngrams
-from subtone_workers.core.runners.classifier import Floats
 from subtone_workers.core.runners.pairs.arguments import Part, split
+from subtone_workers.core.runners.scores import Floats
 
 Match = Literal["unigram", "ordered", "unordered"]
 Describe = Callable[[list[str]], Iterable[str]]

@@ -12,7 +12,7 @@ from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading, Window
 from subtone_training.recipes.networks.classifier import Classifier
 from subtone_training.recipes.networks.loop import similar_lengths
-from subtone_workers.core.text.batch import Batch, Rows, blocks, pad, spell, texts_of
+from subtone_workers.core.text.batch import Rows, blocks, pad, spell, texts_of
 from subtone_workers.core.text.vocabulary import Vocabulary
 
 
@@ -23,7 +23,7 @@ def word_lists(events: Sequence[Event], reading: Reading) -> list[list[bytes]]:
 def common_words(events: Sequence[Event], reading: Reading, size: int, min_count: int = 1) -> Vocabulary:
     counts: Counter[bytes] = Counter()
     for block in blocks(events):
-        counts.update(spell(texts_of(block, reading), reading).split())
+        counts.update(spell(texts_of(block.events, reading), reading).split())
     return Vocabulary(word for word, count in counts.most_common(size) if count >= min_count)
 
 
@@ -33,7 +33,7 @@ class Sequences:
     def __init__(self, events: Sequence[Event], reading: Reading, vocabulary: Vocabulary, window: Window) -> None:
         ids, lengths = [], []
         for block in blocks(events):
-            batch = Batch(block, reading)
+            batch = block.tokenized(reading)
             starts, kept = batch.spans(window)
             all_ids = vocabulary.ids(batch.tokens.hashes)
             ids += [all_ids[start : start + length] for start, length in zip(starts, kept, strict=True)]

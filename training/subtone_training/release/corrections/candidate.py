@@ -23,7 +23,8 @@ from subtone_training.release.gate import Candidate
 from subtone_training.release.harvest import Harvest
 from subtone_training.release.packaging import stamped
 from subtone_workers.core.bundle import CARD, GRAPH, SEEN, Bundle
-from subtone_workers.core.runners.classifier import PARITY_TOLERANCE, Model
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.core.runners.graph import PARITY_TOLERANCE
 
 log = logging.getLogger(__name__)
 _FEWEST_CORRECTIONS = 5
@@ -32,7 +33,7 @@ _PARITY_SAMPLES = 200
 
 
 def adjust(base: Bundle, found: Harvest, seed: int) -> Candidate:
-    model = Model(base)
+    model = ClassifierRunner(base)
     labels = base.manifest.labels
     seen = seen_keys(base)
     feedback = dataset_with(labels, with_labels(labels, found.feedback.values()))
@@ -70,7 +71,7 @@ def adjust(base: Bundle, found: Harvest, seed: int) -> Candidate:
 
 def unadjusted_logits(bundle: Bundle, events: Sequence[Event]) -> Floats:
     """Return the calibrated logits of the model as it was before any correction."""
-    logits = calibrated_logits(Model(bundle), events)
+    logits = calibrated_logits(ClassifierRunner(bundle), events)
     weights = adjustment_in(bundle.files[GRAPH])
     if weights is None:
         return logits
@@ -93,7 +94,7 @@ def _require_enough(rows: Observations) -> None:
         )
 
 
-def _unseen_logits(model: Model, examples: Dataset, seen: set[int], seed: int) -> Floats | None:
+def _unseen_logits(model: ClassifierRunner, examples: Dataset, seen: set[int], seed: int) -> Floats | None:
     """A model is too sure of its own examples to show what a change breaks, so a cross-validated one stands in."""
     if not len(examples):
         return None
@@ -127,8 +128,8 @@ def _package(base: Bundle, added: TermWeights, feedback: Dataset) -> Bundle:
     )
     bundle = Bundle.seal(manifest, {**base.files, GRAPH: graph, SEEN: seen_file(list(seen))})
     samples = feedback.events[:_PARITY_SAMPLES]
-    expected = Model(base).logits(samples) + shift(term_matrix(samples, manifest.reading), added)
-    gap = np.abs(Model(bundle).logits(samples) - expected).max()
+    expected = ClassifierRunner(base).logits(samples) + shift(term_matrix(samples, manifest.reading), added)
+    gap = np.abs(ClassifierRunner(bundle).logits(samples) - expected).max()
     if not gap <= PARITY_TOLERANCE * max(1, np.abs(expected).max()):
         raise RuntimeError(f"the ONNX graph's logits are up to {gap:.3g} away from the adjustment's")
     manifest = stamped(bundle)

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from subtone_schemas.errors import BadRecordError, Deletion
-from subtone_schemas.events import EVENT_TYPES, Event, Kind, Post, Span
-from subtone_schemas.settings import InputSettings
+from subtone_schemas.events import Event, Post, Span
+from subtone_schemas.kinds import Kind
 from subtone_workers.core.decoding.envelopes import (
     ENVELOPE_FIELDS,
     Change,
@@ -71,30 +71,28 @@ def _check_claims(claims: Sequence[Span], length: int) -> None:
 class EventDecoder:
     """Decodes the records of one kind. A record that cannot become an event raises `BadRecordError`."""
 
-    def __init__(self, kind: Kind, settings: InputSettings | None = None, unframe: Unframe | None = None) -> None:
-        self._kind = kind
-        self._settings = settings = settings or InputSettings()
+    def __init__(self, kind: Kind, unframe: Unframe | None = None) -> None:
+        self.kind = kind
         self._unframe = unframe
-        self._type = EVENT_TYPES[kind]
-        self._is_quick = not (settings.fields or settings.carry or settings.id_from_key)
+        self._type = kind.event_type
+        self._is_quick = kind.has_title and not (
+            kind.mapped_fields or kind.more_body_paths or kind.carry or kind.id_from_key
+        )
         self._shortcut = Shortcut(kind)
-        self.fields = FieldReader(kind, settings)
-        self._id_field = IdField(self.fields.paths["id"].rpartition(".")[2], is_mapped="id" in settings.fields)
+        self.text_paths = kind.text_paths
+        self.fields = FieldReader(kind)
+        self._id_field = IdField(self.fields.paths["id"].rpartition(".")[2], is_mapped="id" in kind.mapped_fields)
         self.dropped: Counter[str] = self.fields.dropped
         """By field of the event, how many records held a value that was not used."""
 
     def fresh(self) -> "EventDecoder":
         """Return a decoder like this one that has counted nothing yet."""
-        return EventDecoder(self._kind, self._settings, self._unframe)
-
-    @property
-    def text_paths(self) -> list[str]:
-        return [self.fields.paths["title"], self.fields.paths["body"]]
+        return EventDecoder(self.kind, self._unframe)
 
     @property
     def all_paths(self) -> list[str]:
         """The id's path comes first."""
-        return [*self.fields.paths.values(), *self._settings.carry]
+        return [*self.fields.paths.values(), *self.kind.more_body_paths, *self.kind.carry]
 
     def id_of_key(self, key: bytes) -> str:
         """Return the id of the record that a Kafka key names."""
@@ -105,7 +103,7 @@ class EventDecoder:
 
         A key that a schema registry framed may raise `BadRecordError` or `TryAgainError`.
         """
-        is_key_the_id = self._settings.id_from_key
+        is_key_the_id = self.kind.id_from_key
         found = self._read_key(key, self._id_field.likeliest if is_key_the_id else self._id_field.certain)
         if found.lacks_id_field and not is_key_the_id:
             self.fields.drop_key()
@@ -183,7 +181,7 @@ class EventDecoder:
 
     def _id_of_change(self, change: Change, key: bytes | None) -> str:
         in_row = read_id(find(change.row, self.fields.row_paths["id"]))
-        if key and (self._settings.id_from_key or not in_row):
+        if key and (self.kind.id_from_key or not in_row):
             return self.id_of_key(key)
         return in_row or read_id(change.row.get("_id")) or ""
 
@@ -191,10 +189,10 @@ class EventDecoder:
         title, body = event.title, event.body
         if (not title or title.isspace()) and (not body or body.isspace()):
             where = " or ".join(f"`{path}`" for path in self.text_paths)
-            raise BadRecordError("no_text", f"no text in {where}; map other fields under [input.{self._kind}.fields]")
+            raise BadRecordError("no_text", f"no text in {where}; map other fields under {self.kind.section}")
         if type(event) is Post and event.claims:
             _check_claims(event.claims, len(body or ""))
-        if key and self._settings.id_from_key:
+        if key and self.kind.id_from_key:
             event.id = self.id_of_key(key)
         if not event.id:
             event.id = content_id(event)

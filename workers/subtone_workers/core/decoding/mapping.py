@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from subtone_schemas.errors import BadRecordError
-from subtone_schemas.events import EVENT_TYPES, Kind
-from subtone_schemas.settings import InputSettings
+from subtone_schemas.events import Article
+from subtone_schemas.kinds import Kind
 from subtone_workers.core.decoding.envelopes import path_in_row
 from subtone_workers.core.decoding.fields import READERS, find, is_blank, writable
 from subtone_workers.core.decoding.nulls import is_null_marker
@@ -21,22 +21,22 @@ _TEXT_FIELDS = ("title", "body")
 class FieldReader:
     """Reads the fields of one kind, where the user's settings say that they are."""
 
-    def __init__(self, kind: Kind, settings: InputSettings) -> None:
-        self._settings = settings
-        self._may_quote_json = kind != "article"
-        self._section = f"[input.{kind}.fields]"
-        self.paths = {name: settings.fields.get(name, name) for name in EVENT_TYPES[kind].__struct_fields__}
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+        self._may_quote_json = kind.event_type is not Article
+        self._section = kind.section
+        self.paths = kind.paths
         self.row_paths = {name: path_in_row(path) for name, path in self.paths.items()}
         """The paths inside an envelope."""
-        used = [*self.paths.values(), *self.row_paths.values(), *settings.carry]
+        used = [*self.paths.values(), *self.row_paths.values(), *kind.more_body_paths, *kind.carry]
         self._taken = {*used, *(path.partition(".")[0] for path in used)}
-        self._guessable = [name for name in OTHER_NAMES if name in self.paths and name not in settings.fields]
+        self._guessable = [name for name in OTHER_NAMES if name in self.paths and name not in kind.mapped_fields]
         self.dropped: Counter[str] = Counter()
         """By field, how many records held a value that was not used."""
         self.why_dropped: dict[str, str] = {}
         self.read_from: dict[str, str] = {}
         """The fields that were found under another name, and that name."""
-        self.never_found = set(settings.fields)
+        self.never_found = set(kind.mapped_fields)
 
     def read(self, row: Mapping[str, Any], paths: Mapping[str, str], *, is_change: bool = False) -> dict[str, Any]:
         """Return the values by field. Text that is there and cannot be read raises `BadRecordError`."""
@@ -49,6 +49,8 @@ class FieldReader:
             # An empty list of claims says that there are none.
             if value or name == "claims":
                 values[name] = value
+        for path in self._kind.more_body_paths:
+            self._append_to_body(values, row, path, is_change)
         if self.never_found:
             self.never_found -= values.keys()
         if isinstance(row.get("title"), list) and _are_columns(row.get("id"), row["title"]):
@@ -59,7 +61,7 @@ class FieldReader:
 
     def carried(self, record: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any] | None:
         carried = {}
-        for path in self._settings.carry:
+        for path in self._kind.carry:
             found = find(row, path)
             if found is None and row is not record:
                 found = find(record, path)
@@ -111,12 +113,22 @@ class FieldReader:
             self._drop_unreadable(name, found)
         return value
 
+    def _append_to_body(self, values: dict[str, Any], row: Mapping[str, Any], path: str, is_change: bool) -> None:
+        found = find(row, path_in_row(path) if is_change else path)
+        if found is None or is_null_marker(found):
+            return
+        text = self._read_field("body", path, found, is_change)
+        if text and "body" in values:
+            values["body"] += "\n\n" + text
+        elif text:
+            values["body"] = text
+
     def _add_strays(
         self, row: Mapping[str, Any], paths: Mapping[str, str], values: dict[str, Any], is_change: bool
     ) -> None:
         lacking = [name for name in self._guessable if not _holds(values, name)]
         # A record with neither text field is in another shape altogether, and nothing about it is clear.
-        is_our_shape = any(paths[name] in row or name in values for name in _TEXT_FIELDS)
+        is_our_shape = any(paths.get(name) in row or name in values for name in _TEXT_FIELDS)
         if lacking and is_our_shape and any(map(may_be_ours, row.keys() - self._taken)):
             for name in lacking:
                 self._add_stray(name, row, values, is_change)

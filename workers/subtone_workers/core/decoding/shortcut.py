@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from subtone_schemas.events import EVENT_TYPES, Article, Event, Kind, Post
+from subtone_schemas.events import Article, Event, Post
+from subtone_schemas.kinds import Kind
 from subtone_workers.core.decoding.dates import read_date
 from subtone_workers.core.decoding.envelopes import DELETED_FIELD, OPERATION_FIELD
 from subtone_workers.core.decoding.fields import content_id
@@ -28,8 +29,7 @@ class Shortcut:
     """Gives what the lenient way would give, and hands it every record about which there is any doubt."""
 
     def __init__(self, kind: Kind) -> None:
-        self._kind = kind
-        self._type = EVENT_TYPES[kind]
+        self._type = kind.event_type
         self._names = frozenset(self._type.__struct_fields__)
         self._decode = msgspec.json.Decoder(self._type).decode
         marks = [
@@ -45,7 +45,7 @@ class Shortcut:
         self, records: Iterable[Any], keys: Iterable[bytes | None], long_way: Callable[[Any, bytes | None], Any]
     ) -> list[Any]:
         # One dense loop: a question takes half a microsecond, and each call would add a tenth of one.
-        decode_exact, shape, is_question = self._decode_exact, self._type, self._kind == "question"
+        decode_exact, shape, has_only_text = self._decode_exact, self._type, not issubclass(self._type, Article | Post)
         is_exact = True
         decoded: list[Any] = []
         for record, key in zip(records, keys):  # noqa: B905
@@ -69,7 +69,7 @@ class Shortcut:
                     and ((" " in text and text >= "!" and text < "[") or _is_plain_text(text))
                     and (not body or not title or " " in title or title not in _NO_VALUES)
                     and len(event_id) <= MAX_ID_CHARACTERS
-                    and (is_question or _finish(event))
+                    and (has_only_text or _finish(event))
                 ):
                     if event_id in _NO_IDS:
                         event.id = content_id(event)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,6 @@ def spell(texts: Sequence[Text], reading: Reading) -> bytes:
     return nltk_tokens.spell_out(texts)
 
 
-def blocks(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
-    """Cut events into runs whose arrays stay in the processor's cache, and whose memory is bounded."""
-    ends = np.cumsum([len(event.body or "") + len(event.title or "") for event in events])
-    cuts = (np.flatnonzero(np.diff(ends // _BLOCK_CHARACTERS)) + 1).tolist()
-    return (events[start:end] for start, end in zip([0, *cuts], [*cuts, len(events)], strict=True) if start < end)
-
-
 def pad(flat: NDArray[Any], starts: Rows, lengths: Rows) -> NDArray[Any]:
     """Return the given stretches of a flat array as rows, filled up with zeros."""
     width = int(lengths.max())
@@ -66,7 +60,6 @@ class Batch:
     """The tokens of at least one event, under one reading."""
 
     def __init__(self, events: Sequence[Event], reading: Reading) -> None:
-        self.events = events
         self._texts = texts_of(events, reading)
         self.tokens = hash_words(spell(self._texts, reading))
 
@@ -111,3 +104,27 @@ class Batch:
         """Return where each text's window starts among the tokens, and its length."""
         kept = np.minimum(self.tokens.lengths, window.cutoff)
         return self.tokens.starts + (self.tokens.lengths - kept if window.keep == "last" else 0), kept
+
+
+class Block:
+    """A run of events that runners read together. Those that tokenize alike share one `Batch`."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        self.events = events
+        self._batches: dict[Reading, Batch] = {}
+
+    def tokenized(self, reading: Reading) -> Batch:
+        if reading not in self._batches:
+            self._batches[reading] = Batch(self.events, reading)
+        return self._batches[reading]
+
+
+def blocks(events: Sequence[Event], most_events: int | None = None) -> Iterator[Block]:
+    """Cut events into runs whose arrays stay in the processor's cache, and whose memory is bounded."""
+    characters_so_far = np.cumsum([len(event.body or "") + len(event.title or "") for event in events])
+    block_numbers = characters_so_far // _BLOCK_CHARACTERS
+    cuts = {0, len(events), *(np.flatnonzero(np.diff(block_numbers)) + 1).tolist()}
+    if most_events:
+        cuts.update(range(0, len(events), most_events))
+    for start, end in pairwise(sorted(cuts)):
+        yield Block(events[start:end])

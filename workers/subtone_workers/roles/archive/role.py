@@ -13,7 +13,7 @@ import pyarrow as pa
 from prometheus_client import Counter
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_schemas.events import KINDS, Kind
+from subtone_schemas.kinds import Kind
 from subtone_schemas.position import Position
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback, decode_labeled
@@ -24,6 +24,7 @@ from subtone_workers.runtime.archive.feedback import task_kinds
 from subtone_workers.runtime.archive.purging import purge_new
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.archive.tables import Table
+from subtone_workers.runtime.kafka.admin import readable_topics
 from subtone_workers.runtime.kafka.decoders import decoder_for
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.role import Role, default_group
@@ -65,16 +66,25 @@ def _position(record: Record) -> Position:
     return position if position.timestamp > 0 else position._replace(timestamp=time.time_ns() // 10**6)
 
 
+def default_kinds(settings: Settings) -> list[Kind]:
+    """Return every kind, except an optional one whose topics the cluster lacks or does not let us read."""
+    optional_topics = [
+        topic for kind in settings.all_kinds if kind.is_optional for topic in (*kind.topics, kind.output)
+    ]
+    usable_topics = readable_topics(settings, optional_topics)
+    return [kind for kind in settings.all_kinds if not kind.is_optional or {*kind.topics, kind.output} <= usable_topics]
+
+
 class Archiver(Role):
-    def __init__(self, settings: Settings, kinds: Sequence[Kind] = KINDS) -> None:
+    def __init__(self, settings: Settings, kinds: Sequence[Kind]) -> None:
         self._settings = settings
         self._archive = Archive(settings.archive_location)
         topics = settings.topics
-        self._raw = {topics.raw(kind): kind for kind in kinds}
-        self._labeled = {topics.labeled(kind): kind for kind in kinds}
+        self._raw = {topic: kind.name for kind in kinds for topic in kind.topics}
+        self._labeled = {kind.output: kind.name for kind in kinds}
         inputs = [*self._raw, *self._labeled, topics.feedback]
         super().__init__(settings, default_group("archive"), inputs, destination=self._archive.folder.root)
-        self._decoders = {kind: decoder_for(kind, settings) for kind in kinds}
+        self._decoders = {kind.name: decoder_for(kind, settings) for kind in kinds}
         self._waiting: dict[Table, list[pa.Table]] = defaultdict(list)
         self._flushed_at = time.monotonic()
         self._does_upkeep = False

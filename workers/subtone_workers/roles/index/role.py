@@ -10,7 +10,7 @@ from typing import NamedTuple
 from prometheus_client import Counter, Gauge
 
 from subtone_schemas.errors import BadRecordError, SubtoneError, TryAgainError
-from subtone_schemas.events import Kind
+from subtone_schemas.kinds import Kind
 from subtone_schemas.position import Position
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
@@ -48,9 +48,9 @@ class Indexer(Role):
         self._client.check()
         self._needs_rechecks = settings.index.versioning != "internal"
         destination = f"{settings.index.url.rstrip('/')} {settings.index.field}"
-        super().__init__(settings, default_group("index", kind, name), [settings.topics.labeled(kind)], destination)
+        super().__init__(settings, default_group("index", kind.name, name), [kind.output], destination)
         self._waiting = Snapshots(settings, list[Job], list)
-        self._erasures, self._ledger_due = Erasures(Archive(settings.archive_location), kind), 0.0
+        self._erasures, self._ledger_due = Erasures(Archive(settings.archive_location), kind.name), 0.0
         self._unerased = self._erasures.refresh()
         self._erased_lately: collections.deque[_ErasedAt] = collections.deque()
         self._outcomes = Counter("subtone_index_updates", "Tries at an update", ["outcome"], registry=self.registry)

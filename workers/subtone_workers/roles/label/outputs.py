@@ -1,127 +1,95 @@
-"""Turns what became of input records into output records, and counts their labels."""
+"""Turns what became of input records into output records."""
 
-import collections
-import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
-from prometheus_client import CollectorRegistry, Counter
 
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.labeled import LabeledEvent, Source
-from subtone_schemas.settings import Settings
-from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.records.record import FIRST_OFFSET, Headers, Outgoing, Record, Rejects, size_of
 from subtone_workers.core.records.tombstones import Tombstone, tombstone_headers
 from subtone_workers.runtime.kafka.limits import MAX_OUTPUT_BYTES
 
-log = logging.getLogger(__name__)
-_encode = msgspec.json.Encoder().encode
-_encode_lines = msgspec.json.Encoder().encode_lines
+Outcome = LabeledEvent | Tombstone | BadRecordError
+_json = msgspec.json.Encoder()
 _NO_HEADERS: Headers = []
 
 
-class Prepared(NamedTuple):
-    outputs: list[Outgoing]
-    published: list[LabeledEvent]
-    rejects: Rejects
+@dataclass
+class OutputBatch:
+    outputs: list[Outgoing] = field(default_factory=list)
+    published: list[LabeledEvent] = field(default_factory=list)
+    """The labeled events among the outputs."""
+    rejects: Rejects = field(default_factory=list)
 
 
-class Outputs:
-    def __init__(self, settings: Settings, registry: CollectorRegistry) -> None:
-        self._carried_headers = {name.lower() for name in settings.carry_headers}
-        self._labels = Counter("subtone_labels", "Labels published", ["task", "label"], registry=registry)
-        self._abstentions = Counter(
-            "subtone_abstentions", "Abstentions published", ["task", "reason"], registry=registry
-        )
-        self._dropped = Counter(
-            "subtone_dropped_fields", "Values that could not be read", ["topic", "field"], registry=registry
-        )
-        self._explained: set[tuple[str, str]] = set()
+class OutputEncoder:
+    def __init__(self, carried_headers: Iterable[str]) -> None:
+        self._carried_headers = {name.lower() for name in carried_headers}
 
-    def prepare(
-        self, records: Sequence[Record], outcomes: Sequence[LabeledEvent | Tombstone | BadRecordError]
-    ) -> Prepared:
-        prepared = Prepared([], [], [])
+    def encode(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> OutputBatch:
+        batch = OutputBatch()
         start = 0
         for outcome_type, run in groupby(outcomes, type):
-            alike = list(run)
-            their_records = records[start : start + len(alike)]
-            start += len(alike)
-            if outcome_type is not LabeledEvent or not self._add_plain(prepared, their_records, alike):
-                self._add_each(prepared, their_records, alike)
-        return prepared
+            run_outcomes = list(run)
+            run_records = records[start : start + len(run_outcomes)]
+            start += len(run_outcomes)
+            is_added = outcome_type is LabeledEvent and self._try_adding_in_bulk(batch, run_records, run_outcomes)
+            if not is_added:
+                self._add_one_by_one(batch, run_records, run_outcomes)
+        return batch
 
-    def _add_each(
-        self,
-        prepared: Prepared,
-        records: Sequence[Record],
-        outcomes: Sequence[LabeledEvent | Tombstone | BadRecordError],
-    ) -> None:
+    def _add_one_by_one(self, batch: OutputBatch, records: Sequence[Record], outcomes: Sequence[Outcome]) -> None:
         for record, outcome in zip(records, outcomes, strict=True):
             if isinstance(outcome, BadRecordError):
-                prepared.rejects.append((record, outcome))
+                batch.rejects.append((record, outcome))
                 continue
-            output = self._output(record, outcome)
+            output = self._encode_one(record, outcome)
             if size_of(output) > MAX_OUTPUT_BYTES:
-                prepared.rejects.append((record, _output_too_large()))
+                detail = f"the key, carried fields and headers are over {MAX_OUTPUT_BYTES:,} bytes"
+                batch.rejects.append((record, BadRecordError("too_large", detail)))
                 continue
-            prepared.outputs.append(output)
+            batch.outputs.append(output)
             if isinstance(outcome, LabeledEvent):
-                prepared.published.append(outcome)
+                batch.published.append(outcome)
 
-    def _add_plain(self, prepared: Prepared, records: Sequence[Record], outcomes: Sequence[Any]) -> bool:
-        """Add labeled events in a few calls, at half the cost, unless one is replayed or may be too large."""
-        every_header = list(chain.from_iterable(map(attrgetter("headers"), records)))
-        names = set(map(itemgetter(0), every_header))
-        if FIRST_OFFSET in names:
-            return False
-        for record, event in zip(records, outcomes, strict=True):
-            event.source = Source(record.topic, record.partition, record.offset, record.timestamp, record.topic_id)
-        keys = [record.key or event.id.encode() for record, event in zip(records, outcomes, strict=True)]
-        values = _encode_lines(outcomes).split(b"\n")[:-1]
-        headers = [_NO_HEADERS] * len(records)
-        widest = _NO_HEADERS
-        if carried := {name for name in names if name.lower() in self._carried_headers}:
-            headers = [[header for header in record.headers if header[0] in carried] for record in records]
-            longest = max(filter(None, map(itemgetter(1), every_header)), key=len, default=b"")
-            widest = [(max(carried, key=len), longest)] * max(map(len, headers))
-        if size_of((max(keys, key=len), max(values, key=len), widest)) > MAX_OUTPUT_BYTES:
-            return False
-        prepared.outputs.extend(zip(keys, values, headers, strict=True))
-        prepared.published.extend(outcomes)
-        return True
-
-    def _output(self, record: Record, outcome: LabeledEvent | Tombstone) -> Outgoing:
-        headers = [header for header in record.headers if header[0].lower() in self._carried_headers]
+    def _encode_one(self, record: Record, outcome: LabeledEvent | Tombstone) -> Outgoing:
+        headers = [(name, value) for name, value in record.headers if name.lower() in self._carried_headers]
         if isinstance(outcome, Tombstone):
             key = record.key or outcome.ids[0].encode()
             return key, None, headers + tombstone_headers(record, outcome, key)
         outcome.source = Source.at(record.topic, record.position)
-        return record.key or outcome.id.encode(), _encode(outcome), headers
+        key = record.key or outcome.id.encode()
+        return key, _json.encode(outcome), headers
 
-    def count_dropped(self, topic: str, decoder: EventDecoder) -> None:
-        for field, count in decoder.dropped.items():
-            self._dropped.labels(topic, field).inc(count)
-            if (topic, field) not in self._explained:
-                self._explained.add((topic, field))
-                log.warning("A record on %s %s. Such values are left out", topic, decoder.fields.why_dropped[field])
-        decoder.dropped.clear()
+    def _try_adding_in_bulk(self, batch: OutputBatch, records: Sequence[Record], events: Sequence[Any]) -> bool:
+        """Add labeled events in a few calls, at half the cost, unless one is replayed or may be too large."""
+        all_headers = list(chain.from_iterable(map(attrgetter("headers"), records)))
+        header_names = set(map(itemgetter(0), all_headers))
+        if FIRST_OFFSET in header_names:
+            return False
 
-    def count(self, tasks: Iterable[str], published: Sequence[LabeledEvent]) -> None:
-        for task in tasks:
-            results = list(map(itemgetter(task), map(attrgetter("labels"), published)))
-            labels = collections.Counter(map(attrgetter("label"), results))
-            if labels.pop(None, 0):
-                reasons = collections.Counter(filter(None, map(attrgetter("abstained"), results)))
-                for reason, count in reasons.items():
-                    self._abstentions.labels(task, reason).inc(count)
-            for label, count in labels.items():
-                self._labels.labels(task, label).inc(count)
+        for record, event in zip(records, events, strict=True):
+            event.source = Source(record.topic, record.partition, record.offset, record.timestamp, record.topic_id)
+        keys = [record.key or event.id.encode() for record, event in zip(records, events, strict=True)]
+        values = _json.encode_lines(events).split(b"\n")[:-1]
 
+        headers = [_NO_HEADERS] * len(records)
+        largest_headers = _NO_HEADERS
+        carried_names = {name for name in header_names if name.lower() in self._carried_headers}
+        if carried_names:
+            headers = [[header for header in record.headers if header[0] in carried_names] for record in records]
+            longest_name = max(carried_names, key=len)
+            longest_value = max(filter(None, map(itemgetter(1), all_headers)), key=len, default=b"")
+            largest_headers = [(longest_name, longest_value)] * max(map(len, headers))
 
-def _output_too_large() -> BadRecordError:
-    return BadRecordError("too_large", f"the key, carried fields and headers are over {MAX_OUTPUT_BYTES:,} bytes")
+        largest_possible = (max(keys, key=len), max(values, key=len), largest_headers)
+        if size_of(largest_possible) > MAX_OUTPUT_BYTES:
+            return False
+        batch.outputs.extend(zip(keys, values, headers, strict=True))
+        batch.published.extend(events)
+        return True

@@ -4,22 +4,16 @@ from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry, Counter
 
-from subtone_schemas.errors import BadRecordError
 from subtone_schemas.labeled import LabeledEvent, Result
-from subtone_workers.core.decoding.decoder import Decoded
 from subtone_workers.core.labeling import label_events
 from subtone_workers.runtime.models.serving import Served
 
 _ONE_IN = 10
 
 
-def _verdict(result: Result) -> str | None:
-    return max(result.scores, key=result.scores.__getitem__) if result.scores else result.abstained
-
-
 class ShadowScoring:
     def __init__(self, registry: CollectorRegistry) -> None:
-        self._seen = 0
+        self._records_seen = 0
         self._comparisons = Counter(
             "subtone_shadow_comparisons",
             "Sampled events, by whether the shadow model's top label agrees with the live one's",
@@ -27,16 +21,31 @@ class ShadowScoring:
             registry=registry,
         )
 
-    def compare(
-        self, served: Sequence[Served], events: Sequence[Decoded], live: Sequence[LabeledEvent | BadRecordError]
-    ) -> None:
-        sampled = slice(-self._seen % _ONE_IN, None, _ONE_IN)
-        self._seen += len(events)
-        for shadow in (each.shadow for each in served if each.shadow):
-            task = shadow.manifest.task
-            for ours, theirs in zip(live[sampled], label_events([shadow], events[sampled], ""), strict=True):
-                if isinstance(ours, BadRecordError) or isinstance(theirs, BadRecordError):
-                    outcome = "error"
-                else:
-                    outcome = "agree" if _verdict(ours.labels[task]) == _verdict(theirs.labels[task]) else "disagree"
-                self._comparisons.labels(task, shadow.manifest.version, outcome).inc()
+    def compare(self, served: Sequence[Served], decoded: Sequence[object], live_outcomes: Sequence[object]) -> None:
+        """Take every tenth record, counted across batches."""
+        sample = slice(-self._records_seen % _ONE_IN, None, _ONE_IN)
+        self._records_seen += len(decoded)
+        for models in served:
+            shadow = models.shadow
+            if shadow is None:
+                continue
+            shadow_outcomes = label_events([shadow], decoded[sample], labeled_at="")
+            for record, live, shadowed in zip(decoded[sample], live_outcomes[sample], shadow_outcomes, strict=True):
+                is_event = isinstance(record, tuple)
+                if is_event:
+                    self._comparisons.labels(shadow.task, shadow.version, _compare(shadow.task, live, shadowed)).inc()
+
+
+def _compare(task: str, live: object, shadow: object) -> str:
+    if not (isinstance(live, LabeledEvent) and isinstance(shadow, LabeledEvent)):
+        return "error"
+    if _top_label(live.labels[task]) == _top_label(shadow.labels[task]):
+        return "agree"
+    return "disagree"
+
+
+def _top_label(result: Result) -> str | None:
+    """An uncertain result still has a top label. For one without scores, its reason stands in."""
+    if not result.scores:
+        return result.abstained
+    return max(result.scores, key=result.scores.__getitem__)

@@ -1,72 +1,94 @@
-"""The role behind `subtone worker --task change`."""
+"""The worker of a task that judges each event against earlier ones, such as `change`.
+
+Every process reads events, which is the costly step. One judges them, in their order of arrival, which costs far less.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence
+from typing import Any, Generic
 
 import msgspec
 
-from subtone_schemas.errors import BadRecordError
+from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.settings import Settings
-from subtone_schemas.tasks import CHANGE
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.decoding.decoder import Decoded
-from subtone_workers.core.labeling import label_events
+from subtone_workers.core.labeling import label_events, read_events
 from subtone_workers.core.records.record import Outgoing, Record
 from subtone_workers.core.records.tombstones import Tombstone, decode_records
-from subtone_workers.core.runners.change.runner import Change, Placed, Stories
-from subtone_workers.roles.label.outputs import Outputs
+from subtone_workers.core.runners.base import Finding, State, StatefulRunner
+from subtone_workers.roles.label.metrics import LabelMetrics
+from subtone_workers.roles.label.outputs import OutputEncoder
 from subtone_workers.runtime.kafka.decoders import decoder_for
-from subtone_workers.runtime.loop.role import default_group
 from subtone_workers.runtime.state.keyed import Item, KeyedRole
 from subtone_workers.runtime.state.merge import Routed
 
-_decode = msgspec.msgpack.Decoder(tuple[Outgoing, Placed]).decode
+
+class _Unjudged(msgspec.Struct, Generic[Finding], array_like=True):
+    """An output that still lacks its result, on its way to the judge. A tombstone has no finding."""
+
+    output: Outgoing
+    finding: Finding | None
 
 
-class ChangeWorker(KeyedRole[Stories]):
-    # Tagging takes about a tenth of a second an article, and a batch must end well within a rebalance's time.
-    most_records = 64
-    # Every process tags, and one judges, which costs far less. So an edit that changes an article's issue, or a
-    # tombstone, which has none, cannot overtake the label before it.
+class StatefulWorker(KeyedRole[State]):
+    # With one judge, an edit that changes an event's key, or a tombstone, which has none, cannot overtake the label
+    # before it.
     most_shares = 1
 
-    def __init__(self, settings: Settings) -> None:
-        topics = settings.topics
-        group = default_group("worker", CHANGE)
+    def __init__(self, settings: Settings, group: str, runner: StatefulRunner[Any, State]) -> None:
+        kind = settings.kind(runner.manifest.kind)
+        if len(kind.topics) > 1:
+            raise SubtoneError(f"{runner.task} puts the events of one topic in order, and {kind.name}s have several")
         super().__init__(
-            settings, group, Stories, source=topics.articles_raw, by_key=topics.by_issue, sink=topics.articles_labeled
+            settings, group, runner.state_type, source=kind.topics[0], by_key=settings.topics.by_issue, sink=kind.output
         )
-        self._change = Change(settings)
-        self._decoder = decoder_for("article", settings)
-        self._outputs = Outputs(settings, self.registry)
+        self.most_records = runner.largest_block
+        self._runner = runner
+        self._decoder = decoder_for(kind, settings)
+        self._encoder = OutputEncoder(settings.carry_headers)
+        self._metrics = LabelMetrics(self.registry)
+        self._unjudged_decoder = msgspec.msgpack.Decoder(_Unjudged[runner.finding_type])  # type: ignore[name-defined]
 
     async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError]:
         decoded = decode_records(self._decoder, records)
-        self._outputs.count_dropped(records[0].topic, self._decoder)
-        return await asyncio.to_thread(lambda: list(map(self._route, records, decoded)))
+        self._metrics.count_dropped_fields(records[0].topic, self._decoder)
+        # In a thread, so that health checks and commits go on.
+        return await asyncio.to_thread(lambda: list(map(self._read, records, decoded)))
 
-    def _route(self, record: Record, decoded: Decoded | Tombstone | BadRecordError) -> Item | BadRecordError:
-        outcome = label_events([], [decoded], "")[0] if isinstance(decoded, tuple) else decoded
-        prepared = self._outputs.prepare([record], [outcome])
-        if prepared.rejects:
-            return prepared.rejects[0][1]
-        try:
-            placed = next(self._change.place([decoded[0]])) if isinstance(decoded, tuple) else Placed()
-        except Exception as error:
-            return BadRecordError("model_error", f"tagging this record raised {type(error).__name__}")
-        return Item(placed.issue, msgspec.msgpack.encode((prepared.outputs[0], placed)))
-
-    def regroup(self, states: Sequence[Stories], is_ours: Callable[[str], bool]) -> Stories:
-        return Stories({issue: story for each in states for issue, story in each.by_issue.items() if is_ours(issue)})
-
-    def apply(self, state: Stories, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:
-        outputs, published, at = [], [], now()
-        for (key, value, headers), placed in (_decode(each.item) for each in items):
+    def apply(self, state: State, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:
+        labeled_at = now()
+        outputs: list[Outgoing] = []
+        published = []
+        for routed in items:
+            unjudged = self._unjudged_decoder.decode(routed.item)
+            key, value, headers = unjudged.output
             if value is not None:
                 event = msgspec.json.decode(value, type=LabeledEvent)
-                event.labels, event.labeled_at = {CHANGE: self._change.judge(state, event.id, placed)}, at
+                event.labels = {self._runner.task: self._runner.judge_next(state, event.id, unjudged.finding)}
+                event.labeled_at = labeled_at
                 published.append(event)
-            outputs.append((key, value and msgspec.json.encode(event), headers))
-        self._outputs.count([CHANGE], published)
+                value = msgspec.json.encode(event)
+            outputs.append((key, value, headers))
+        self._metrics.count_labels(self._runner.task, published)
         return outputs, bool(items)
+
+    def regroup(self, states: Sequence[State], is_ours: Callable[[str], bool]) -> State:
+        return self._runner.regroup(states, is_ours)
+
+    def _read(self, record: Record, decoded: Decoded | Tombstone | BadRecordError) -> Item | BadRecordError:
+        without_results = label_events([], [decoded], labeled_at="")
+        batch = self._encoder.encode([record], without_results)
+        if batch.rejects:
+            _, error = batch.rejects[0]
+            return error
+        if not isinstance(decoded, tuple):
+            return Item("", msgspec.msgpack.encode(_Unjudged(batch.outputs[0], None)))
+
+        event, _ = decoded
+        findings = read_events([self._runner], [event])
+        if findings.errors:
+            return findings.errors[0]
+        finding = findings.by_runner[0][0]
+        return Item(self._runner.key_of(finding), msgspec.msgpack.encode(_Unjudged(batch.outputs[0], finding)))

@@ -12,6 +12,7 @@ from prometheus_client import Counter, Gauge
 
 from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.errors import BadRecordError
+from subtone_schemas.events import Article
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.drift.points import Outlets, Scored, scored_of
@@ -46,7 +47,12 @@ class Monitor(KeyedRole[Tracker]):
         topics = settings.topics
         group = default_group("monitor")
         super().__init__(
-            settings, group, Tracker, source=topics.articles_labeled, by_key=topics.by_outlet, sink=topics.alerts
+            settings,
+            group,
+            Tracker,
+            source=settings.kind(Article.kind).output,
+            by_key=topics.by_outlet,
+            sink=topics.alerts,
         )
         self._drift, self._outlets = settings.drift, Outlets(settings.drift.aliases)
         registry, names = self.registry, ["outlet", "task", "label"]

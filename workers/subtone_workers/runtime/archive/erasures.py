@@ -3,7 +3,6 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from subtone_schemas.events import Kind
 from subtone_schemas.position import Position
 from subtone_workers.core.records.order import is_erased
 from subtone_workers.runtime.archive import tables
@@ -11,7 +10,7 @@ from subtone_workers.runtime.archive.store import Archive
 
 
 class Erasures:
-    def __init__(self, archive: Archive, kind: Kind) -> None:
+    def __init__(self, archive: Archive, kind: str) -> None:
         self._archive = archive
         self._table = tables.erasures(kind)
         self._files_read: set[str] = set()

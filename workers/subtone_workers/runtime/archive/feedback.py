@@ -7,23 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import KINDS, Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore
 
-TaskKinds = Mapping[str, Kind]
+TaskKinds = Mapping[str, str]
 
 
-def task_kinds(settings: Settings) -> dict[str, Kind]:
+def task_kinds(settings: Settings) -> dict[str, str]:
     """Return what each known task labels. A model store that cannot be read must not hold up an erasure."""
     kinds = {task: options.kind for task, options in settings.tasks.items() if options.kind}
     with suppress(SubtoneError, OSError):
         store = ModelStore(settings.model_store_location)
         for task in store.tasks():
             with suppress(SubtoneError):
-                kinds[task] = store.manifest(task, store.state(task).live).kind
+                kinds[task] = store.live_manifest(task).kind
     return kinds
 
 
@@ -32,12 +31,13 @@ class ErasedFeedback:
 
     def __init__(self, archive: Archive, kinds: TaskKinds, ids: pa.Array) -> None:
         self._kinds = kinds
-        self._erased_at = {kind: _latest_erasures(archive, kind, ids) for kind in KINDS}
+        self._archived_kinds = archive.kinds()
+        self._erased_at = {kind: _latest_erasures(archive, kind, ids) for kind in self._archived_kinds}
         erased_ids = pa.array({each for erased in self._erased_at.values() for each in erased}, pa.string())
-        self._archived = {kind: archive.surviving_ids(tables.raw(kind), erased_ids) for kind in KINDS}
+        self._archived = {kind: archive.surviving_ids(tables.raw(kind), erased_ids) for kind in self._archived_kinds}
 
     def covers(self, record_id: str, task: str, timestamp: int) -> bool:
-        kinds = [self._kinds[task]] if task in self._kinds else list(KINDS)
+        kinds = [kind for kind in self._archived_kinds if self._kinds.get(task, kind) == kind]
         if not any(record_id in self._erased_at[kind] for kind in kinds):
             return False
         # It stays only if a record of that id is there, and was not erased since the feedback was sent.
@@ -58,7 +58,7 @@ def read_feedback(archive: Archive, kinds: TaskKinds) -> Iterator[pa.Table]:
     yield rows.filter(pc.invert(erased.covered(rows)))
 
 
-def _latest_erasures(archive: Archive, kind: Kind, ids: pa.Array) -> dict[str, int]:
+def _latest_erasures(archive: Archive, kind: str, ids: pa.Array) -> dict[str, int]:
     ledger = archive.ledger(kind)
     latest = ledger.filter(pc.is_in(ledger["id"], ids)).group_by("id").aggregate([("timestamp", "max")])
     return dict(zip(latest["id"].to_pylist(), latest["timestamp_max"].to_pylist(), strict=True))

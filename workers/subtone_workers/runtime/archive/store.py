@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import Event, Kind
+from subtone_schemas.events import Event
 from subtone_workers.runtime.archive import selection, tables
 from subtone_workers.runtime.archive.tables import ARCHIVE_FORMAT, Table
 from subtone_workers.runtime.storage import Folder
@@ -31,6 +31,15 @@ _REPEATING = ["outlet", "task", "label", "abstained", "model", "origin", "labele
 class Archive:
     def __init__(self, location: str) -> None:
         self.folder = Folder(location)
+
+    def kinds(self) -> list[str]:
+        """Return every kind that the archive holds anything of, whether or not the settings still name it."""
+        kinds = set()
+        for folder in tables.FOLDERS_BY_KIND:
+            for name, info in self.folder.list(folder).items():
+                if not info.is_file:
+                    kinds.add(name)
+        return sorted(kinds)
 
     def files(self, table: Table) -> dict[str, int]:
         """Return each file's name and size."""
@@ -122,8 +131,8 @@ class Archive:
                 raise
             raise SubtoneError(f"the archive's file {name} is damaged: {error}") from None
 
-    def ledger(self, kind: Kind | None) -> pa.Table:
-        table = tables.erasures(kind or "article")
+    def ledger(self, kind: str | None) -> pa.Table:
+        table = tables.erasures(kind or "")
         while True:
             try:
                 return self.keys(table, list(self.files(table)) if kind else [])
@@ -165,10 +174,10 @@ class Archive:
                     yield _in_this_format(pa.Table.from_batches([batch.filter(wanted[: len(batch)])]))
                     wanted = wanted[len(batch) :]
 
-    def events(self, kind: Kind) -> Iterator[Event]:
+    def events(self, kind: str) -> Iterator[Event]:
         return (event for rows in self.read(tables.raw(kind)) for event in tables.events_of(kind, rows))
 
-    def erased_ids(self, kind: Kind) -> set[str]:
+    def erased_ids(self, kind: str) -> set[str]:
         return set(self.ledger(kind)["id"].to_pylist())
 
 

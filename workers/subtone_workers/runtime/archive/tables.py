@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from subtone_schemas.events import EVENT_TYPES, Event, Feedback, Kind
+from subtone_schemas.events import Event, Feedback, event_type
 from subtone_schemas.labeled import LabeledEvent, Result, Source
 from subtone_schemas.position import NO_PARTITION, UNKNOWN_TOPIC, Position
 
@@ -16,6 +16,9 @@ ARCHIVE_FORMAT = 2
 """Format 1 lacks `topic_id`, which is null in its rows."""
 FOREVER = 2**62
 """The timestamp of an erasure that also covers every later record."""
+
+FOLDERS_BY_KIND = ("raw", "labeled", "examples", "erasures")
+"""Each holds a folder for each kind."""
 
 _POSITION = {"timestamp": pa.int64(), "partition": pa.int32(), "offset": pa.int64(), "topic_id": pa.string()}
 _SPAN = pa.list_(pa.int64())
@@ -40,7 +43,7 @@ class Table:
     folder: str
     fields: tuple[str, ...]
     identity: tuple[str, ...] = ("id",)
-    erased_with: Kind | None = None
+    erased_with: str | None = None
 
     @property
     def keys(self) -> list[str]:
@@ -57,17 +60,17 @@ class Table:
         return pa.table(columns | of_positions, self.schema)
 
 
-def raw(kind: Kind) -> Table:
-    return Table(f"raw/{kind}", EVENT_TYPES[kind].__struct_fields__, erased_with=kind)
+def raw(kind: str) -> Table:
+    return Table(f"raw/{kind}", event_type(kind).__struct_fields__, erased_with=kind)
 
 
-def labeled(kind: Kind) -> Table:
+def labeled(kind: str) -> Table:
     """A row per event and task, at the position of the event's input."""
     fields = (*_OF_EVENT, "task", *_OF_RESULT, *_OF_SOME_RESULTS)
     return Table(f"labeled/{kind}", fields, ("id", "task"), kind)
 
 
-def erasures(kind: Kind) -> Table:
+def erasures(kind: str) -> Table:
     """The ledger. It holds ids and no text, and never expires."""
     return Table(f"erasures/{kind}", ("id",))
 
@@ -82,7 +85,7 @@ def struct_rows(table: Table, items: Sequence[Event | Feedback], positions: Sequ
     return table.rows(columns, positions)
 
 
-def labeled_rows(kind: Kind, events: Sequence[LabeledEvent], positions: Sequence[Position]) -> pa.Table:
+def labeled_rows(kind: str, events: Sequence[LabeledEvent], positions: Sequence[Position]) -> pa.Table:
     each_task = [(event, position) for event, position in zip(events, positions, strict=True) for _ in event.labels]
     results = [result for event in events for result in event.labels.values()]
     columns: dict[str, Sequence[Any]] = {name: [getattr(event, name) for event, _ in each_task] for name in _OF_EVENT}
@@ -106,11 +109,11 @@ def _position_in(row: dict[str, Any]) -> Position:
     return Position(row["timestamp"], row["partition"], row["offset"], "", row["topic_id"] or UNKNOWN_TOPIC)
 
 
-def events_of(kind: Kind, rows: pa.Table) -> Iterator[Event]:
-    return (msgspec.convert(row, EVENT_TYPES[kind]) for row in rows.to_pylist())
+def events_of(kind: str, rows: pa.Table) -> Iterator[Event]:
+    return (msgspec.convert(row, event_type(kind)) for row in rows.to_pylist())
 
 
-def labeled_events_of(kind: Kind, rows: pa.Table) -> Iterator[LabeledEvent]:
+def labeled_events_of(kind: str, rows: pa.Table) -> Iterator[LabeledEvent]:
     """Yield an event for each row, and so for each task."""
     for row in rows.to_pylist():
         result = Result(row["label"], row["scores"] and dict(row["scores"]), row["abstained"], row["model"])

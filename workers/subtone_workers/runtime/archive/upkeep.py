@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import KINDS, Kind
 from subtone_schemas.position import NO_PARTITION, Position
 from subtone_workers.runtime.archive import selection, tables
 from subtone_workers.runtime.archive.examples import examples_table
@@ -21,7 +20,7 @@ _FULL_FILE_BYTES = 16 * 2**20
 _UNFINISHED_AGE = timedelta(hours=1)
 
 
-def forget(archive: Archive, kind: Kind, ids: Sequence[str], task_kinds: TaskKinds | None = None) -> int:
+def forget(archive: Archive, kind: str, ids: Sequence[str], task_kinds: TaskKinds | None = None) -> int:
     """Erase these records now and for good, and return how many rows went."""
     ledger = tables.erasures(kind)
     archive.write(ledger.folder, ledger.rows({"id": ids}, [Position(FOREVER, NO_PARTITION, 0)] * len(ids)))
@@ -32,7 +31,8 @@ def forget(archive: Archive, kind: Kind, ids: Sequence[str], task_kinds: TaskKin
 def compact(archive: Archive, min_files: int = 2) -> int:
     """Merge each folder's small files, and return how many were merged."""
     merged = 0
-    for table in (tables.FEEDBACK, *_tables_of(KINDS), *map(tables.erasures, KINDS)):
+    kinds = archive.kinds()
+    for table in (tables.FEEDBACK, *_tables_of(kinds), *map(tables.erasures, kinds)):
         for names in _mergeable(archive.files(table)):
             if len(names) >= min_files:
                 with suppress(FileNotFoundError):
@@ -45,7 +45,7 @@ def expire(archive: Archive, days: int) -> int:
     """Delete the days that ended over `days` ago, and return how many files went."""
     first_kept = f"date={datetime.now(UTC).date() - timedelta(days)}"
     expired = 0
-    for table in (tables.FEEDBACK, *_tables_of(KINDS)):
+    for table in (tables.FEEDBACK, *_tables_of(archive.kinds())):
         for name in archive.files(table):
             if name.split("/")[-2] < first_kept:
                 archive.folder.delete(name)
@@ -57,16 +57,16 @@ def tidy(archive: Archive, retention_days: int | None, min_files: int = 2, task_
     expired = expire(archive, retention_days) if retention_days else 0
     archive.folder.delete_unfinished(_UNFINISHED_AGE)
     archive.folder.delete_older(FITS, FIT_LIFE)
-    erased = _purge_all(archive, KINDS, task_kinds or {})
+    erased = _purge_all(archive, archive.kinds(), task_kinds or {})
     merged = compact(archive, min_files)
     return f"merged {merged:,} files, expired {expired:,} files and erased {erased:,} rows"
 
 
-def _tables_of(kinds: Sequence[Kind]) -> list[Table]:
+def _tables_of(kinds: Sequence[str]) -> list[Table]:
     return [table(kind) for kind in kinds for table in (tables.raw, tables.labeled, examples_table)]
 
 
-def _purge_all(archive: Archive, kinds: Sequence[Kind], task_kinds: TaskKinds) -> int:
+def _purge_all(archive: Archive, kinds: Sequence[str], task_kinds: TaskKinds) -> int:
     """One table's trouble must not keep text in the others, so it is raised last."""
     purges: list[Callable[[], int]] = [partial(purge, archive, table) for table in _tables_of(kinds)]
     purges.append(partial(purge_feedback, archive, task_kinds))

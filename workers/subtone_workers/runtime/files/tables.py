@@ -67,7 +67,7 @@ class Columns:
         self._keys = [column_key(name) for name in header]
         self._text_names = [path for path in text_paths if path in self.names]
         # Offsets into a post count its leading spaces.
-        self._unstripped = text_paths[1] if "claims" in all_paths else None
+        self._unstripped = text_paths[-1] if "claims" in all_paths else None
 
     def is_header(self, cells: Sequence[Any]) -> bool:
         """Files that were joined repeat their header."""

@@ -1,14 +1,17 @@
 """Topics and lag."""
 
-from collections.abc import Iterable, Iterator
+import asyncio
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
+from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import KafkaError as AIOKafkaError
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import KafkaError, TopicAuthorizationFailedError, for_code
 
 from subtone_schemas.settings import Settings, Topics
-from subtone_workers.runtime.kafka.clients import blocking_connection, kafka_trouble
+from subtone_workers.runtime.kafka.clients import async_connection, blocking_connection, kafka_trouble
 
 STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24), "min.cleanable.dirty.ratio": "0.1"}
 """Old snapshots must never expire, and must be cleaned soon, since a process reads all that is left."""
@@ -36,6 +39,22 @@ def partition_counts(admin: KafkaAdminClient, topics: Iterable[str]) -> dict[str
         else len(topic["partitions"])
         for topic in admin.describe_topics(list(topics))
     }
+
+
+def readable_topics(settings: Settings, topics: Collection[str]) -> set[str]:
+    """Return those that exist, and that this login may ask about."""
+
+    # kafka-python's admin client cannot talk to the embedded broker, and aiokafka can.
+    async def ask() -> set[str]:
+        async with AIOKafkaConsumer(**async_connection(settings)) as consumer:
+            return set(await consumer.topics())
+
+    if not topics:
+        return set()
+    try:
+        return asyncio.run(ask()).intersection(topics)
+    except AIOKafkaError as error:
+        raise kafka_trouble(settings, error) from None
 
 
 def cleanup_policy(admin: KafkaAdminClient, topic: str) -> str | None:

@@ -1,6 +1,6 @@
-"""Builds the decoder that a user's settings describe."""
+"""Builds the decoder for a kind's Kafka records, with the schema registry if the settings name one."""
 
-from subtone_schemas.events import Kind
+from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.extras import needing_extra
@@ -8,7 +8,7 @@ from subtone_workers.core.extras import needing_extra
 
 def decoder_for(kind: Kind, settings: Settings) -> EventDecoder:
     if not settings.registry.url:
-        return EventDecoder(kind, settings.input.get(kind))
+        return EventDecoder(kind)
     with needing_extra("registry"):
         from subtone_workers.runtime.kafka.schema_registry import RegistryReader
-    return EventDecoder(kind, settings.input.get(kind), RegistryReader(settings.registry))
+    return EventDecoder(kind, RegistryReader(settings.registry))

@@ -1,76 +1,92 @@
-"""Chooses the models that a process serves, and follows the store as it changes."""
+"""Loads the models that a process serves, and follows the store as it changes."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.events import EVENT_TYPES, Kind
+from subtone_schemas.events import event_type
+from subtone_schemas.kinds import Kind
+from subtone_schemas.settings import Settings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import score
-from subtone_workers.core.runners.classifier import Model
-from subtone_workers.core.runners.pairs.runner import PairsModel
-from subtone_workers.runtime.models.store import ModelStore, starter_tasks
+from subtone_workers.core.runners.base import Runner
+from subtone_workers.core.runners.table import find_runner
+from subtone_workers.runtime.models.store import ModelStore
 
 log = logging.getLogger(__name__)
 _PROBE_TITLE = "Is this the model that we should run?"
 _PROBE_BODY = "<p>I think that it is. It has read the text, because the café's menu was in it &amp; it said so.</p>"
 
 
-def tasks_of_kind(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) -> list[str]:
-    """Return the tasks asked for, which must be of this kind, or else the kind's default ones."""
-    if not tasks:
-        return [task for task in starter_tasks() if store.manifest(task, None).kind == kind]
-    for task in tasks:
-        if (its_kind := store.manifest(task, store.state(task).live).kind) != kind:
-            raise SubtoneError(f"the task {task} labels {its_kind}s, not {kind}s")
-    return sorted(set(tasks))
+class ModelLoader:
+    """Turns the store's bundles into runners."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.store = ModelStore(settings.model_store_location)
+
+    def open(self, bundle: Bundle) -> Runner[Any]:
+        """Make a bundle's runner, and prove that this process can take it all the way from raw text to a result."""
+        manifest = bundle.manifest
+        probe = event_type(manifest.kind)(title=_PROBE_TITLE, body=_PROBE_BODY)
+        try:
+            runner = find_runner(manifest.runner).load(bundle, self._settings)
+            score([runner], [probe])
+        except SubtoneError:
+            raise
+        except Exception as error:
+            raise SubtoneError(f"it cannot label a text here: {type(error).__name__}: {error}") from None
+        return runner
+
+    def load(self, task: str, version: str | None) -> Runner[Any]:
+        """With no version, load the starter model."""
+        try:
+            runner = self.open(self.store.bundle(task, version))
+        except SubtoneError as error:
+            raise SubtoneError(f"model {task} {version or 'starter'}: {error}") from None
+        if runner.task != task:
+            raise SubtoneError(f"model {task} {version} was trained for the task {runner.task}")
+        return runner
+
+    def load_live(self, task: str) -> Runner[Any]:
+        return self.load(task, self.store.state(task).live)
+
+    def load_for_kind(self, kind: Kind, tasks: Sequence[str] | None = None) -> list[Runner[Any]]:
+        """Load the live models of these tasks, which must be of this kind, or else of the kind's default tasks."""
+        chosen_tasks = sorted(set(tasks or kind.tasks))
+        if not chosen_tasks:
+            raise SubtoneError(
+                f"the kind {kind.name} has no default task; name one, or list its `tasks` under [kinds.{kind.name}]"
+            )
+        for task in chosen_tasks:
+            check_kind(task, self.store.live_manifest(task).kind, kind)
+        return [self.load_live(task) for task in chosen_tasks]
 
 
-def open_model(bundle: Bundle) -> Model:
-    """Load a bundle, and prove that this process can take it all the way from raw text to a result."""
-    manifest = bundle.manifest
-    event = EVENT_TYPES[manifest.kind](title=_PROBE_TITLE, body=_PROBE_BODY)
-    try:
-        model = {"classifier": Model, "pairs": PairsModel}[manifest.runner](bundle)
-        score([model], [event])
-    except SubtoneError:
-        raise
-    except Exception as error:
-        raise SubtoneError(f"it cannot label a text here: {type(error).__name__}: {error}") from None
-    return model
-
-
-def load_model(store: ModelStore, task: str, version: str | None) -> Model:
-    try:
-        model = open_model(store.bundle(task, version))
-    except SubtoneError as error:
-        raise SubtoneError(f"model {task} {version or 'starter'}: {error}") from None
-    if model.manifest.task != task:
-        raise SubtoneError(f"model {task} {version} was trained for the task {model.manifest.task}")
-    return model
-
-
-def live_models(store: ModelStore, tasks: Sequence[str] | None, kind: Kind) -> list[Model]:
-    return [load_model(store, task, store.state(task).live) for task in tasks_of_kind(store, tasks, kind)]
+def check_kind(task: str, kind_of_task: str, wanted: Kind) -> None:
+    if kind_of_task != wanted.name:
+        raise SubtoneError(f"the task {task} labels {kind_of_task}s, not {wanted.name}s")
 
 
 @dataclass(frozen=True)
 class Served:
     """A task's models at one moment."""
 
-    live: Model
-    shadow: Model | None = None
+    live: Runner[Any]
+    shadow: Runner[Any] | None = None
 
 
 class FollowedTask:
-    """Loads a task's new model before letting go of the old one, which goes on serving if the new one is unsound."""
+    """Loads a task's new model before letting go of the old one, which goes on serving if the new one is broken."""
 
-    def __init__(self, store: ModelStore, task: str) -> None:
-        self._store, self.task = store, task
-        self._loaded: dict[str | None, Model] = {}
+    def __init__(self, loader: ModelLoader, task: str) -> None:
+        self.task = task
+        self._loader = loader
+        self._loaded: dict[str | None, Runner[Any]] = {}
         self._problem: str | None = None
-        self.served = Served(self._newest_sound())
+        self.served = Served(self._load_newest_working())
         self.kind = self.served.live.manifest.kind
         self.refresh()
 
@@ -79,38 +95,43 @@ class FollowedTask:
         return self._problem is not None
 
     def refresh(self) -> None:
-        live, shadow = self.served.live, None
+        live = self.served.live
+        shadow = None
         try:
-            state = self._store.state(self.task)
-            live = self._load(state.live)
-            shadow = self._load(state.shadow) if state.shadow else None
+            state = self._loader.store.state(self.task)
+            live = self._load_replacement(state.live)
+            if state.shadow:
+                shadow = self._load_replacement(state.shadow)
             self._problem = None
         except (SubtoneError, OSError) as error:
             if str(error) != self._problem:
-                log.error("Still serving %s %s: %s", self.task, live.manifest.version, error)
+                log.error("Still serving %s %s: %s", self.task, live.version, error)
             self._problem = str(error)
         if live is not self.served.live:
-            log.info("Now serving %s %s", self.task, live.manifest.version)
+            log.info("Now serving %s %s", self.task, live.version)
         self.served = Served(live, shadow)
-        self._loaded = {version: model for version, model in self._loaded.items() if model in (live, shadow)}
+        self._loaded = {version: runner for version, runner in self._loaded.items() if runner in (live, shadow)}
 
-    def _newest_sound(self) -> Model:
+    def _load_newest_working(self) -> Runner[Any]:
         """Start as a running worker would go on, so that a restart does not turn a bad bundle into an outage."""
-        state = self._store.state(self.task)
-        problems = []
+        state = self._loader.store.state(self.task)
+        errors = []
         for version in (state.live, *reversed(state.earlier)):
             try:
-                self._loaded[version] = load_model(self._store, self.task, version)
+                self._loaded[version] = self._loader.load(self.task, version)
             except SubtoneError as error:
-                problems.append(error)
+                errors.append(error)
             else:
                 return self._loaded[version]
-        raise problems[0]
+        raise errors[0]
 
-    def _load(self, version: str | None) -> Model:
-        if version not in self._loaded:
-            model = load_model(self._store, self.task, version)
-            if model.manifest.kind != self.kind:
-                raise SubtoneError(f"model {self.task} {version} labels {model.manifest.kind}s, not {self.kind}s")
-            self._loaded[version] = model
-        return self._loaded[version]
+    def _load_replacement(self, version: str | None) -> Runner[Any]:
+        if version in self._loaded:
+            return self._loaded[version]
+        runner = self._loader.load(self.task, version)
+        if runner.manifest.kind != self.kind:
+            raise SubtoneError(f"model {self.task} {version} labels {runner.manifest.kind}s, not {self.kind}s")
+        if runner.keeps_state != self.served.live.keeps_state:
+            raise SubtoneError(f"model {self.task} {version} needs another sort of worker; restart this one")
+        self._loaded[version] = runner
+        return runner

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.labeled import LabeledEvent
-from subtone_workers.cli.options import print_table, printable
+from subtone_workers.runtime.terminal import print_table, printable
 
 _EVENTS_SHOWN = 40
 

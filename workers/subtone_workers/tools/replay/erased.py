@@ -11,7 +11,6 @@ from functools import cache
 import pyarrow as pa
 
 from subtone_schemas.errors import BadRecordError, Deletion
-from subtone_schemas.events import KINDS, Kind
 from subtone_schemas.position import NO_PARTITION, Position
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback, decode_labeled
@@ -33,9 +32,9 @@ class ErasedLetters:
         for letter in letters:
             self._letters[letter.topic].append(letter.position)
         self._archive = Archive(settings.archive_location)
-        self._raw = {settings.topics.raw(kind): kind for kind in KINDS}
-        self._labeled = {settings.topics.labeled(kind): kind for kind in KINDS}
-        self._decoders = {kind: decoder_for(kind, settings) for kind in KINDS}
+        self._raw = {topic: kind.name for kind in settings.all_kinds for topic in kind.topics}
+        self._labeled = {kind.output: kind.name for kind in settings.all_kinds}
+        self._decoders = {kind.name: decoder_for(kind, settings) for kind in settings.all_kinds}
         self._ledger = cache(self._read_ledger)
         self._tombstones = cache(self._read_tombstones)
         self._feedback = cache(self._read_erased_feedback)
@@ -55,14 +54,14 @@ class ErasedLetters:
                 return self._feedback().covers(feedback.id, feedback.task, letter.timestamp)
         return False
 
-    def _is_erased(self, topic: str, kind: Kind, ids: Sequence[str], position: Position) -> bool:
+    def _is_erased(self, topic: str, kind: str, ids: Sequence[str], position: Position) -> bool:
         for record_id in ids:
             erasures = [*self._ledger(kind).of(record_id), *self._tombstones(topic).get(record_id, ())]
             if is_erased(position, erasures):
                 return True
         return False
 
-    def _raw_ids(self, kind: Kind, record: Record) -> Sequence[str]:
+    def _raw_ids(self, kind: str, record: Record) -> Sequence[str]:
         """A record that still cannot be read is known by its key."""
         decoded = self._decoders[kind].attempt(record.value, record.key)
         if isinstance(decoded, tuple):
@@ -74,13 +73,13 @@ class ErasedLetters:
             return self._decoders[kind].ids_of_key(record.key or b"")
         return []
 
-    def _read_ledger(self, kind: Kind) -> Erasures:
+    def _read_ledger(self, kind: str) -> Erasures:
         erasures = Erasures(self._archive, kind)
         erasures.refresh()
         return erasures
 
     def _read_erased_feedback(self) -> ErasedFeedback:
-        ids = pa.array(set().union(*map(self._archive.erased_ids, KINDS)), pa.string())
+        ids = pa.array(set().union(*map(self._archive.erased_ids, self._archive.kinds())), pa.string())
         return ErasedFeedback(self._archive, task_kinds(self._settings), ids)
 
     def _read_tombstones(self, topic: str) -> dict[str, list[Position]]:

@@ -23,7 +23,7 @@ def list_letters(settings: Settings, *, replayed_too: bool) -> Iterator[tuple[De
 
 def replay(settings: Settings) -> Iterator[tuple[DeadLetter, str]]:
     """Send each letter that was not yet replayed to its topic, and yield what became of it."""
-    ours = {name for key, name in settings.topics.model_dump().items() if key != "dead_letter"}
+    ours = set(settings.all_topics) - {settings.topics.dead_letter}
     erased = ErasedLetters(settings, (letter for letter, _ in list_letters(settings, replayed_too=False)))
     sent = set()
     progress = {}

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_schemas.events import Article
 from subtone_schemas.labeled import LabeledEvent
+from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.runtime.archive import tables
@@ -17,7 +19,7 @@ _BAD_BEFORE_ANY_GOOD = 20
 def labeled_file(path: Path, report_bad: Callable[[str, Exception], None]) -> Iterator[LabeledEvent]:
     bad: list[tuple[str, Exception]] = []
     good = 0
-    for position, record in read_records(path, EventDecoder("article")):
+    for position, record in read_records(path, EventDecoder(Settings().kind(Article.kind))):
         try:
             # `subtone tail` prints a tombstone as null.
             if record != b"null":

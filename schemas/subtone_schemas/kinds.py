@@ -1,0 +1,128 @@
+"""Kinds of event, as data: where each is read and published, where its fields stand, and which tasks label it."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from subtone_schemas.events import Event, event_type
+from subtone_schemas.manifest import NAME_PATTERN
+from subtone_schemas.section import Section
+
+
+def _as_list(value: object) -> object:
+    if isinstance(value, str):
+        return [value]
+    return value
+
+
+NonEmptyText = Annotated[str, Field(min_length=1)]
+OneOrMore = Annotated[list[NonEmptyText], Field(min_length=1), BeforeValidator(_as_list)]
+TaskName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+
+
+class KindSettings(Section):
+    """`[kinds.<name>]`. A new kind needs `text`; a built-in one keeps whatever is left out."""
+
+    topics: OneOrMore | None = None
+    output: NonEmptyText | None = None
+    id: NonEmptyText | None = None
+    text: OneOrMore | None = None
+    """One path is the body. Of several, the first is the title, and the others make up the body."""
+    tasks: Annotated[list[TaskName], BeforeValidator(_as_list)] | None = None
+
+
+class InputSettings(Section):
+    """`[input.<kind>]`: where our fields stand in the user's events, as paths such as `content.blocks.0.text`."""
+
+    fields: dict[str, str] = {}
+    carry: list[str] = []
+    id_from_key: bool = False
+
+
+def _read_built_in_kinds() -> dict[str, KindSettings]:
+    table = tomllib.loads(files(__package__).joinpath("kinds.toml").read_text(encoding="utf-8"))
+    return {name: KindSettings(**entry) for name, entry in table.items()}
+
+
+BUILT_IN_KINDS: Mapping[str, KindSettings] = _read_built_in_kinds()
+
+
+@dataclass(frozen=True)
+class Kind:
+    """All that the settings say of one kind. `Settings.kind` makes one."""
+
+    name: str
+    topics: tuple[str, ...]
+    output: str
+    tasks: tuple[str, ...]
+    """The tasks that run when none is named."""
+    mapped_fields: Mapping[str, str] = field(default_factory=dict)
+    """The path of each field that does not stand under its own name, or that the user has pinned."""
+    has_title: bool = True
+    more_body_paths: tuple[str, ...] = ()
+    """Further texts, which are appended to the body."""
+    carry: tuple[str, ...] = ()
+    id_from_key: bool = False
+    is_optional: bool = False
+    """Nothing in the settings asks for this kind, so a cluster need not have its topics."""
+
+    @property
+    def event_type(self) -> type[Event]:
+        return event_type(self.name)
+
+    @property
+    def section(self) -> str:
+        """The table of the settings in which a user would map a field."""
+        if self.name in BUILT_IN_KINDS:
+            return f"[input.{self.name}.fields]"
+        return f"[kinds.{self.name}]"
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """Where each of the event's fields stands in a record. The id comes first."""
+        paths = {name: self.mapped_fields.get(name, name) for name in self.event_type.__struct_fields__}
+        if not self.has_title:
+            del paths["title"]
+        return paths
+
+    @property
+    def text_paths(self) -> list[str]:
+        paths = self.paths
+        title_and_body = [paths[name] for name in ("title", "body") if name in paths]
+        return [*title_and_body, *self.more_body_paths]
+
+
+def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: InputSettings | None) -> Kind:
+    """Lay the user's `[kinds.<name>]` and `[input.<name>]` over the built-in entry of that name, if there is one."""
+    entry = BUILT_IN_KINDS.get(name, KindSettings())
+    is_optional = not (entry.tasks or own_entry or input_settings)
+    if own_entry:
+        entry = entry.model_copy(update=own_entry.model_dump(exclude_none=True))
+    if not entry.text:
+        raise ValueError(f'kinds.{name} needs `text`, the paths of its text, such as ["subject", "description"]')
+    input_settings = input_settings or InputSettings()
+
+    paths = {"id": entry.id or "id"}
+    body_paths = entry.text
+    if len(entry.text) > 1:
+        paths["title"] = entry.text[0]
+        body_paths = entry.text[1:]
+    paths["body"] = body_paths[0]
+    moved_fields = {field_name: path for field_name, path in paths.items() if path != field_name}
+
+    return Kind(
+        name=name,
+        topics=tuple(entry.topics or [f"{name}s.raw"]),
+        output=entry.output or f"{name}s.labeled",
+        tasks=tuple(entry.tasks or ()),
+        mapped_fields=moved_fields | input_settings.fields,
+        has_title="title" in paths or "title" in input_settings.fields,
+        more_body_paths=tuple(body_paths[1:]),
+        carry=tuple(input_settings.carry),
+        id_from_key=input_settings.id_from_key,
+        is_optional=is_optional,
+    )

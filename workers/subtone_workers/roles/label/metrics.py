@@ -1,0 +1,72 @@
+"""What a worker tells Prometheus of its labels and its models."""
+
+import collections
+import logging
+from collections.abc import Sequence
+from operator import attrgetter, itemgetter
+
+from prometheus_client import CollectorRegistry, Counter
+
+from subtone_schemas.labeled import LabeledEvent
+from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.runtime.metrics import LiveGauge
+from subtone_workers.runtime.models.serving import FollowedTask
+
+log = logging.getLogger(__name__)
+Series = dict[tuple[object, ...], float]
+
+
+class LabelMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._labels = Counter("subtone_labels", "Labels published", ["task", "label"], registry=registry)
+        self._abstentions = Counter(
+            "subtone_abstentions", "Abstentions published", ["task", "reason"], registry=registry
+        )
+        self._dropped_fields = Counter(
+            "subtone_dropped_fields", "Values that could not be read", ["topic", "field"], registry=registry
+        )
+        self._warned_of: set[tuple[str, str]] = set()
+
+    def count_labels(self, task: str, published: Sequence[LabeledEvent]) -> None:
+        # `map` and `Counter` go through the batch without a step of Python for each event.
+        results = list(map(itemgetter(task), map(attrgetter("labels"), published)))
+        label_counts = collections.Counter(map(attrgetter("label"), results))
+        has_abstentions = label_counts.pop(None, 0)
+        for label, count in label_counts.items():
+            self._labels.labels(task, label).inc(count)
+        if has_abstentions:
+            reason_counts = collections.Counter(filter(None, map(attrgetter("abstained"), results)))
+            for reason, count in reason_counts.items():
+                self._abstentions.labels(task, reason).inc(count)
+
+    def count_dropped_fields(self, topic: str, decoder: EventDecoder) -> None:
+        """Take over the decoder's counts, and warn the first time that a field is dropped."""
+        for field, count in decoder.dropped.items():
+            self._dropped_fields.labels(topic, field).inc(count)
+            if (topic, field) not in self._warned_of:
+                self._warned_of.add((topic, field))
+                log.warning("A record on %s %s. Such values are left out", topic, decoder.fields.why_dropped[field])
+        decoder.dropped.clear()
+
+
+class ModelMetrics:
+    """Gauges that look at the tasks at each scrape."""
+
+    def __init__(self, tasks: Sequence[FollowedTask], registry: CollectorRegistry) -> None:
+        self._tasks = tasks
+        LiveGauge("subtone_model_info", "The models in use", ["task", "role", "version"], self._versions, registry)
+        LiveGauge(
+            "subtone_model_behind", "1 while the store's model cannot be loaded", ["task"], self._behind, registry
+        )
+
+    def _versions(self) -> Series:
+        series: Series = {}
+        for task in self._tasks:
+            served = task.served
+            series[task.task, "live", served.live.version] = 1
+            if served.shadow:
+                series[task.task, "shadow", served.shadow.version] = 1
+        return series
+
+    def _behind(self) -> Series:
+        return {(task.task,): task.is_behind for task in self._tasks}
