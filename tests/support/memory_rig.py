@@ -4,9 +4,9 @@
         topics = memory.topics                      # the default names; each exists, with 4 partitions
         memory.send(topics.questions_raw, [("key", {"id": "1", "title": "Why?"})])
         memory.inject(Fault.CRASH_BEFORE, Step.COMMIT)
-        memory.start(Worker(memory.settings(), ["intent"])).wait()
+        memory.start(make_worker(memory.settings(), ["intent"])).wait()
 
-        worker = memory.start(Worker(memory.settings(flood_limit=0), ["intent"]))
+        worker = memory.start(make_worker(memory.settings(flood_limit=0), ["intent"]))
         memory.drain(topics.questions_raw)          # or run_until(condition), or run_for(seconds)
         assert [event["id"] for event in memory.events(topics.questions_labeled)] == ["1", "1"]
         assert worker.metric("subtone_events_total") == [1]
@@ -23,11 +23,13 @@ import json
 import time
 from contextlib import ExitStack
 
+from benchmarks.rig import RigTopics
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition
 from subtone_workers.runtime.loop.batch_loop import BatchLoop
 from subtone_workers.runtime.loop.outbox import partition_of
-from tests.support.memory_broker import Connection, MemoryBroker
+from tests.support.memory_broker import MemoryBroker
+from tests.support.memory_client import Connection
 from tests.support.virtual_time import VirtualClock, VirtualLoop
 
 POLL_SECONDS = 0.1
@@ -92,7 +94,7 @@ class MemoryRig:
         self.broker = MemoryBroker()
         self.inject = self.broker.inject
         self.group = "test-group"
-        self.topics = self.settings().topics
+        self.topics = RigTopics()
         self.processes = []
         self.create(*self.topics.model_dump().values())
         self._cleanup = ExitStack()

@@ -5,7 +5,7 @@ from prometheus_client import CollectorRegistry
 from subtone_workers.core.records.record import Partition, Record
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.state.snapshots import Snapshots
-from tests.support.memory_broker import Connection
+from tests.support.memory_client import Connection
 
 
 class Owner:

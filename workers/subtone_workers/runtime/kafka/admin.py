@@ -1,4 +1,4 @@
-"""Topics and lag."""
+"""Asks about topics, and creates them."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Iterator
@@ -15,6 +15,7 @@ from subtone_workers.runtime.kafka.clients import async_connection, blocking_con
 
 STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24), "min.cleanable.dirty.ratio": "0.1"}
 """Old snapshots must never expire, and must be cleaned soon, since a process reads all that is left."""
+_BROKERS_DEFAULT = -1
 
 
 @contextmanager
@@ -33,12 +34,13 @@ def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
 
 def partition_counts(admin: KafkaAdminClient, topics: Iterable[str]) -> dict[str, int | None]:
     """Return each topic's partitions: zero if it is missing, and None if we may not ask."""
-    return {
-        topic["name"]: None
-        if for_code(topic["error_code"]) is TopicAuthorizationFailedError
-        else len(topic["partitions"])
-        for topic in admin.describe_topics(list(topics))
-    }
+    counts: dict[str, int | None] = {}
+    for topic in admin.describe_topics(list(topics)):
+        if for_code(topic["error_code"]) is TopicAuthorizationFailedError:
+            counts[topic["name"]] = None
+        else:
+            counts[topic["name"]] = len(topic["partitions"])
+    return counts
 
 
 def readable_topics(settings: Settings, topics: Collection[str]) -> set[str]:
@@ -58,18 +60,23 @@ def readable_topics(settings: Settings, topics: Collection[str]) -> set[str]:
 
 
 def cleanup_policy(admin: KafkaAdminClient, topic: str) -> str | None:
-    """Return None if we may not ask."""
+    """Return a topic's `cleanup.policy`, or None if we may not ask."""
     resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
     with suppress(TopicAuthorizationFailedError, KeyError):
-        return str(admin.describe_configs([resource], config_filter="all")["topic"][topic]["cleanup.policy"]["value"])
+        configs = admin.describe_configs([resource], config_filter="all")
+        return str(configs["topic"][topic]["cleanup.policy"]["value"])
     return None
 
 
 def create_missing(
     admin: KafkaAdminClient, topics: Topics, names: Iterable[str], partitions: int, replication: int | None
 ) -> None:
-    """With no `replication`, the broker's default holds."""
-    options = {"num_partitions": partitions, "replication_factor": replication or -1}
-    missing = [name for name, count in partition_counts(admin, names).items() if not count]
-    if wanted := {name: options | {"configs": STATE_CONFIG if name == topics.state else {}} for name in missing}:
-        admin.create_topics(wanted, wait_for_metadata=True)
+    """Create the topics that do not exist. With no `replication`, the broker's default holds."""
+    options = {"num_partitions": partitions, "replication_factor": replication or _BROKERS_DEFAULT}
+    new_topics = {}
+    for name, count in partition_counts(admin, names).items():
+        if not count:
+            configs = STATE_CONFIG if name == topics.state else {}
+            new_topics[name] = options | {"configs": configs}
+    if new_topics:
+        admin.create_topics(new_topics, wait_for_metadata=True)

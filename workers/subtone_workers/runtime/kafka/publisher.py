@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
 
@@ -13,7 +13,12 @@ from subtone_workers.runtime.kafka.admin import explaining_errors
 from subtone_workers.runtime.kafka.clients import blocking_connection
 from subtone_workers.runtime.kafka.limits import BATCH_BYTES, MAX_REQUEST_BYTES
 
-_LARGEST_RECORD = 2**23
+_MAX_RECORD_BYTES = 2**23
+
+
+class _Unconfirmed(NamedTuple):
+    delivery: Any
+    size: int
 
 
 class Publisher:
@@ -21,7 +26,7 @@ class Publisher:
 
     def __init__(self, producer: KafkaProducer) -> None:
         self._producer = producer
-        self._unconfirmed: deque[tuple[Any, int]] = deque()
+        self._unconfirmed: deque[_Unconfirmed] = deque()
         self._unconfirmed_bytes = 0
 
     def send(self, topic: str, record: Outgoing, partition: int | None = None, timestamp: int | None = None) -> None:
@@ -30,27 +35,30 @@ class Publisher:
         # No request can hold more than is unconfirmed.
         while self._unconfirmed and self._unconfirmed_bytes + size > MAX_REQUEST_BYTES:
             self._confirm_oldest()
-        self._unconfirmed.append((self._producer.send(topic, value, key, headers, partition, timestamp), size))
+        delivery = self._producer.send(topic, value, key, headers, partition, timestamp)
+        self._unconfirmed.append(_Unconfirmed(delivery, size))
         self._unconfirmed_bytes += size
 
     def confirm(self) -> None:
+        """Wait until the broker has taken all that was sent."""
         self._producer.flush()
         while self._unconfirmed:
             self._confirm_oldest()
 
     def _confirm_oldest(self) -> None:
-        delivery, size = self._unconfirmed.popleft()
-        delivery.get()
-        self._unconfirmed_bytes -= size
+        oldest = self._unconfirmed.popleft()
+        oldest.delivery.get()
+        self._unconfirmed_bytes -= oldest.size
 
 
 @contextmanager
 def publisher(settings: Settings, *, compress: bool = False, may_create_topics: bool = False) -> Iterator[Publisher]:
+    """Open a publisher, and on leaving wait for all its records to be confirmed."""
     options = {
         "linger_ms": 5,
         "batch_size": BATCH_BYTES,
         "compression_type": "gzip" if compress else None,
-        "max_request_size": _LARGEST_RECORD,
+        "max_request_size": _MAX_RECORD_BYTES,
         "max_block_ms": 10_000,
         "allow_auto_create_topics": may_create_topics,
         # kafka-python cannot negotiate with the embedded broker. Every Kafka from 2.3 to 4.x speaks this version.

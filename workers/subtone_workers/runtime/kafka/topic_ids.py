@@ -1,4 +1,4 @@
-"""Asks for topics' ids, which change when a topic is made anew. aiokafka lacks the request that carries them."""
+"""Asks for topics' ids, which change when a topic is created again. aiokafka lacks the request that carries them."""
 
 import base64
 import struct
@@ -18,8 +18,12 @@ _NO_ID = (0, 0)
 _BROKER = Schema(("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), _TAGS)
 _PARTITION = Schema(
     ("error", Int16),
-    *((name, Int32) for name in ("partition", "leader", "leader_epoch")),
-    *((name, CompactArray(Int32)) for name in ("replicas", "in_sync", "offline")),
+    ("partition", Int32),
+    ("leader", Int32),
+    ("leader_epoch", Int32),
+    ("replicas", CompactArray(Int32)),
+    ("in_sync", CompactArray(Int32)),
+    ("offline", CompactArray(Int32)),
     _TAGS,
 )
 _TOPIC = Schema(
@@ -54,7 +58,9 @@ class _MetadataQuery(RequestStruct):  # type: ignore[misc]
     RESPONSE_TYPE = _Metadata
     SCHEMA = Schema(
         ("topics", CompactArray(_ID, ("name", _TEXT), _TAGS)),
-        *((name, Boolean) for name in ("create_topics", "with_cluster_operations", "with_topic_operations")),
+        ("create_topics", Boolean),
+        ("with_cluster_operations", Boolean),
+        ("with_topic_operations", Boolean),
         _TAGS,
     )
 
@@ -66,7 +72,13 @@ class _TopicIdsRequest(Request[_MetadataQuery]):  # type: ignore[misc]
         self._topics = topics
 
     def build(self, _: type[_MetadataQuery]) -> _MetadataQuery:
-        return _MetadataQuery([(_NO_ID, topic, {}) for topic in self._topics], False, False, False, {})
+        return _MetadataQuery(
+            topics=[(_NO_ID, topic, {}) for topic in self._topics],
+            create_topics=False,
+            with_cluster_operations=False,
+            with_topic_operations=False,
+            tags={},
+        )
 
 
 class TopicIds:
@@ -74,25 +86,31 @@ class TopicIds:
 
     def __init__(self) -> None:
         self.current: dict[str, str] = {}
-        self._heard: dict[str, str] = {}
+        self._reported: dict[str, str] = {}
         self._replaced: set[str] = set()
 
     async def ask(self, client: AIOKafkaClient, topics: Collection[str]) -> None:
+        """Ask a broker for the ids. They become current at the next `update`."""
+        request = _TopicIdsRequest(topics)
         try:
             # On the usual connection, this would wait behind a fetch.
-            request = _TopicIdsRequest(topics)
             reply = await client.send(client.get_random_node(), request, group=ConnectionGroup.COORDINATION)
         except NotImplementedError:
             return
         for _, name, halves, *_ in reply.topics:
-            topic_id = base64.urlsafe_b64encode(struct.pack(">qq", *halves)).decode().rstrip("=")
+            topic_id = _format_id(*halves)
             # One broker can still tell of a topic that another knows to be gone.
             if tuple(halves) != _NO_ID and topic_id not in self._replaced:
-                self._heard[name] = topic_id
+                self._reported[name] = topic_id
 
     def update(self) -> set[str]:
-        """Make what was last heard current, and return the topics that were made anew."""
-        made_anew = {name for name, topic_id in self.current.items() if self._heard[name] != topic_id}
-        self._replaced.update(self.current[name] for name in made_anew)
-        self.current = dict(self._heard)
-        return made_anew
+        """Make the last reported ids current, and return the topics that were created again."""
+        recreated = {name for name, topic_id in self.current.items() if self._reported[name] != topic_id}
+        self._replaced.update(self.current[name] for name in recreated)
+        self.current = dict(self._reported)
+        return recreated
+
+
+def _format_id(high: int, low: int) -> str:
+    packed = struct.pack(">qq", high, low)
+    return base64.urlsafe_b64encode(packed).decode().rstrip("=")

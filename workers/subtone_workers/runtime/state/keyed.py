@@ -18,40 +18,33 @@ from subtone_workers.runtime.kafka.limits import MAX_REQUEST_BYTES
 from subtone_workers.runtime.loop.outbox import Outbox, partition_of
 from subtone_workers.runtime.loop.role import Role
 from subtone_workers.runtime.state.merge import Marks, Merge, Routed
+from subtone_workers.runtime.state.messages import decode_message, encode_item, encode_marks
 from subtone_workers.runtime.state.snapshots import Held, Snapshots
-from subtone_workers.runtime.state.stored_state import STATE_FORMAT, StoredState
+from subtone_workers.runtime.state.stored_state import FIRST_STATE_FORMAT, STATE_FORMAT, StoredState
 
-_CLOCK_SKEW = 2000
-"""Milliseconds by which the clocks of producers and of this process may differ."""
+_CLOCK_SKEW_MS = 2000
+"""By how much the clocks of producers and of this process may differ."""
 
 S = TypeVar("S")
 
 
-class Keyed(msgspec.Struct, Generic[S]):
+class Shard(msgspec.Struct, Generic[S]):
+    """All that is stored for one partition of the repartition topic."""
+
     merge: Merge
     state: S
 
 
 class Item(NamedTuple):
+    """What one input record contributes to its key's state."""
+
     key: str
     content: bytes
 
 
-class _Message(msgspec.Struct, array_like=True, gc=False):
-    """Several groups may share a repartition topic, so each reads only its own."""
-
-    group: str
-    routed: Routed | None = None
-    marks: Marks | None = None
-    format: int = 1
-    is_forwarded: bool = False
-
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(_Message).decode
-
-
 class KeyedRole(Role, Generic[S]):
+    """Reads `source`, repartitions its items through `by_key`, and writes to `sink`. `shape` is the state's type."""
+
     most_shares: int | None = None
 
     def __init__(self, settings: Settings, group: str, shape: type[S], *, source: str, by_key: str, sink: str) -> None:
@@ -59,8 +52,9 @@ class KeyedRole(Role, Generic[S]):
         self._source = source
         self._by_key = by_key
         self._sink = sink
-        self._snapshots = Snapshots(settings, Keyed[shape], lambda: Keyed(Merge(), shape()))  # type: ignore[valid-type]
+        self._snapshots = Snapshots(settings, Shard[shape], lambda: Shard(Merge(), shape()))  # type: ignore[valid-type]
         self._unsent_marks: dict[int, int] = {}
+        """How far in time each input partition has been read, in milliseconds."""
         self.shares = 0
         """The number of partitions that the keys are spread over. It stays as it was when the group first ran."""
 
@@ -82,84 +76,49 @@ class KeyedRole(Role, Generic[S]):
 
     @property
     def states(self) -> list[S]:
+        """The state of each partition that this process owns."""
         return [held.state.state for held in self._snapshots.held.values()]
 
     async def assign(self, partitions: Collection[Partition]) -> None:
-        self._snapshots.assign(self.group, [each for each in partitions if each.topic == self._by_key])
+        shards = [partition for partition in partitions if partition.topic == self._by_key]
+        self._snapshots.assign(self.group, shards)
         self._unsent_marks = {}
 
     def caught_up(self, partitions: Collection[Partition], at: float) -> None:
-        self._unsent_marks |= {each.partition: int(1000 * at) for each in partitions if each.topic == self._source}
+        for partition in partitions:
+            if partition.topic == self._source:
+                self._unsent_marks[partition.partition] = int(1000 * at)
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
         await self._load(outbox)
         if topic == self._source:
             await self._repartition(records, outbox)
             return
-        for partition, share in by_partition(records).items():
-            await self._merge(self._snapshots.held[partition], share, outbox)
+        for partition, partition_records in by_partition(records).items():
+            held = self._snapshots.held[partition]
+            await self._receive(held, partition_records, outbox)
+            await self._apply_released(held, outbox)
 
     async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
         if self._unsent_marks and not final:
             await self._load(outbox)
-            times = {partition: at - _CLOCK_SKEW for partition, at in self._unsent_marks.items()}
-            self._unsent_marks = {}
-            marks = Marks(await outbox.partition_count(self._source), times)
-            message = _encode(_Message(self.group, None, marks, STATE_FORMAT))
-            await outbox.broadcast(self._by_key, message, self.shares)
+            await self._broadcast_marks(outbox)
         return await self._snapshots.save(outbox, at_once=final)
 
-    async def _load(self, outbox: Outbox) -> None:
-        if self.shares and not self._snapshots.unloaded:
-            return
-        stored = await self._snapshots.read(outbox)
-        partitions = await outbox.partition_count(self._by_key)
-        self.shares = stored.shares or self.most_shares or partitions
-        if self.shares > partitions:
-            raise SubtoneError(f"the state of {self.group} needs {self.shares} partitions of {self._by_key}")
-        if not stored.shares:
-            await self._snapshots.save_shares(outbox, self.shares)
-        self._snapshots.restore(stored)
-        self._upgrade(stored)
-
-    def _upgrade(self, stored: StoredState) -> None:
-        """Format 1 put keys on other partitions. Its snapshots stay until every share has taken what is now its own."""
-        snapshots = [stored.best(partition, 1) for partition in stored.partitions]
-        earlier = [self._snapshots.decode(snapshot) for snapshot in snapshots if snapshot]
-        if not earlier:
-            return
-        is_done = all(stored.best(share, STATE_FORMAT) for share in range(self.shares))
-        for partition, held in self._snapshots.held.items():
-            held.changed = True
-            if not is_done:
-                held.stored_keys = stored.keys(partition, STATE_FORMAT)
-            if not stored.best(partition, STATE_FORMAT):
-                self._take_own_keys(held.state, partition, earlier)
-
-    def _take_own_keys(self, ours: Keyed[S], partition: int, earlier: Sequence[Keyed[S]]) -> None:
-        def is_ours(key: str) -> bool:
-            return partition_of(key.encode(), self.shares) == partition
-
-        ours.state = self.regroup([each.state for each in earlier], is_ours)
-        waiting = [self._upgraded(routed) for each in earlier for routed in each.merge.waiting]
-        ours.merge.waiting = [routed for routed in waiting if is_ours(routed.key)]
-
-    def _upgraded(self, routed: Routed) -> Routed:
-        return msgspec.structs.replace(routed, key=self.upgraded_key(routed.key))
-
     async def _repartition(self, records: Sequence[Record], outbox: Outbox) -> None:
-        now = time.time_ns() // 10**6
+        now_ms = time.time_ns() // 10**6
+        items = await self.route(records)
         outputs: list[Outgoing] = []
         rejects: Rejects = []
-        latest = {}
-        for record, item in zip(records, await self.route(records), strict=True):
-            arrival = min(record.timestamp, now)
-            latest[record.partition] = arrival
+        latest_arrivals = {}
+        for record, item in zip(records, items, strict=True):
+            arrival = min(record.timestamp, now_ms)
+            latest_arrivals[record.partition] = arrival
             if isinstance(item, BadRecordError):
                 rejects.append((record, item))
             elif item:
                 routed = Routed(record.partition, (record.offset, 0), arrival, item.key, item.content)
-                message = _encode(_Message(self.group, routed, None, STATE_FORMAT))
+                message = encode_item(self.group, routed)
                 if len(message) > MAX_REQUEST_BYTES:
                     rejects.append((record, BadRecordError("too_large", "the record is too large to pass on")))
                 else:
@@ -167,40 +126,96 @@ class KeyedRole(Role, Generic[S]):
         self.flood_guard.check(records, rejects)
         await outbox.set_aside(rejects)
         await outbox.send(self._by_key, outputs, self.shares)
-        self._unsent_marks |= latest
+        self._unsent_marks.update(latest_arrivals)
 
-    async def _merge(self, held: Held[Keyed[S]], records: Sequence[Record], outbox: Outbox) -> None:
+    async def _broadcast_marks(self, outbox: Outbox) -> None:
+        times = {partition: read_until - _CLOCK_SKEW_MS for partition, read_until in self._unsent_marks.items()}
+        self._unsent_marks = {}
+        marks = Marks(await outbox.partition_count(self._source), times)
+        await outbox.broadcast(self._by_key, encode_marks(self.group, marks), self.shares)
+
+    async def _receive(self, held: Held[Shard[S]], records: Sequence[Record], outbox: Outbox) -> None:
+        """Add one partition of the repartition topic's items and marks to its merge."""
         merge = held.state.merge
-        before = merge.second
         forwarded: list[Outgoing] = []
         rejects: Rejects = []
         for record in records:
             try:
-                message = _decode(record.value or b"")
-            except ValueError:
-                rejects.append((record, BadRecordError("not_internal", "only Subtone may write to this topic")))
+                message = decode_message(record)
+            except BadRecordError as error:
+                rejects.append((record, error))
                 continue
             if message.group != self.group:
                 continue
             if message.marks:
                 merge.mark(message.marks)
-            elif message.routed and message.format < STATE_FORMAT:
+            elif message.routed is None:
+                continue
+            elif message.format < STATE_FORMAT:
                 forwarded += self._forward(merge, message.routed)
-            elif message.routed:
-                (merge.waiting.append if message.is_forwarded else merge.add)(message.routed)
+            elif message.is_forwarded:
+                merge.waiting.append(message.routed)
+                held.changed = True
+            else:
+                merge.add(message.routed)
                 held.changed = True
         await outbox.set_aside(rejects)
         await outbox.send(self._by_key, forwarded, self.shares)
         held.note_read(records)
-        items = merge.release()
-        if merge.second > before:
-            outputs, changed = self.apply(held.state.state, items, merge.second)
+
+    async def _apply_released(self, held: Held[Shard[S]], outbox: Outbox) -> None:
+        shard = held.state
+        released_until = shard.merge.second
+        items = shard.merge.release()
+        if shard.merge.second > released_until:
+            outputs, changed = self.apply(shard.state, items, shard.merge.second)
             await outbox.send(self._sink, outputs)
             held.changed |= changed
 
+    async def _load(self, outbox: Outbox) -> None:
+        """Read the number of shards and the state of ours, unless both are known."""
+        if self.shares and not self._snapshots.unloaded:
+            return
+        stored = await self._snapshots.read(outbox)
+        partitions = await outbox.partition_count(self._by_key)
+        self.shares = stored.shard_count or self.most_shares or partitions
+        if self.shares > partitions:
+            raise SubtoneError(f"the state of {self.group} needs {self.shares} partitions of {self._by_key}")
+        if not stored.shard_count:
+            await self._snapshots.save_shard_count(outbox, self.shares)
+        self._snapshots.restore(stored)
+        self._upgrade(stored)
+
+    def _upgrade(self, stored: StoredState) -> None:
+        """Take our keys from format 1, which put them on other partitions."""
+        old_shards = [self._snapshots.decode(snapshot) for snapshot in stored.all_best(FIRST_STATE_FORMAT)]
+        if not old_shards:
+            return
+        all_are_upgraded = all(stored.best(partition, STATE_FORMAT) for partition in range(self.shares))
+        for partition, held in self._snapshots.held.items():
+            held.changed = True
+            # The old snapshots must not be deleted until every shard has taken what is now its own.
+            if not all_are_upgraded:
+                held.stored_keys = stored.keys(partition, STATE_FORMAT)
+            if not stored.best(partition, STATE_FORMAT):
+                self._take_own_keys(held.state, partition, old_shards)
+
+    def _take_own_keys(self, shard: Shard[S], partition: int, old_shards: Sequence[Shard[S]]) -> None:
+        def is_ours(key: str) -> bool:
+            return partition_of(key.encode(), self.shares) == partition
+
+        shard.state = self.regroup([old.state for old in old_shards], is_ours)
+        waiting: list[Routed] = []
+        for old in old_shards:
+            waiting += map(self._with_upgraded_key, old.merge.waiting)
+        shard.merge.waiting = [routed for routed in waiting if is_ours(routed.key)]
+
     def _forward(self, merge: Merge, routed: Routed) -> list[Outgoing]:
-        """Send an item that format 1 routed on to its key's owner, unless it is a repeat."""
+        """Address an item that format 1 routed to its key's owner, unless it is a repeat."""
         if not merge.is_new(routed):
             return []
-        routed = self._upgraded(routed)
-        return [(routed.key.encode(), _encode(_Message(self.group, routed, None, STATE_FORMAT, True)), [])]
+        routed = self._with_upgraded_key(routed)
+        return [(routed.key.encode(), encode_item(self.group, routed, is_forwarded=True), [])]
+
+    def _with_upgraded_key(self, routed: Routed) -> Routed:
+        return msgspec.structs.replace(routed, key=self.upgraded_key(routed.key))
