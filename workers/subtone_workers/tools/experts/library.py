@@ -1,13 +1,10 @@
-"""Fits CBLDA to a collection of articles, and keeps the fit so that the next query need not."""
+"""A collection of articles with its fitted topics, cached so that the next query need not fit them again."""
 
 import hashlib
 import io
 import logging
-import math
-import re
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -15,108 +12,87 @@ import numpy as np
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Article
-from subtone_schemas.features import ExpertsSettings
 from subtone_schemas.settings import Settings
-from subtone_workers.core.extras import needing_extra
-from subtone_workers.core.text.names import outlet_name, shown_title
-from subtone_workers.runtime.progress import steps
 from subtone_workers.runtime.storage import FIT_LIFE, FITS, Folder
-from subtone_workers.tools.experts import contexts
-from subtone_workers.tools.experts.bylines import people_in
-from subtone_workers.tools.experts.ranking import Credit, Topics
+from subtone_workers.tools.experts.credits import Credit, credit_of
+from subtone_workers.tools.experts.entity_cache import cached_entities
+from subtone_workers.tools.experts.fitting import fit, select_articles
+from subtone_workers.tools.experts.topics import Topics
 
 log = logging.getLogger(__name__)
-MOST_ARTICLES = 50_000
+
 _FIT_FORMAT = 2
-_ENTITIES = "experts/entities.msgpack"
 _FEWEST_ARTICLES = 20
-_POLICY_NAME = re.compile(
-    r"\b(institute|institution|foundation|think tank|research cent(er|re)|(cent(er|re)|council) (for|on))\b"
-)
 
 
 @dataclass(frozen=True)
 class Library:
     credits: list[Credit]
+    """One for each document of `topics`."""
     topics: Topics
 
 
-def credit_of(article: Article, settings: ExpertsSettings) -> Credit:
-    shown_outlet = outlet_name(article.outlet or "")
-    outlet = shown_outlet.casefold()
-    policy_outlets = {outlet_name(name).casefold() for name in settings.policy_outlets}
-    is_policy = outlet in policy_outlets or bool(_POLICY_NAME.search(outlet))
-    # An institute's paper may well have six authors.
-    authors = people_in(article.authors, outlet, trusted=is_policy)
-    title = article.title and shown_title(article.title)[:300]
-    return Credit(article.id, title, shown_outlet or None, article.url, authors, "policy" if is_policy else "news")
+class _Names(msgspec.Struct, array_like=True):
+    """The part of a stored library that is not arrays."""
 
-
-def entities_of(articles: Sequence[Article], tagger: str, folder: Folder) -> list[contexts.Entities]:
-    """Tag only what is new since the last fit. What is kept of it are hashes, and no text."""
-    known: dict[bytes, contexts.Entities] = {}
-    with suppress(FileNotFoundError, ValueError):
-        known = msgspec.msgpack.decode(folder.read(_ENTITIES), type=dict[bytes, contexts.Entities])
-    keys = [contexts.lead_key(each) for each in articles]
-    if new := {key: article for key, article in zip(keys, articles, strict=True) if key not in known}:
-        known |= zip(steps(list(new), "Finding names"), contexts.find_entities(new.values(), tagger), strict=True)
-        folder.write(_ENTITIES, msgspec.msgpack.encode(dict(list(known.items())[-4 * MOST_ARTICLES :])))
-    return [known[key] for key in keys]
-
-
-def fit(articles: Sequence[Article], entities: Sequence[contexts.Entities], settings: ExpertsSettings) -> Topics:
-    with needing_extra("linguistics"):
-        from subtone_workers.tools.experts.sampler import Sampler
-    vocabulary, documents = contexts.documents_of(articles, entities)
-    if not vocabulary:
-        raise SubtoneError("these articles share no words, so they have no topics")
-    count = settings.topics or int(np.clip(math.sqrt(len(articles)), 6, 96))
-    sampler = Sampler(documents, count, settings.gamma)
-    for _ in steps(range(settings.sweeps), f"Fitting {count} topics"):
-        sampler.sweep()
-    return Topics(vocabulary, sampler.by_word, sampler.by_document)
+    credits: list[Credit]
+    vocabulary: list[str]
 
 
 def open_library(
     folder: Folder, source: object, read: Callable[[], Iterable[Article]], settings: Settings, *, refit: bool
 ) -> Library:
-    """`source` is anything that changes when a kept fit must not be used."""
-    identity = msgspec.json.encode([_FIT_FORMAT, source, settings.experts.model_dump(), settings.tagger])
-    name = f"{hashlib.sha256(identity).hexdigest()[:16]}.npz"
-    kept = folder.list(FITS).get(name)
-    if not refit and kept and time.time() - kept.mtime.timestamp() < FIT_LIFE.total_seconds():
-        with np.load(io.BytesIO(folder.read(f"{FITS}/{name}"))) as arrays:
-            credits, vocabulary = msgspec.msgpack.decode(arrays["names"].data, type=tuple[list[Credit], list[str]])
-            return Library(credits, Topics(vocabulary, arrays["by_word"], arrays["by_document"]))
-    articles = _latest(read())
-    credits = [credit_of(each, settings.experts) for each in articles]
-    if len(articles) < _FEWEST_ARTICLES or not any(each.authors for each in credits):
-        signed = sum(bool(each.authors) for each in credits)
-        need = f"{_FEWEST_ARTICLES} articles, some with people's names in `authors`"
-        where = "the files have" if source else "with no FILE named, the archive is read, and it has"
-        raise SubtoneError(f"ranking needs {need}; {where} {len(articles):,}, of which {signed:,} have such a name")
+    """Load the fit that is cached in this folder, or fit the articles that `read` gives and cache that.
+
+    `source` is anything that changes when a cached fit must not be used, or None for the archive.
+    """
+    file_name = _file_name(source, settings)
+    path = f"{FITS}/{file_name}"
+    if not refit and _is_fresh(folder, file_name):
+        return _decode(folder.read(path))
+
+    articles = select_articles(read())
+    credits = [credit_of(article, settings.experts) for article in articles]
+    _check_enough_articles(credits, from_files=bool(source))
     log.info("Fitting a model to %s articles. Queries will use it for a day.", f"{len(articles):,}")
-    topics = fit(articles, entities_of(articles, settings.tagger, folder), settings.experts)
-    buffer, names = io.BytesIO(), np.frombuffer(msgspec.msgpack.encode((credits, topics.vocabulary)), np.uint8)
-    np.savez(buffer, names=names, by_word=topics.by_word, by_document=topics.by_document)
+    entities = cached_entities(articles, settings.tagger, folder)
+    library = Library(credits, fit(articles, entities, settings.experts))
     folder.delete_older(FITS, FIT_LIFE)
-    folder.write(f"{FITS}/{name}", buffer.getvalue())
-    return Library(credits, topics)
+    folder.write(path, _encode(library))
+    return library
 
 
-def _latest(articles: Iterable[Article]) -> list[Article]:
-    """Keep each id's last version, and of those only the newest, so that time and memory are bounded."""
+def _check_enough_articles(credits: Sequence[Credit], *, from_files: bool) -> None:
+    signed = sum(1 for credit in credits if credit.authors)
+    if signed and len(credits) >= _FEWEST_ARTICLES:
+        return
+    need = f"{_FEWEST_ARTICLES} articles, some with people's names in `authors`"
+    where = "the files have" if from_files else "with no FILE named, the archive is read, and it has"
+    raise SubtoneError(f"ranking needs {need}; {where} {len(credits):,}, of which {signed:,} have such a name")
 
-    def newest(found: dict[str, Article]) -> list[Article]:
-        return sorted(found.values(), key=lambda each: (each.published_at or "", each.id))[-MOST_ARTICLES:]
 
-    found: dict[str, Article] = {}
-    for article in articles:
-        found[article.id] = article
-        if len(found) > 2 * MOST_ARTICLES:
-            found = {each.id: each for each in newest(found)}
-    if len(found) > MOST_ARTICLES:
-        log.warning("Only the newest %s articles are used", f"{MOST_ARTICLES:,}")
-    # A syndicated article has an id for each copy.
-    distinct = {(each.title, each.body, each.authors): each for each in newest(found)}
-    return list(distinct.values())
+def _file_name(source: object, settings: Settings) -> str:
+    identity = msgspec.json.encode([_FIT_FORMAT, source, settings.experts.model_dump(), settings.tagger])
+    return f"{hashlib.sha256(identity).hexdigest()[:16]}.npz"
+
+
+def _is_fresh(folder: Folder, file_name: str) -> bool:
+    stored = folder.list(FITS).get(file_name)
+    if stored is None:
+        return False
+    age: float = time.time() - stored.mtime.timestamp()
+    return age < FIT_LIFE.total_seconds()
+
+
+def _encode(library: Library) -> bytes:
+    topics = library.topics
+    names = msgspec.msgpack.encode(_Names(library.credits, list(topics.vocabulary)))
+    buffer = io.BytesIO()
+    np.savez(buffer, names=np.frombuffer(names, np.uint8), by_word=topics.by_word, by_document=topics.by_document)
+    return buffer.getvalue()
+
+
+def _decode(content: bytes) -> Library:
+    with np.load(io.BytesIO(content)) as arrays:
+        names = msgspec.msgpack.decode(arrays["names"].data, type=_Names)
+        return Library(names.credits, Topics(names.vocabulary, arrays["by_word"], arrays["by_document"]))
