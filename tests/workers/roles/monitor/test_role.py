@@ -1,60 +1,105 @@
 import json
 
 import msgspec
+import pytest
 
-from benchmarks.rig import wait_for
-from tests.support.cli import write_lines
-from tests.support.labels import in_time_order, keyed, stream
+from subtone_schemas.errors import SubtoneError
+from subtone_workers.roles.monitor.role import Monitor
+from subtone_workers.tools.report.formats import as_json
+from tests.support.labels import in_time_order, keyed, labeled, stream
+from tests.support.reports import report_of
 
-
-def create_topics(rig):
-    topics = rig.topics
-    rig.create(topics.articles_labeled, topics.by_outlet, topics.alerts, topics.dead_letter, topics.state)
-
-
-def alerts_of(rig):
-    return sorted({each["id"]: each for each in rig.events(rig.topics.alerts)}.values(), key=lambda each: each["at"])
-
-
-def counts(monitors):
-    return sorted(count for each in monitors for count in each.metric("subtone_outlet_articles"))
+LABELED_TOPIC = "articles.labeled"
+SHIFT_DAYS = {"Post": 50, "Times": 70, "Herald": 90}
+OUTLETS = [*SHIFT_DAYS, "A", "B", "C", "D", "E"]
+EVENTS = in_time_order(*(stream(outlet, range(120), shift_on=SHIFT_DAYS.get(outlet)) for outlet in OUTLETS))
+# Each outlet's last day stays open.
+ALL_TESTED = [1190] * len(OUTLETS)
 
 
-def test_three_processes_and_a_kill_give_what_one_gives_and_what_the_report_gives(bare_rig):
-    rig, topic = bare_rig, bare_rig.topics.articles_labeled
-    create_topics(rig)
-    rig.environment["SUBTONE_DRIFT__SETTLE_SECONDS"] = "3"
-    shifted = {"Post": 50, "Times": 70, "Herald": 90}
-    events = in_time_order(*(stream(name, range(120), shift_on=shifted.get(name)) for name in [*shifted, *"ABCDE"]))
-    monitors = [rig.start("monitor") for _ in range(3)]
-    rig.send(topic, keyed(events[:4321]))
-    wait_for(lambda: all(each.running().metric("subtone_lag") for each in monitors) and len(counts(monitors)) == 8)
-    rig.send(topic, [*keyed(events[4000:7000]), ("junk", b"junk"), ("gone", None)])
-    victim = max(monitors, key=lambda each: counts([each]))
-    victim.stop(kill=True)
-    monitors = [*(each for each in monitors if each is not victim), rig.start("monitor")]
-    rig.send(topic, keyed(events[7000:]))
-    wait_for(lambda: counts(monitors) == [1190] * 8, 120)
-    found = alerts_of(rig)
-    assert [alert["outlet"] for alert in found] == list(shifted)
-    assert found == json.loads(rig.run("report", str(write_lines("all", events)), "--format", "json").stdout)["alerts"]
-    assert {message.key() for message in rig.read(rig.topics.dead_letter)} == {b"junk"}
+@pytest.fixture(autouse=True)
+def labeled_topic(memory):
+    memory.create(LABELED_TOPIC)
 
-    for each in monitors:
-        assert each.stop() == 0
-    published = rig.end(rig.topics.alerts)
-    restarted, alone = rig.start("monitor"), rig.start("monitor", SUBTONE_GROUP=f"{rig.group}-alone")
-    wait_for(lambda: counts([restarted]) == counts([alone]) == [1190] * 8)
-    wait_for(lambda: rig.end(rig.topics.alerts) == published + 3)
-    assert alerts_of(rig) == found
+
+def start_monitor(memory, group=None, **drift):
+    settings = memory.settings(group=group or memory.group, drift={"settle_seconds": 3, **drift})
+    return memory.start(Monitor(settings), settings)
+
+
+def send(memory, records):
+    memory.send(LABELED_TOPIC, records)
+
+
+def distinct_alerts(memory):
+    by_id = {alert["id"]: alert for alert in memory.events(memory.topics.alerts)}
+    return sorted(by_id.values(), key=lambda alert: alert["at"])
+
+
+def articles_tested(*monitors):
+    counts = []
+    for monitor in monitors:
+        counts += monitor.metric("subtone_outlet_articles")
+    return sorted(counts)
+
+
+def test_three_processes_and_a_kill_give_what_one_gives_and_what_the_report_gives(memory):
+    monitors = [start_monitor(memory) for _ in range(3)]
+    send(memory, keyed(EVENTS[:4321]))
+    memory.run_until(lambda: len(articles_tested(*monitors)) == len(OUTLETS))
+    assert all(monitor.metric("subtone_lag") for monitor in monitors)
+
+    send(memory, [*keyed(EVENTS[4000:7000]), ("junk", b"junk"), ("gone", None)])
+    victim = max(monitors, key=articles_tested)
+    victim.kill()
+    monitors.remove(victim)
+    monitors.append(start_monitor(memory))
+    send(memory, keyed(EVENTS[7000:]))
+    memory.run_until(lambda: articles_tested(*monitors) == ALL_TESTED)
+    # The metrics move before the alerts are sent.
+    memory.run_for(0.1)
+
+    alerts = distinct_alerts(memory)
+    assert [alert["outlet"] for alert in alerts] == list(SHIFT_DAYS)
+    assert alerts == json.loads(as_json(report_of(EVENTS)))["alerts"]
+    assert {record.key for record in memory.read(memory.topics.dead_letter)} == {b"junk"}
+
+    for monitor in monitors:
+        monitor.stop()
+    published = memory.end(memory.topics.alerts)
+    restarted = start_monitor(memory)
+    alone = start_monitor(memory, group="alone")
+    memory.run_until(lambda: articles_tested(restarted) == articles_tested(alone) == ALL_TESTED)
+    memory.run_for(5)
+    assert memory.end(memory.topics.alerts) == published + len(SHIFT_DAYS)
+    assert distinct_alerts(memory) == alerts
     for name in ("subtone_outlet_mean", "subtone_outlet_median", "subtone_drift"):
         assert sorted(restarted.metric(name)) == sorted(alone.metric(name)) != []
 
 
-def test_state_of_a_later_format_is_refused_and_left_alone(bare_rig):
-    create_topics(bare_rig)
-    bare_rig.send(bare_rig.topics.state, [(f"{bare_rig.group}/0/x/000000", msgspec.msgpack.encode({"format": 3}))])
-    monitor = bare_rig.start("monitor")
-    assert monitor.popen.wait(60) == 1
-    assert "has format 3" in monitor.log
-    assert bare_rig.end(bare_rig.topics.state) == 1
+def test_metrics_count_each_outcome_and_show_only_the_largest_outlets(memory):
+    monitor = start_monitor(memory, metric_outlets=1)
+    uncounted = [labeled("a", 0.5, None), labeled("b", None), labeled("c", 0.5, day=None)]
+    send(memory, keyed([*stream("Post", range(5)), *stream("Times", range(3)), *uncounted]))
+    memory.run_for(15)
+    for outcome, count in {"counted": 80, "no_outlet": 1, "unscored": 1, "undated": 1}.items():
+        assert monitor.metric("subtone_drift_scores_total", outcome=outcome) == [count]
+    assert monitor.metric("subtone_drift_outlets") == [2]
+    assert articles_tested(monitor) == monitor.metric("subtone_outlet_articles", outlet="Post") == [40]
+
+
+def test_outlets_past_the_limit_are_evicted_and_counted(memory):
+    memory.create(memory.topics.by_outlet, partitions=1)
+    monitor = start_monitor(memory, max_outlets=10)
+    send(memory, keyed(labeled(number, 0.5, f"junk {number}") for number in range(30)))
+    memory.run_for(15)
+    assert monitor.metric("subtone_drift_outlets") == [10]
+    assert monitor.metric("subtone_drift_evictions_total") == [20]
+
+
+def test_state_of_a_later_format_is_refused_and_left_alone(memory):
+    memory.send(memory.topics.state, [(f"{memory.group}/0/x/000000", msgspec.msgpack.encode({"format": 3}))])
+    error = start_monitor(memory).wait()
+    assert isinstance(error, SubtoneError)
+    assert "has format 3" in str(error)
+    assert memory.end(memory.topics.state) == 1

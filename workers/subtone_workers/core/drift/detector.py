@@ -1,33 +1,28 @@
-"""The sequential drift test: a two-sided CUSUM for half a standard deviation, whose baseline is itself estimated.
+"""The drift detector: it takes scores a day at a time, weighs them, and runs the CUSUM test on them.
 
-After each article it tries every recent onset, and compares the scores since then with those before. Articles of one
-day share their news, so they count for less than so many independent ones.
+Articles of one day share their news, so they count for less than so many independent ones. They are summed into cells,
+each worth about one independent article, and the test runs on the cells.
 """
 
-import math
 from dataclasses import dataclass
-from statistics import median
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-THRESHOLD = 9.3
-"""The log-likelihood ratio at which the test fires. Each further 1 makes false alarms e times rarer."""
-_SHIFT = 0.5
-WARM_UP = 40
-_WINDOW = 256
-_MEMORY = 2000
-_ENOUGH_FOR_A_SPREAD = 200
-_PARTS_OF_A_DAY = 4
-_SMALLEST_SPREAD = 0.01
-_DAYS_REMEMBERED = 1000
-_DAYS_THAT_SET_THE_PACE = 7
-_ENDS_AT_ONCE = 128
+from subtone_workers.core.drift.cusum import THRESHOLD, WINDOW, Crossing, first_crossing
+from subtone_workers.core.drift.days import DailyRhythm, DayMoves, article_weight
+from subtone_workers.core.drift.moments import POWERS, Floats, Moments, moments_of, powers_of
 
-Floats = NDArray[np.float64]
-# A cell is worth about one independent article. It holds the weighted sums of its scores to the powers 0 to 3.
-_CELL = np.dtype([("time", "<u4"), ("sums", "<f4", 4)])
+_LONGEST_BASELINE = 2000
+"""In independent articles. Older ones fade."""
+_ENOUGH_FOR_A_SPREAD = 200
+_DAY_SIZES_KEPT = 7
+_NO_SUMS = (0,) * POWERS
+
+_CELL = np.dtype([("time", "<u4"), ("sums", "<f4", POWERS)])
+"""The time of a cell's first article, and the weighted power sums of its scores."""
+Cells = NDArray[np.void]
 
 
 @dataclass(frozen=True)
@@ -41,123 +36,92 @@ class Shift:
     size: float
 
 
-def _moments(sums: Floats) -> tuple[float, float, float]:
-    """Return the mean, the standard deviation and the skew."""
-    weight, *powers = sums.tolist()
-    mean, square, cube = (power / weight for power in powers)
-    spread = math.sqrt(max(square - mean**2, _SMALLEST_SPREAD**2))
-    return mean, spread, (cube - 3 * mean * square + 2 * mean**3) / spread**3
-
-
-def _tilt(skew: float) -> float:
-    """A long tail makes a run of high scores likelier than a normal one would, so each proves less."""
-    return 2 * _SHIFT / (1 + math.sqrt(1 + 4 * _SHIFT * max(skew, 0) / 3))
-
-
 class Detector(msgspec.Struct, array_like=True):
     """Watches one outlet's scores under one model. It is fed a day at a time, in order."""
 
-    settled: tuple[float, ...] = (0, 0, 0, 0)
-    """The sums of the cells that have left the window."""
+    settled: tuple[float, ...] = _NO_SUMS
+    """The power sums of the cells that have left the window."""
     window: bytes = b""
+    """The latest cells."""
     day_sizes: list[int] = []
     last_mean: float = 0
-    moves: tuple[float, ...] = (0, 0, 0)
-    """Of the squared moves of the mean from day to day: their number, excess over chance, and most possible excess."""
-    rhythm: tuple[float, float] = (0, 0)
-    """The degrees of freedom and the chi-square of the differences between the parts of a day."""
+    moves: DayMoves = DayMoves()
+    rhythm: DailyRhythm = DailyRhythm()
 
     def update(self, times: NDArray[np.int64], scores: Floats, threshold: float = THRESHOLD) -> Shift | None:
         """Take one day's articles, in order of time, and return the first shift that they prove."""
-        old = np.frombuffer(self.window, _CELL)
-        powers = scores[:, None] ** np.arange(4)
-        mean, spread, skew = _moments(self._usual(old["sums"], powers))
-        if in_any_order := self._has_daily_rhythm():
+        window = np.frombuffer(self.window, _CELL)
+        powers = powers_of(scores)
+        baseline = self._baseline(window, powers)
+
+        # Wire copy at night and opinion at dawn would look like a shift each day, so such days are shuffled.
+        is_shuffled = self.rhythm.is_significant()
+        if is_shuffled:
             powers = np.random.default_rng(int(times[0])).permutation(powers)
+
         day_mean = float(scores.mean())
-        weight = self._weight(len(scores), abs(day_mean - mean) / spread)
-        self._note_day(scores, day_mean, spread)
+        distance = abs(day_mean - baseline.mean) / baseline.spread
+        weight = article_weight(len(scores), distance, self.day_sizes, self.moves.correlation())
+        self._learn_from_day(scores, day_mean, baseline.spread)
 
-        starts = np.arange(0, len(scores), max(1, int(1 / weight)))
-        cells = np.empty(len(old) + len(starts), _CELL)
-        cells[: len(old)] = old
-        cells["time"][len(old) :] = times[starts]
-        cells["sums"][len(old) :] = weight * np.add.reduceat(powers, starts)
+        cell_starts = np.arange(0, len(scores), max(1, int(1 / weight)))
+        cells = _append_cells(window, times[cell_starts], weight * np.add.reduceat(powers, cell_starts))
+        # Row n holds the sums of everything before cell n.
         totals = np.vstack([self.settled, cells["sums"]]).cumsum(axis=0)
+        crossing = first_crossing(totals, len(window) + 1, baseline, threshold)
+        if crossing is None:
+            self._slide_window(cells, totals)
+            return None
 
-        if found := _first_crossing(totals, len(old) + 1, spread, skew, threshold):
-            first, end = found
-            before, earlier_spread, _ = _moments(totals[first])
-            after = _moments(totals[end] - totals[first])[0]
-            at = times[starts[end - len(old)] - 1] if end < len(cells) and not in_any_order else times[-1]
-            # The run that fired was picked for being extreme, so as a baseline it would soon fire the other way.
-            self.settled, self.window = (0, 0, 0, 0), b""
-            return Shift(int(at), int(cells["time"][first]), before, after, (after - before) / earlier_spread)
-        first = max(0, len(cells) - _WINDOW)
-        self.settled = tuple((totals[first] * _MEMORY / max(_MEMORY, totals[first, 0])).tolist())
-        self.window = cells[first:].tobytes()
-        return None
+        # The run that fired was picked for being extreme, so as a baseline it would soon fire the other way.
+        self.settled = _NO_SUMS
+        self.window = b""
+        last_article = len(scores) - 1
+        if crossing.end < len(cells) and not is_shuffled:
+            last_article = cell_starts[crossing.end - len(window)] - 1
+        return _measure_shift(crossing, cells, totals, at=int(times[last_article]))
 
-    def _usual(self, cells: NDArray[np.float32], today: Floats) -> Floats:
-        """Return the sums of the earlier scores if they are enough, since a large shift would inflate the spread."""
-        sums: Floats = cells[: -_WINDOW // 2].sum(axis=0, dtype=np.float64) + self.settled
-        for later in (cells[-_WINDOW // 2 :], today):
+    def _baseline(self, window: Cells, today: Floats) -> Moments:
+        """Return the moments of the earlier scores if they are enough, since a large shift would inflate the spread."""
+        older_cells = window["sums"][: -WINDOW // 2]
+        newer_cells = window["sums"][-WINDOW // 2 :]
+        sums: Floats = older_cells.sum(axis=0, dtype=np.float64) + self.settled
+        for later in (newer_cells, today):
             if sums[0] < _ENOUGH_FOR_A_SPREAD:
                 sums = sums + later.sum(axis=0, dtype=np.float64)
-        return sums
+        return moments_of(sums)
 
-    def _has_daily_rhythm(self) -> bool:
-        """Wire copy at night and opinion at dawn would look like a shift each day, so such days are shuffled."""
-        freedom, chi_square = self.rhythm
-        return chi_square > freedom + 4 * math.sqrt(2 * freedom)
-
-    def _weight(self, count: int, distance: float) -> float:
-        """Return how much each of a day's articles counts, given how many deviations its mean lies from the usual."""
-        if not self.day_sizes:
-            return 1
-        # The first day is seldom a whole one.
-        pace = median(self.day_sizes) if len(self.day_sizes) > 2 else max(self.day_sizes)
-        is_busy = len(self.day_sizes) > 1 and count > 2 * pace + 5
-        independent = count / (1 + (count - 1) * self._likeness())
-        independent = min(independent, pace) if is_busy else independent
-        # However extreme, a day proves no more than a usual one would under a somewhat larger shift than we look for.
-        most = max(THRESHOLD / 3, 0 if is_busy else independent * _SHIFT**2)
-        evidence = independent * _SHIFT * (distance - _SHIFT / 2)
-        return independent / count * most / max(most, evidence)
-
-    def _likeness(self) -> float:
-        """Estimate the correlation between one day's scores. An excess that chance explains does not count."""
-        count, excess, most = self.moves
-        return min(1, max(0, excess - math.sqrt(2 * count)) / max(1, most))
-
-    def _note_day(self, scores: Floats, mean: float, spread: float) -> None:
-        size, kept = len(scores), 1 - 1 / _DAYS_REMEMBERED
-        if size >= 8 * _PARTS_OF_A_DAY:
-            parts, freedom = np.array_split(scores, _PARTS_OF_A_DAY), _PARTS_OF_A_DAY - 1
-            chi_square = float(sum(len(part) * (part.mean() - mean) ** 2 for part in parts)) / spread**2
-            self.rhythm = kept * self.rhythm[0] + freedom, kept * self.rhythm[1] + min(chi_square, 4 * freedom)
+    def _learn_from_day(self, scores: Floats, day_mean: float, spread: float) -> None:
+        self.rhythm = self.rhythm.with_day(scores, day_mean, spread)
         if self.day_sizes:
-            chance = 1 / size + 1 / self.day_sizes[-1]
-            most = 2 / chance - 1
-            # A very large move may be the very shift that we look for.
-            move = min(((mean - self.last_mean) / spread) ** 2 / chance, 9 * (1 + most * self._likeness()))
-            self.moves = tuple(kept * old + new for old, new in zip(self.moves, (1, move - 1, most), strict=True))
-        self.day_sizes, self.last_mean = [*self.day_sizes, size][-_DAYS_THAT_SET_THE_PACE:], mean
+            move = (day_mean - self.last_mean) / spread
+            self.moves = self.moves.with_move(move, len(scores), self.day_sizes[-1])
+        self.day_sizes = [*self.day_sizes, len(scores)][-_DAY_SIZES_KEPT:]
+        self.last_mean = day_mean
+
+    def _slide_window(self, cells: Cells, totals: Floats) -> None:
+        first_kept = max(0, len(cells) - WINDOW)
+        settled = totals[first_kept]
+        faded = settled * _LONGEST_BASELINE / max(_LONGEST_BASELINE, settled[0])
+        self.settled = tuple(faded.tolist())
+        self.window = cells[first_kept:].tobytes()
 
 
-def _first_crossing(totals: Floats, new: int, spread: float, skew: float, threshold: float) -> tuple[int, int] | None:
-    """Return the likeliest onset and the end of the first run that proves a shift, as rows of the running totals."""
-    weights, sums = totals[:, 0], totals[:, 1]
-    warm = int(weights.searchsorted(WARM_UP))
-    up, down = _tilt(skew), _tilt(-skew)
-    for start in range(max(new, warm + 1), len(totals), _ENDS_AT_ONCE):
-        ends = slice(start, start + _ENDS_AT_ONCE)
-        onsets = slice(max(warm, start - _WINDOW), ends.stop)
-        end_weights, before = weights[ends, None], weights[onsets]
-        # With n scores since the onset and m before, these are nm / (n + m), and that times the difference of means.
-        effective = (end_weights - before) * before / end_weights
-        moved = (sums[ends, None] * before / end_weights - sums[onsets]) / spread
-        ratios = np.where(moved > 0, up, down) * (np.abs(moved) - effective * _SHIFT / 2) * (effective > 0)
-        if (crossed := np.flatnonzero(ratios.max(axis=1) > threshold)).size:
-            return onsets.start + int(ratios[crossed[0]].argmax()), start + int(crossed[0])
-    return None
+def _append_cells(window: Cells, times: NDArray[np.int64], sums: Floats) -> Cells:
+    cells = np.empty(len(window) + len(times), _CELL)
+    cells[: len(window)] = window
+    cells["time"][len(window) :] = times
+    cells["sums"][len(window) :] = sums
+    return cells
+
+
+def _measure_shift(crossing: Crossing, cells: Cells, totals: Floats, at: int) -> Shift:
+    before = moments_of(totals[crossing.onset])
+    after = moments_of(totals[crossing.end] - totals[crossing.onset])
+    return Shift(
+        at=at,
+        onset=int(cells["time"][crossing.onset]),
+        before=before.mean,
+        after=after.mean,
+        size=(after.mean - before.mean) / before.spread,
+    )

@@ -1,7 +1,7 @@
-"""One outlet's scores for one label over time. The monitor and the report both compute with this."""
+"""One outlet's scores for one label over time, and the alerts that they raise."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 
 import msgspec
@@ -9,35 +9,23 @@ import numpy as np
 
 from subtone_schemas.alerts import DriftAlert
 from subtone_workers.core.decoding.dates import format_seconds
-from subtone_workers.core.drift.detector import Detector, Floats, Shift
+from subtone_workers.core.drift.detector import Detector, Shift
+from subtone_workers.core.drift.summary import round_score
 
 _MODELS_KEPT = 3
+_USE_DECAY = 0.99
+"""For each later article."""
 _EXAMPLES = 5
 _EXAMPLE_DAYS = 5
 
 
 class Point(msgspec.Struct, array_like=True, gc=False):
+    """One article's score for one label."""
+
     time: int
     id: str
     score: float
     model: str
-
-
-class Summary(msgspec.Struct):
-    """`spread` is the standard deviation, and `above` and `below` are the shares on each side of 0.5."""
-
-    count: int
-    mean: float
-    median: float
-    spread: float
-    above: float
-    below: float
-
-    @classmethod
-    def of(cls, scores: Floats) -> "Summary":
-        spread = scores.std(ddof=1) if len(scores) > 1 else 0
-        figures = (scores.mean(), np.median(scores), spread, (scores > 0.5).mean(), (scores < 0.5).mean())
-        return cls(len(scores), *(round(float(figure), 4) for figure in figures))
 
 
 class Series(msgspec.Struct):
@@ -46,29 +34,48 @@ class Series(msgspec.Struct):
     detectors: dict[str, Detector] = {}
     """A baseline for each model. During a roll-out two label the same day, and an edit may bring a third."""
     recent_use: dict[str, float] = {}
+    """A decaying count of each model's articles."""
     extremes: list[Point] = []
+    """The lowest and highest point of each recent day, from which an alert takes its examples."""
 
-    def add(self, outlet: str, points: Iterable[Point], bucket_seconds: int) -> Iterator[DriftAlert]:
+    def add(self, outlet: str, points: Iterable[Point], bucket_seconds: int) -> list[DriftAlert]:
         """Take the points of whole buckets, all later than any before them, in any order."""
-        ordered = sorted(points, key=lambda each: (each.time // bucket_seconds, each.model, each.time, each.id))
-        for (_, model), group in groupby(ordered, lambda each: (each.time // bucket_seconds, each.model)):
-            day = list(group)
-            detector = self._detector_for(model, len(day))
-            times, scores = np.array([each.time for each in day]), np.array([each.score for each in day])
-            if shift := detector.update(times, scores):
-                yield self._alert(outlet, model, shift, [*self.extremes, *day])
-            self.extremes = [*self.extremes, day[scores.argmin()], day[scores.argmax()]][-2 * _EXAMPLE_DAYS :]
+        ordered = sorted(points, key=lambda point: (point.time // bucket_seconds, point.model, point.time, point.id))
+        alerts = []
+        for (_, model), day in groupby(ordered, lambda point: (point.time // bucket_seconds, point.model)):
+            alert = self._add_day(outlet, model, list(day))
+            if alert:
+                alerts.append(alert)
+        return alerts
+
+    def _add_day(self, outlet: str, model: str, day: list[Point]) -> DriftAlert | None:
+        times = np.array([point.time for point in day])
+        scores = np.array([point.score for point in day])
+        shift = self._detector_for(model, len(day)).update(times, scores)
+        alert = None
+        if shift:
+            alert = self._alert(outlet, model, shift, [*self.extremes, *day])
+        lowest = day[scores.argmin()]
+        highest = day[scores.argmax()]
+        self.extremes = [*self.extremes, lowest, highest][-2 * _EXAMPLE_DAYS :]
+        return alert
 
     def _detector_for(self, model: str, articles: int) -> Detector:
-        self.recent_use = {name: use * 0.99**articles for name, use in self.recent_use.items()}
-        if model not in self.detectors and len(self.detectors) == _MODELS_KEPT:
-            idlest = min(self.recent_use, key=self.recent_use.__getitem__)
-            del self.detectors[idlest], self.recent_use[idlest]
+        """Return the model's detector, and count its use. A new model takes the place of the least used."""
+        self.recent_use = {name: use * _USE_DECAY**articles for name, use in self.recent_use.items()}
+        if model not in self.detectors:
+            if len(self.detectors) == _MODELS_KEPT:
+                self._forget_least_used_model()
+            self.detectors[model] = Detector()
         self.recent_use[model] = self.recent_use.get(model, 0) + articles
-        return self.detectors.get(model) or self.detectors.setdefault(model, Detector())
+        return self.detectors[model]
+
+    def _forget_least_used_model(self) -> None:
+        model = min(self.recent_use, key=lambda name: self.recent_use[name])
+        del self.detectors[model]
+        del self.recent_use[model]
 
     def _alert(self, outlet: str, model: str, shift: Shift, recent: list[Point]) -> DriftAlert:
-        since = {each.id: each.score for each in recent if shift.onset <= each.time <= shift.at and each.model == model}
         identity = msgspec.json.encode([outlet.casefold(), self.task, self.label, model, shift.at])
         return DriftAlert(
             id=hashlib.blake2b(identity, digest_size=8).hexdigest(),
@@ -80,7 +87,17 @@ class Series(msgspec.Struct):
             onset=format_seconds(shift.onset),
             direction="up" if shift.size > 0 else "down",
             size=round(abs(shift.size), 2),
-            before=round(shift.before, 4),
-            after=round(shift.after, 4),
-            examples=sorted(since, key=since.__getitem__, reverse=shift.size > 0)[:_EXAMPLES],
+            before=round_score(shift.before),
+            after=round_score(shift.after),
+            examples=_example_ids(recent, model, shift),
         )
+
+
+def _example_ids(points: list[Point], model: str, shift: Shift) -> list[str]:
+    """Return the articles since the onset that lie furthest in the shift's direction."""
+    scores = {}
+    for point in points:
+        if point.model == model and shift.onset <= point.time <= shift.at:
+            scores[point.id] = point.score
+    ranked = sorted(scores, key=lambda article_id: scores[article_id], reverse=shift.size > 0)
+    return ranked[:_EXAMPLES]

@@ -1,6 +1,6 @@
 """Computes the outlet report from labeled events."""
 
-import collections
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,13 +11,13 @@ from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.features import DriftSettings
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.dates import format_seconds
-from subtone_workers.core.drift.detector import Floats
-from subtone_workers.core.drift.points import Outlets, Scored, scored_of
-from subtone_workers.core.drift.series import Point, Series, Summary
-from subtone_workers.core.records.order import Version, in_order
-from subtone_workers.core.text.names import shown_title
-
-_FEWEST_DAYS_FOR_AN_INTERVAL = 5
+from subtone_workers.core.drift.buckets import bucket_seconds
+from subtone_workers.core.drift.moments import Floats
+from subtone_workers.core.drift.outlet_names import OutletNames
+from subtone_workers.core.drift.series import Point, Series
+from subtone_workers.core.drift.summary import Summary
+from subtone_workers.tools.report.articles import Headline, LatestArticles, latest_articles
+from subtone_workers.tools.report.interval import confidence_interval
 
 
 class Row(Summary, kw_only=True):
@@ -26,33 +26,24 @@ class Row(Summary, kw_only=True):
     outlet: str
     task: str
     label: str
-    low: float | None
-    high: float | None
+    low: float | None = None
+    high: float | None = None
     undated: int
-    first: str | None
-    last: str | None
+    first: str | None = None
+    last: str | None = None
     models: list[str]
     alerts: int
 
 
-class Headline(msgspec.Struct, gc=False):
-    """A scored article, with what a page shows of it."""
-
-    scored: Scored
-    outlet: str
-    title: str | None
-    url: str | None
-
-    @property
-    def shown_title(self) -> str:
-        return shown_title(self.title or "") or self.scored.id
-
-
 @dataclass(frozen=True)
 class Entry:
+    """A row of the report, with the articles and alerts behind it."""
+
     row: Row
     articles: list[Headline]
+    """In order of publication, with the undated ones first."""
     scores: Floats
+    """One for each article."""
     alerts: list[DriftAlert]
 
 
@@ -61,94 +52,92 @@ class Report:
     entries: list[Entry]
     """By task and label, and then from the highest mean to the lowest."""
     left_out: Mapping[str, int]
+    """How many results do not count, by reason."""
 
     @property
     def alerts(self) -> list[DriftAlert]:
-        return sorted((alert for entry in self.entries for alert in entry.alerts), key=lambda alert: alert.at)
-
-
-class _Versions:
-    """Counts a file's different results that share an id. They may be edits, or articles that lost their own ids."""
-
-    def __init__(self) -> None:
-        self._identities: set[int] = set()
-        self._versions: set[int] = set()
-
-    def add(self, event: LabeledEvent, scored: Scored) -> None:
-        identity = (scored.task, scored.id)
-        content = (event.title, event.outlet, event.url, scored.time, *scored.scores.values())
-        self._identities.add(hash(identity))
-        self._versions.add(hash((identity, content)))
-
-    @property
-    def replaced(self) -> int:
-        return len(self._versions) - len(self._identities)
+        alerts = []
+        for entry in self.entries:
+            alerts += entry.alerts
+        return sorted(alerts, key=lambda alert: alert.at)
 
 
 def build_report(events: Iterable[LabeledEvent], settings: DriftSettings, tasks: Sequence[str], now: float) -> Report:
-    outlets = Outlets(settings.aliases)
-    by_identity: dict[tuple[str, str], list[Version[Headline]]] = collections.defaultdict(list)
-    versions = _Versions()
-    for event in events:
-        for scored in scored_of(event, now):
-            if tasks and scored.task not in tasks:
-                continue
-            if event.source is None:
-                versions.add(event, scored)
-            headline = Headline(scored, outlets.name(event.outlet), event.title, event.url)
-            by_identity[scored.task, scored.id].append(Version(scored.position, headline))
-    latest = {identity: in_order(each)[-1].content for identity, each in by_identity.items()}
-    groups = collections.defaultdict(list)
-    left_out = collections.Counter[str]()
-    if versions.replaced:
-        left_out["same_id"] = versions.replaced
-    for article in latest.values():
-        if not article.scored.scores or not article.outlet:
-            left_out["no_outlet" if article.scored.scores else "abstained"] += 1
-            continue
-        for label in article.scored.scores:
-            groups[article.outlet.casefold(), article.scored.task, label].append(article)
-    spellings = collections.Counter(article.outlet for article in latest.values())
-    commonest = {name.casefold(): name for name in sorted(spellings, key=lambda name: (spellings[name], name))}
-    entries = [
-        _entry(commonest[outlet], task, label, articles, 3600 * settings.bucket_hours)
-        for (outlet, task, label), articles in groups.items()
-    ]
-    entries.sort(key=lambda each: (each.row.task, each.row.label, -each.row.mean, each.row.outlet))
-    return Report(entries, left_out)
+    """Report on these tasks, or on all if none is given."""
+    latest = latest_articles(events, OutletNames(settings.aliases), tasks, now)
+    articles_by_series = defaultdict(list)
+    for article in latest.articles:
+        if article.outlet:
+            for label in article.scored.scores:
+                articles_by_series[article.outlet.casefold(), article.scored.task, label].append(article)
+
+    spellings = _commonest_spellings(latest.articles)
+    entries = []
+    for (outlet_key, task, label), articles in articles_by_series.items():
+        entries.append(_build_entry(spellings[outlet_key], task, label, articles, bucket_seconds(settings)))
+    entries.sort(key=lambda entry: (entry.row.task, entry.row.label, -entry.row.mean, entry.row.outlet))
+    return Report(entries, _count_left_out(latest))
 
 
-def _entry(outlet: str, task: str, label: str, articles: list[Headline], bucket_seconds: int) -> Entry:
-    articles.sort(key=lambda each: (each.scored.time or 0, each.scored.id))
-    scored = [each.scored for each in articles]
-    scores = np.array([each.scores[label] for each in scored])
-    points = [Point(each.time, each.id, each.scores[label], each.model) for each in scored if each.time]
-    alerts = list(Series(task, label).add(outlet, points, bucket_seconds))
-    days = [each.time // bucket_seconds if each.time else -1 - number for number, each in enumerate(scored)]
-    low, high = interval(scores, days)
+def _commonest_spellings(articles: list[Headline]) -> dict[str, str]:
+    """Return each outlet's commonest spelling, by its folded name."""
+    counts = Counter(article.outlet for article in articles)
+    rarest_first = sorted(counts, key=lambda spelling: (counts[spelling], spelling))
+    return {spelling.casefold(): spelling for spelling in rarest_first}
+
+
+def _count_left_out(latest: LatestArticles) -> Counter[str]:
+    left_out = Counter[str]()
+    if latest.replaced:
+        left_out["same_id"] = latest.replaced
+    for article in latest.articles:
+        if not article.scored.scores:
+            left_out["abstained"] += 1
+        elif not article.outlet:
+            left_out["no_outlet"] += 1
+    return left_out
+
+
+def _build_entry(outlet: str, task: str, label: str, articles: list[Headline], day_seconds: int) -> Entry:
+    articles.sort(key=lambda article: (article.scored.time or 0, article.scored.id))
+    scores = np.array([article.scored.scores[label] for article in articles])
+    points = _dated_points(articles, label)
+    alerts = Series(task, label).add(outlet, points, day_seconds)
+    models = dict.fromkeys(article.scored.model for article in articles)
     row = Row(
         **msgspec.structs.asdict(Summary.of(scores)),
         outlet=outlet,
         task=task,
         label=label,
-        low=low,
-        high=high,
-        undated=len(scored) - len(points),
-        first=format_seconds(points[0].time) if points else None,
-        last=format_seconds(points[-1].time) if points else None,
-        models=list(dict.fromkeys(each.model for each in scored)),
+        undated=len(articles) - len(points),
+        models=list(models),
         alerts=len(alerts),
     )
+    if points:
+        row.first = format_seconds(points[0].time)
+        row.last = format_seconds(points[-1].time)
+    interval = confidence_interval(scores, _day_clusters(articles, day_seconds))
+    if interval:
+        row.low = interval.low
+        row.high = interval.high
     return Entry(row, articles, scores, alerts)
 
 
-def interval(scores: Floats, days: Sequence[int]) -> tuple[float, float] | tuple[None, None]:
-    """Return a 95% interval for the mean, which allows for one day's articles being alike."""
-    residuals = scores - scores.mean()
-    by_day = np.bincount(np.unique(days, return_inverse=True)[1], residuals)
-    if (count := len(by_day)) < _FEWEST_DAYS_FOR_AN_INTERVAL:
-        return None, None
-    error = np.sqrt(max(by_day @ by_day, residuals @ residuals) * count / (count - 1)) / len(scores)
-    # Student's t, to within 1%.
-    margin = (1.96 + 2.4 / (count - 2)) * error
-    return round(float(max(0, scores.mean() - margin)), 4), round(float(min(1, scores.mean() + margin)), 4)
+def _dated_points(articles: list[Headline], label: str) -> list[Point]:
+    points = []
+    for article in articles:
+        scored = article.scored
+        if scored.time:
+            points.append(Point(scored.time, scored.id, scored.scores[label], scored.model))
+    return points
+
+
+def _day_clusters(articles: list[Headline], day_seconds: int) -> list[int]:
+    """Return the number of each article's day. An undated one gets a negative number of its own."""
+    clusters = []
+    for number, article in enumerate(articles, 1):
+        if article.scored.time:
+            clusters.append(article.scored.time // day_seconds)
+        else:
+            clusters.append(-number)
+    return clusters

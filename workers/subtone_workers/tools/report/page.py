@@ -3,83 +3,144 @@
 import heapq
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
 
-from subtone_workers.tools.report.figures import Entry, Headline, Report
+from subtone_workers.tools.report.articles import Headline
+from subtone_workers.tools.report.figures import Entry, Report
 from subtone_workers.tools.report.timeline import timeline
 
 _MOST_ROWS = 100
 _MOST_CARDS = 30
 _MOST_ALERTS = 50
 _FEWEST_TO_RANK = 10
-_BINS = 20
+_HISTOGRAM_BINS = 20
 _EXAMPLES = 3
+_DATE_LENGTH = len("2020-01-31")
+
+
+class Card(NamedTuple):
+    """An outlet that is shown in full, with the number that links to it use."""
+
+    anchor: int
+    entry: Entry
 
 
 @dataclass(frozen=True)
 class Section:
+    """The part of the page for one label."""
+
     task: str
     label: str
-    outlets: int
+    outlet_count: int
     ranked: list[Entry]
-    cards: list[tuple[int, Entry]]
-    """The outlets that are shown in full, each after the number in its anchor."""
-
-
-def _section(task: str, label: str, entries: list[Entry], first_anchor: int) -> Section:
-    by_interest = sorted(entries, key=lambda entry: (not entry.alerts, -entry.row.count))
-    # The mean of a few articles would head the ranking by chance.
-    worthy = [entry for entry in by_interest if entry.row.count >= _FEWEST_TO_RANK] or by_interest
-    shown = {entry.row.outlet for entry in worthy[:_MOST_ROWS]}
-    cards = list(enumerate(worthy[:_MOST_CARDS], first_anchor))
-    ranked = [entry for entry in entries if entry.row.outlet in shown]
-    return Section(task, label, len(entries), ranked, cards)
-
-
-def _bars(entry: Entry) -> list[int]:
-    counts = np.histogram(entry.scores, _BINS, (0, 1))[0]
-    return [int(height) for height in np.ceil(100 * counts / counts.max())]
-
-
-def _examples(entry: Entry) -> dict[str, list[Headline]]:
-    def score(article: Headline) -> float:
-        return article.scored.scores[entry.row.label]
-
-    found = {
-        "Highest": heapq.nlargest(_EXAMPLES, entry.articles, score),
-        "Lowest": heapq.nsmallest(_EXAMPLES, entry.articles, score),
-    }
-    if not entry.alerts:
-        return found
-    ids = entry.alerts[-1].examples[:_EXAMPLES]
-    behind = sorted((each for each in entry.articles if each.scored.id in ids), key=lambda a: ids.index(a.scored.id))
-    return {"Behind the last alert": behind} | found
+    cards: list[Card]
 
 
 def as_html(report: Report) -> bytes:
-    grouped = groupby(report.entries, lambda entry: (entry.row.task, entry.row.label))
-    sections = [_section(*key, list(entries), number * _MOST_CARDS) for number, (key, entries) in enumerate(grouped)]
-    pages = jinja2.Environment(
+    sections = _sections(report)
+    alerts = report.alerts
+    newest_alerts = alerts[::-1][:_MOST_ALERTS]
+    page = _template().render(
+        sections=sections,
+        anchors=_anchors(sections),
+        alerts=newest_alerts,
+        alert_count=len(alerts),
+        outlet_count=len({entry.row.outlet for entry in report.entries}),
+        article_count=_count_articles(report),
+        dates=_first_and_last_dates(report),
+        left_out=report.left_out,
+        fewest_to_rank=_FEWEST_TO_RANK,
+    )
+    return page.encode()
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.globals |= {"timeline": timeline, "bars": _bars, "examples": _examples}
-    pages.filters |= {"figure": "{:.2f}".format, "share": "{:.0%}".format, "thousands": "{:,}".format}
-    rows, alerts = [entry.row for entry in report.entries], report.alerts
-    page = pages.get_template("page.html").render(
-        sections=sections,
-        anchors={(s.task, s.label, entry.row.outlet): number for s in sections for number, entry in s.cards},
-        alerts=alerts[::-1][:_MOST_ALERTS],
-        alert_count=len(alerts),
-        outlets=len({row.outlet for row in rows}),
-        articles=len({article.scored.id for entry in report.entries for article in entry.articles}),
-        dates=sorted(date[:10] for row in rows for date in (row.first, row.last) if date),
-        left_out=report.left_out,
-        fewest=_FEWEST_TO_RANK,
-    )
-    return page.encode()
+    environment.globals |= {"timeline": timeline, "histogram": _histogram, "examples": _examples}
+    environment.filters |= {
+        "figure": "{:.2f}".format,
+        "percent": "{:.0%}".format,
+        "thousands": "{:,}".format,
+        "date": _date,
+    }
+    return environment.get_template("page.html")
+
+
+def _sections(report: Report) -> list[Section]:
+    sections: list[Section] = []
+    for (task, label), entries in groupby(report.entries, lambda entry: (entry.row.task, entry.row.label)):
+        first_anchor = len(sections) * _MOST_CARDS
+        sections.append(_section(task, label, list(entries), first_anchor))
+    return sections
+
+
+def _section(task: str, label: str, entries: list[Entry], first_anchor: int) -> Section:
+    # The mean of a few articles would head the ranking by chance.
+    eligible = [entry for entry in entries if entry.row.count >= _FEWEST_TO_RANK]
+    if not eligible:
+        eligible = entries
+    alerted_and_largest_first = sorted(eligible, key=lambda entry: (not entry.alerts, -entry.row.count))
+    ranked_outlets = {entry.row.outlet for entry in alerted_and_largest_first[:_MOST_ROWS]}
+    ranked = [entry for entry in entries if entry.row.outlet in ranked_outlets]
+    cards = [Card(anchor, entry) for anchor, entry in enumerate(alerted_and_largest_first[:_MOST_CARDS], first_anchor)]
+    return Section(task, label, len(entries), ranked, cards)
+
+
+def _anchors(sections: list[Section]) -> dict[tuple[str, str, str], int]:
+    """Return each card's anchor, by task, label and outlet."""
+    anchors = {}
+    for section in sections:
+        for card in section.cards:
+            anchors[section.task, section.label, card.entry.row.outlet] = card.anchor
+    return anchors
+
+
+def _count_articles(report: Report) -> int:
+    ids: set[str] = set()
+    for entry in report.entries:
+        ids.update(article.scored.id for article in entry.articles)
+    return len(ids)
+
+
+def _first_and_last_dates(report: Report) -> list[str]:
+    """Return the dates on which the rows begin and end, in order."""
+    dates = []
+    for entry in report.entries:
+        if entry.row.first and entry.row.last:
+            dates += [_date(entry.row.first), _date(entry.row.last)]
+    return sorted(dates)
+
+
+def _date(timestamp: str) -> str:
+    return timestamp[:_DATE_LENGTH]
+
+
+def _histogram(entry: Entry) -> list[int]:
+    """Return the height of each bar, as a percentage of the highest."""
+    counts, _ = np.histogram(entry.scores, _HISTOGRAM_BINS, (0, 1))
+    return [int(height) for height in np.ceil(100 * counts / counts.max())]
+
+
+def _examples(entry: Entry) -> dict[str, list[Headline]]:
+    """Return the articles that a card lists, by heading."""
+
+    def score(article: Headline) -> float:
+        return article.scored.scores[entry.row.label]
+
+    examples = {}
+    if entry.alerts:
+        ids = entry.alerts[-1].examples[:_EXAMPLES]
+        by_id = {article.scored.id: article for article in entry.articles}
+        examples["Behind the last alert"] = [by_id[article_id] for article_id in ids]
+    examples["Highest"] = heapq.nlargest(_EXAMPLES, entry.articles, score)
+    examples["Lowest"] = heapq.nsmallest(_EXAMPLES, entry.articles, score)
+    return examples
