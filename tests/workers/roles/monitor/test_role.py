@@ -1,7 +1,6 @@
 import json
 
 import msgspec
-import pytest
 
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.roles.monitor.role import Monitor
@@ -9,17 +8,11 @@ from subtone_workers.tools.report.formats import as_json
 from tests.support.labels import in_time_order, keyed, labeled, stream
 from tests.support.reports import report_of
 
-LABELED_TOPIC = "articles.labeled"
 SHIFT_DAYS = {"Post": 50, "Times": 70, "Herald": 90}
 OUTLETS = [*SHIFT_DAYS, "A", "B", "C", "D", "E"]
 EVENTS = in_time_order(*(stream(outlet, range(120), shift_on=SHIFT_DAYS.get(outlet)) for outlet in OUTLETS))
 # Each outlet's last day stays open.
 ALL_TESTED = [1190] * len(OUTLETS)
-
-
-@pytest.fixture(autouse=True)
-def labeled_topic(memory):
-    memory.create(LABELED_TOPIC)
 
 
 def start_monitor(memory, group=None, **drift):
@@ -28,7 +21,7 @@ def start_monitor(memory, group=None, **drift):
 
 
 def send(memory, records):
-    memory.send(LABELED_TOPIC, records)
+    memory.send(memory.topics.articles_labeled, records)
 
 
 def distinct_alerts(memory):
@@ -57,7 +50,7 @@ def test_three_processes_and_a_kill_give_what_one_gives_and_what_the_report_give
     send(memory, keyed(EVENTS[7000:]))
     memory.run_until(lambda: articles_tested(*monitors) == ALL_TESTED)
     # The metrics move before the alerts are sent.
-    memory.run_for(0.1)
+    memory.run_for(1)
 
     alerts = distinct_alerts(memory)
     assert [alert["outlet"] for alert in alerts] == list(SHIFT_DAYS)

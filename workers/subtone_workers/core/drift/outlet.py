@@ -209,6 +209,7 @@ class Outlet(msgspec.Struct):
 def _contenders(versions: list[Scored]) -> list[Scored]:
     """Return the versions of an article that may yet be its latest. The one that is so now is last."""
     kept = contenders([Version(scored.position, scored) for scored in versions])
+    # Ordering may have raised their timestamps.
     return [msgspec.structs.replace(version.content, position=version.position) for version in kept]
 
 

@@ -63,11 +63,15 @@ class _ContentWords:
 
 def build_corpus(articles: Sequence[Article], entities: Sequence[Entities]) -> Corpus:
     content_words = _ContentWords()
-    titles = [content_words.of(article.title) for article in articles]
-    texts = [title + content_words.of(article.body) for title, article in zip(titles, articles, strict=True)]
+    titles = []
+    texts = []
+    for article in articles:
+        title = content_words.of(article.title)
+        titles.append(title)
+        texts.append(title + content_words.of(article.body))
     word_ids = _assign_ids(texts, first_id=0)
     encoded_texts = _encode(texts, word_ids)
-    del texts  # They are the largest thing here.
+    del texts  # Frees their memory before the contexts are built.
 
     leads = [lead_of(article) for article in articles]
     first_sentences = [content_words.of(_first_sentence(lead)) for lead in leads]
@@ -137,8 +141,13 @@ def _assign_ids(texts: Sequence[Sequence[Token]], first_id: int) -> dict[Token, 
     # Unlike a set, a dict keeps its order, and so ties get the same ids in every run.
     document_frequency = Counter(chain.from_iterable(map(dict.fromkeys, texts)))
     highest_frequency = max(_NEVER_TOO_COMMON, len(texts) / 2)
-    kept = [token for token, frequency in document_frequency.most_common() if 2 <= frequency <= highest_frequency]
-    return {token: token_id for token_id, token in enumerate(kept[:_LARGEST_VOCABULARY], first_id)}
+    ids: dict[Token, int] = {}
+    for token, frequency in document_frequency.most_common():
+        if frequency < 2 or len(ids) == _LARGEST_VOCABULARY:
+            break
+        if frequency <= highest_frequency:
+            ids[token] = first_id + len(ids)
+    return ids
 
 
 def _encode(texts: Sequence[Sequence[Token]], ids: dict[Token, int]) -> list[list[int]]:

@@ -19,7 +19,10 @@ def cached_entities(articles: Sequence[Article], tagger: str, folder: Folder) ->
     """Return each article's entities. Only the leads that are new since the last fit are tagged."""
     cache = _read_cache(folder)
     keys = [_lead_hash(article) for article in articles]
-    untagged = {key: article for key, article in zip(keys, articles, strict=True) if key not in cache}
+    untagged = {}
+    for key, article in zip(keys, articles, strict=True):
+        if key not in cache:
+            untagged[key] = article
     if untagged:
         keys_with_progress = steps(list(untagged), "Finding names")
         cache.update(zip(keys_with_progress, find_entities(untagged.values(), tagger), strict=True))

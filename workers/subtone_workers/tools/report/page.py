@@ -22,7 +22,7 @@ _DATE_LENGTH = len("2020-01-31")
 
 
 class Card(NamedTuple):
-    """An outlet that is shown in full, with the number that links to it use."""
+    """An outlet that is shown in full. Links point to its `anchor`."""
 
     anchor: int
     entry: Entry
@@ -91,7 +91,9 @@ def _section(task: str, label: str, entries: list[Entry], first_anchor: int) -> 
     alerted_and_largest_first = sorted(eligible, key=lambda entry: (not entry.alerts, -entry.row.count))
     ranked_outlets = {entry.row.outlet for entry in alerted_and_largest_first[:_MOST_ROWS]}
     ranked = [entry for entry in entries if entry.row.outlet in ranked_outlets]
-    cards = [Card(anchor, entry) for anchor, entry in enumerate(alerted_and_largest_first[:_MOST_CARDS], first_anchor)]
+    cards = []
+    for anchor, entry in enumerate(alerted_and_largest_first[:_MOST_CARDS], first_anchor):
+        cards.append(Card(anchor, entry))
     return Section(task, label, len(entries), ranked, cards)
 
 
@@ -127,7 +129,8 @@ def _date(timestamp: str) -> str:
 def _histogram(entry: Entry) -> list[int]:
     """Return the height of each bar, as a percentage of the highest."""
     counts, _ = np.histogram(entry.scores, _HISTOGRAM_BINS, (0, 1))
-    return [int(height) for height in np.ceil(100 * counts / counts.max())]
+    heights = np.ceil(100 * counts / counts.max())
+    return list(map(int, heights))
 
 
 def _examples(entry: Entry) -> dict[str, list[Headline]]:

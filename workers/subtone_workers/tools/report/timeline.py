@@ -73,8 +73,11 @@ class _TimeAxis:
         length = len("2020-01-31 23:59")
         if self.end - self.start > _TICKS * _DAY:
             length = len("2020-01-31")
-        times = np.linspace(self.start, self.end, _TICKS)
-        return [format_seconds(int(time))[:length].replace("T", " ") for time in times]
+        ticks = []
+        for time in np.linspace(self.start, self.end, _TICKS):
+            timestamp = format_seconds(int(time))
+            ticks.append(timestamp[:length].replace("T", " "))
+        return ticks
 
 
 def timeline(entry: Entry) -> Timeline | None:
@@ -117,7 +120,10 @@ def _split_into_runs(count: int, run_length: int, most_runs: int) -> list[Ints]:
 
 def _dots(axis: _TimeAxis, times: Ints, scores: Floats) -> list[Dot]:
     stride = 1 + len(times) // _MOST_DOTS
-    return [Dot(axis.x(time), _y(score)) for time, score in zip(times[::stride], scores[::stride], strict=True)]
+    dots = []
+    for article in range(0, len(times), stride):
+        dots.append(Dot(axis.x(times[article]), _y(scores[article])))
+    return dots
 
 
 def _steps(axis: _TimeAxis, times: Ints, scores: Floats) -> list[Step]:
