@@ -1,6 +1,7 @@
 """Decodes the records that are already as we would write them, several times as fast as the lenient way."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from operator import methodcaller
 from typing import Any
 
 import msgspec
@@ -18,11 +19,17 @@ from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
 MAX_RECORD_BYTES = 4 * 2**20
 MAX_ID_CHARACTERS = 1024
 _SHORT_RECORD_BYTES = 1000
+_RECORDS_AT_ONCE = 256
 _NO_VALUES = NULL_MARKERS | {UNAVAILABLE_VALUE}
 _NO_IDS = NULL_MARKERS | {""}
-_NO_EVENT = Event()
-_encode = msgspec.msgpack.Encoder().encode
-_decode_names = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_DECODING_ERRORS = (ValueError, TypeError, RecursionError)
+_IN_DOUBT = Event()
+"""It has no text, so its record goes the lenient way."""
+_check_as_json_would = msgspec.msgpack.Encoder().encode
+"""Raises on what JSON could not have held, such as half an emoji or a NumPy string."""
+_decode_field_names = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+LenientWay = Callable[[Any, bytes | None], Any]
 
 
 class Shortcut:
@@ -30,80 +37,105 @@ class Shortcut:
 
     def __init__(self, kind: Kind) -> None:
         self._type = kind.event_type
-        self._names = frozenset(self._type.__struct_fields__)
+        self._field_names = frozenset(self._type.__struct_fields__)
+        self._has_metadata = issubclass(self._type, Article | Post)
         self._decode = msgspec.json.Decoder(self._type).decode
-        marks = [
+
+        self._exact_type: Any = msgspec.defstruct("Exact", [], bases=(self._type,), forbid_unknown_fields=True)
+        self._decode_exact = msgspec.json.Decoder(self._exact_type).decode
+
+        debezium_marks = [
             ("deleted", None, msgspec.field(default=None, name=DELETED_FIELD)),
             ("operation", None, msgspec.field(default=None, name=OPERATION_FIELD)),
         ]
-        unmarked_type: Any = msgspec.defstruct("Unmarked", marks, bases=(self._type,))
+        unmarked_type: Any = msgspec.defstruct("Unmarked", debezium_marks, bases=(self._type,))
         self._decode_unmarked = msgspec.json.Decoder(unmarked_type).decode
-        exact_type: Any = msgspec.defstruct("Exact", [], bases=(self._type,), forbid_unknown_fields=True)
-        self._decode_exact = msgspec.json.Decoder(exact_type).decode
 
-    def decode_all(
-        self, records: Iterable[Any], keys: Iterable[bytes | None], long_way: Callable[[Any, bytes | None], Any]
-    ) -> list[Any]:
+    def decode_all(self, records: Iterable[Any], keys: Iterable[bytes | None], lenient_way: LenientWay) -> list[Any]:
+        records = list(records)
+        events: list[Event] = []
+        for start in range(0, len(records), _RECORDS_AT_ONCE):
+            neighbors = records[start : start + _RECORDS_AT_ONCE]
+            events += self._read_exact(neighbors) or map(self._read_with_other_fields, neighbors)
+
         # One dense loop: a question takes half a microsecond, and each call would add a tenth of one.
-        decode_exact, shape, has_only_text = self._decode_exact, self._type, not issubclass(self._type, Article | Post)
-        is_exact = True
+        has_metadata = self._has_metadata
         decoded: list[Any] = []
-        for record, key in zip(records, keys):  # noqa: B905
-            try:
-                if is_exact and type(record) is bytes and len(record) <= MAX_RECORD_BYTES:
-                    try:
-                        # A record with only our fields hides nothing, and needs no second look.
-                        event: Event = decode_exact(record)
-                        event.__class__ = shape
-                    except msgspec.ValidationError:
-                        # Its neighbors are likely to have other fields too.
-                        is_exact = False
-                        event = self._with_other_fields(record)
-                else:
-                    event = self._with_other_fields(record)
-                title, body, event_id = event.title, event.body, event.id
-                text = body or title
-                if (
-                    text
-                    # No marker, hex or base64 has a space. Blanks sort before "!", and JSON from "[" on.
-                    and ((" " in text and text >= "!" and text < "[") or _is_plain_text(text))
-                    and (not body or not title or " " in title or title not in _NO_VALUES)
-                    and len(event_id) <= MAX_ID_CHARACTERS
-                    and (has_only_text or _finish(event))
-                ):
-                    if event_id in _NO_IDS:
-                        event.id = content_id(event)
-                    decoded.append((event, None))
-                    continue
-            except (ValueError, TypeError, RecursionError):
-                pass
-            decoded.append(long_way(record, key))
+        for event, record, key in zip(events, records, keys):  # noqa: B905
+            title = event.title
+            body = event.body
+            event_id = event.id
+            text = body or title
+            if (
+                text
+                # No null marker, hex or base64 has a space, and neither blank text nor JSON starts with a letter.
+                and ((" " in text and text[0].isalpha()) or _is_plain_text(text))
+                and (not body or not title or " " in title or title not in _NO_VALUES)
+                and len(event_id) <= MAX_ID_CHARACTERS
+                and (not has_metadata or _finish_metadata(event))
+            ):
+                if event_id in _NO_IDS:
+                    event.id = content_id(event)
+                decoded.append((event, None))
+            else:
+                decoded.append(lenient_way(record, key))
         return decoded
 
-    def _with_other_fields(self, record: Any) -> Event:
-        """Return the event, or an empty one if a field that is not ours may matter."""
-        if type(record) is bytes and len(record) <= MAX_RECORD_BYTES:
-            is_plainly_unmarked = len(record) < _SHORT_RECORD_BYTES and record.find(b"__") < 0
-            event: Event = self._decode(record) if is_plainly_unmarked else self._unless_flattened(record)
-        elif type(record) is dict and type(record.get("tags")) is not set:
-            if DELETED_FIELD in record or OPERATION_FIELD in record:
-                return _NO_EVENT
-            event = msgspec.convert(record, self._type)
-            # This raises on what JSON could not have held, such as half an emoji or a NumPy string.
-            _encode(event)
-        else:
-            return _NO_EVENT
-        title, body = event.title, event.body
-        has_texts = title and body and not title.isspace()
-        if has_texts and event.id and (type(event) is not Article or (event.outlet and event.published_at)):
-            return event
-        fields = _decode_names(record) if type(record) is bytes else record
-        for name in fields:
-            if name not in self._names and (may_be_ours(name) or (not body and _may_be_long(fields[name]))):
-                return _NO_EVENT
-        return event
+    def _read_exact(self, records: Sequence[Any]) -> list[Event]:
+        """Read records that hold only our fields, and so hide nothing. Return none unless all of them do."""
+        record_types = set(map(type, records))
+        try:
+            if record_types == {bytes} and max(map(len, records)) <= MAX_RECORD_BYTES:
+                events: list[Any] = list(map(self._decode_exact, records))
+            elif record_types == {dict} and not self._has_unordered_tags(records):
+                events = msgspec.convert(records, list[self._exact_type])  # type: ignore[name-defined]
+                _check_as_json_would(events)
+            else:
+                return []
+        except _DECODING_ERRORS:
+            return []
+        event_type = self._type
+        for event in events:
+            event.__class__ = event_type
+        return events
 
-    def _unless_flattened(self, record: bytes) -> Event:
+    def _has_unordered_tags(self, records: Sequence[dict[str, Any]]) -> bool:
+        return "tags" in self._field_names and set in map(type, map(methodcaller("get", "tags"), records))
+
+    def _read_with_other_fields(self, record: Any) -> Event:
+        """Return `_IN_DOUBT` if the record cannot be read, or a field that is not ours may matter."""
+        try:
+            if type(record) is bytes and len(record) <= MAX_RECORD_BYTES:
+                if len(record) < _SHORT_RECORD_BYTES and record.find(b"__") < 0:
+                    event: Event = self._decode(record)
+                else:
+                    event = self._decode_unless_marked(record)
+            elif type(record) is dict and type(record.get("tags")) is not set:
+                if DELETED_FIELD in record or OPERATION_FIELD in record:
+                    return _IN_DOUBT
+                event = msgspec.convert(record, self._type)
+                _check_as_json_would(event)
+            else:
+                return _IN_DOUBT
+
+            title = event.title
+            has_both_texts = title and event.body and not title.isspace()
+            if has_both_texts and event.id and (type(event) is not Article or (event.outlet and event.published_at)):
+                return event
+            return _IN_DOUBT if self._may_hold_our_fields_elsewhere(record, event) else event
+        except _DECODING_ERRORS:
+            return _IN_DOUBT
+
+    def _may_hold_our_fields_elsewhere(self, record: bytes | dict[str, Any], event: Event) -> bool:
+        fields = _decode_field_names(record) if isinstance(record, bytes) else record
+        for name, value in fields.items():
+            if name in self._field_names:
+                continue
+            if may_be_ours(name) or (not event.body and _may_be_long(value)):
+                return True
+        return False
+
+    def _decode_unless_marked(self, record: bytes) -> Event:
         """Raise on a row that Debezium has marked. That is quicker than to search a long record for the marks."""
         fields = msgspec.structs.asdict(self._decode_unmarked(record))
         del fields["deleted"], fields["operation"]
@@ -122,14 +154,17 @@ def _may_be_long(value: Any) -> bool:
     return isinstance(value, dict | list | tuple)
 
 
-def _finish(event: Event) -> bool:
-    """Do what an article or a post still needs, or tell that it must go the long way."""
+def _finish_metadata(event: Event) -> bool:
+    """Do what an article or a post still needs, or tell that it must go the lenient way."""
     if type(event) is not Article:
         return type(event) is Post and not event.claims and _is_plain(event.thread) and _is_plain(event.author)
-    written = event.published_at
-    event.published_at = read_date(written) if written else None
-    is_date_read = event.published_at is not None or not written
-    return is_date_read and _is_plain(event.outlet) and _is_plain(event.url)
+    if event.published_at:
+        event.published_at = read_date(event.published_at)
+        if event.published_at is None:
+            return False
+    else:
+        event.published_at = None
+    return _is_plain(event.outlet) and _is_plain(event.url)
 
 
 def _is_plain(name: str | None) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,17 +24,23 @@ _PADDING_WORTH_A_CALL = 2048
 Rows = NDArray[np.intp]
 
 
+class Spans(NamedTuple):
+    starts: Rows
+    lengths: Rows
+
+
 def texts_of(events: Sequence[Event], reading: Reading) -> list[Text]:
+    """Return the title and the body that a model reads. Fields other than the title make up the body."""
     if reading.fields == ("title", "body"):
         return [(event.title, event.body) for event in events]
-    rest = [name for name in reading.fields if name != "title"]
-    return [
-        (
-            event.title if "title" in reading.fields else None,
-            "\n".join(getattr(event, name, None) or "" for name in rest),
-        )
-        for event in events
-    ]
+    reads_title = "title" in reading.fields
+    body_fields = [name for name in reading.fields if name != "title"]
+    texts: list[Text] = []
+    for event in events:
+        title = event.title if reads_title else None
+        body_parts = [getattr(event, name, None) or "" for name in body_fields]
+        texts.append((title, "\n".join(body_parts)))
+    return texts
 
 
 def spell(texts: Sequence[Text], reading: Reading) -> bytes:
@@ -67,43 +73,57 @@ class Batch:
         return len(self.tokens.starts)
 
     @cached_property
-    def words_and_foreignness(self) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    def words_and_foreignness(self) -> language.Inspection:
         return language.inspect(self.tokens, self._texts)
 
     @cached_property
     def groups(self) -> list[Rows]:
-        """Rows of similar length, so that little padding is computed."""
-        order = self.tokens.lengths.argsort()
-        lengths = self.tokens.lengths[order]
-        groups, end = [], len(order)
+        """Rows of similar length, so that little padding is computed. The longest come first."""
+        rows_by_length = self.tokens.lengths.argsort()
+        lengths = self.tokens.lengths[rows_by_length]
+        groups = []
+        end = len(rows_by_length)
         while end:
             longest = int(lengths[end - 1])
-            similar = int(lengths.searchsorted(longest * 3 // 4))
-            start = max(0, end - _MAX_ROWS, min(similar, end - _PADDING_WORTH_A_CALL // longest))
-            groups.append(order[start:end])
+            first_similar = int(lengths.searchsorted(longest * 3 // 4))
+            first_worth_padding = end - _PADDING_WORTH_A_CALL // longest
+            start = max(0, end - _MAX_ROWS, min(first_similar, first_worth_padding))
+            groups.append(rows_by_length[start:end])
             end = start
         return groups
 
     @cached_property
     def terms(self) -> list[NDArray[np.int32]]:
         """For each group, a row per text that holds each of its terms once."""
-        hashes, starts, lengths = self.tokens.hashes, self.tokens.starts, self.tokens.lengths
-        pairs = np.empty((len(hashes), 2), np.int32)
-        pairs[:, 0] = hashes >> (64 - TERM_BITS)
-        pairs[1:, 1] = (hashes[:-1] * _PAIR_MIXER + hashes[1:]) >> (64 - TERM_BITS)
-        pairs[starts, 1] = 0
-        padded = [pad(pairs.ravel(), 2 * starts[rows], 2 * lengths[rows]) for rows in self.groups]
-        for terms in padded:
-            terms.sort()
-            flat = terms.ravel()
-            # Each row starts with a zero, so no term is taken for a repeat of the row before.
-            flat[1:] *= flat[1:] != flat[:-1]
-        return padded
+        hashes = self.tokens.hashes
+        starts = self.tokens.starts
+        lengths = self.tokens.lengths
+        # Each word gives two terms: itself, and its pair with the word before.
+        word_and_pair = np.empty((len(hashes), 2), np.int32)
+        word_and_pair[:, 0] = hashes >> (64 - TERM_BITS)
+        word_and_pair[1:, 1] = (hashes[:-1] * _PAIR_MIXER + hashes[1:]) >> (64 - TERM_BITS)
+        word_and_pair[starts, 1] = 0
 
-    def spans(self, window: Window) -> tuple[Rows, Rows]:
+        terms_by_group = []
+        for rows in self.groups:
+            terms = pad(word_and_pair.ravel(), 2 * starts[rows], 2 * lengths[rows])
+            _blank_repeats(terms)
+            terms_by_group.append(terms)
+        return terms_by_group
+
+    def spans(self, window: Window) -> Spans:
         """Return where each text's window starts among the tokens, and its length."""
-        kept = np.minimum(self.tokens.lengths, window.cutoff)
-        return self.tokens.starts + (self.tokens.lengths - kept if window.keep == "last" else 0), kept
+        lengths = np.minimum(self.tokens.lengths, window.cutoff)
+        if window.keep == "last":
+            return Spans(self.tokens.starts + self.tokens.lengths - lengths, lengths)
+        return Spans(self.tokens.starts, lengths)
+
+
+def _blank_repeats(terms: NDArray[np.int32]) -> None:
+    terms.sort()
+    flat = terms.ravel()
+    # Each row starts with a zero, so no term is taken for a repeat of the row before.
+    flat[1:] *= flat[1:] != flat[:-1]
 
 
 class Block:
@@ -121,7 +141,8 @@ class Block:
 
 def blocks(events: Sequence[Event], most_events: int | None = None) -> Iterator[Block]:
     """Cut events into runs whose arrays stay in the processor's cache, and whose memory is bounded."""
-    characters_so_far = np.cumsum([len(event.body or "") + len(event.title or "") for event in events])
+    lengths = [len(event.title or "") + len(event.body or "") for event in events]
+    characters_so_far = np.fromiter(lengths, np.intp, len(lengths)).cumsum()
     block_numbers = characters_so_far // _BLOCK_CHARACTERS
     cuts = {0, len(events), *(np.flatnonzero(np.diff(block_numbers)) + 1).tolist()}
     if most_events:

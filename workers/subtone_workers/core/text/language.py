@@ -6,6 +6,7 @@ Word lists settle most texts, a whole batch at once. The few that are left are r
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,10 @@ _NOT_WORDS = b" ".join((TITLE_MARK, BODY_MARK, b'? ! "'))
 
 # Each count has a byte of one number, so that a single sum gives all four. A sample is too short to overflow one.
 _COUNTS = np.dtype("<u4")
-_WORD, _KNOWN, _ENGLISH_CUE, _FOREIGN_CUE = 1, 2**8, 2**16, 2**24
+_WORD = 1
+_KNOWN = 2**8
+_ENGLISH_CUE = 2**16
+_FOREIGN_CUE = 2**24
 _COUNTS_BY_LIST = np.array([0, _KNOWN, _KNOWN + _ENGLISH_CUE, _FOREIGN_CUE], _COUNTS)
 _COUNTS_BY_INITIAL = np.zeros(256, _COUNTS)
 _COUNTS_BY_INITIAL[ord("a") : ord("z") + 1] = _WORD
@@ -56,7 +60,12 @@ class _WordCounts:
         return are_outnumbered | (has_no_cues & (self.words >= _LONG_TEXT_WORDS))
 
 
-def inspect(tokens: Tokens, texts: Sequence[Text] = ()) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+class Inspection(NamedTuple):
+    word_counts: NDArray[np.int32]
+    is_foreign: NDArray[np.bool_]
+
+
+def inspect(tokens: Tokens, texts: Sequence[Text] = ()) -> Inspection:
     """Return each text's number of words, or a large part of it, and whether there is evidence that it is not English.
 
     A long text whose middle is plainly English is not read further. Without `texts`, function words alone decide.
@@ -64,7 +73,7 @@ def inspect(tokens: Tokens, texts: Sequence[Text] = ()) -> tuple[NDArray[np.int3
     counts = _count_middles(tokens)
     words = counts.words
     if not texts:
-        return words, counts.have_foreign_grammar()
+        return Inspection(words, counts.have_foreign_grammar())
     foreign = np.zeros(len(words), np.bool_)
     for row in np.flatnonzero(~counts.are_plainly_english()).tolist():
         foreign[row] = prose.is_foreign(texts[row])
@@ -72,7 +81,7 @@ def inspect(tokens: Tokens, texts: Sequence[Text] = ()) -> tuple[NDArray[np.int3
     if partly_counted.size:
         whole = tokens.part(tokens.starts[partly_counted], tokens.lengths[partly_counted])
         words[partly_counted] = whole.count(_COUNTS_BY_INITIAL.take(whole.initials) > 0)
-    return words, foreign
+    return Inspection(words, foreign)
 
 
 def _count_middles(tokens: Tokens) -> _WordCounts:
@@ -87,7 +96,8 @@ def _count_middles(tokens: Tokens) -> _WordCounts:
     np.add(by_list, _COUNTS_BY_INITIAL.take(tokens.initials), out=counts[:-1])
     edges = np.column_stack([starts, starts + lengths]).ravel()
     sums = np.add.reduceat(counts, edges, dtype=_COUNTS)[::2].copy()
-    return _WordCounts(*sums.view(np.uint8).reshape(-1, 4).T.astype(np.int32, order="C"))
+    four_counts_by_text = sums.view(np.uint8).reshape(-1, 4)
+    return _WordCounts(*four_counts_by_text.T.astype(np.int32, order="C"))
 
 
 @cache

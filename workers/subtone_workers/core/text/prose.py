@@ -29,7 +29,7 @@ _FEWEST_TO_BE_NO_NAME = 4
 _UNKNOWN_LANGUAGE = "un"
 
 
-class _Kind(IntEnum):
+class _WordClass(IntEnum):
     """What a word says of its text's language."""
 
     ENGLISH = auto()
@@ -49,24 +49,26 @@ def is_foreign(text: Text) -> bool:
     if _is_plainly_english(text):
         return False
     words = _prose_words(text)
-    kinds = Counter(map(_kind_of, words))
+    classes = Counter(map(_class_of, words))
     for particle in _particles_in_names(words):
-        kinds[_kind_of(particle)] -= 1
-        kinds[_Kind.PARTICLE] += 1
-    known = kinds[_Kind.ENGLISH] + kinds[_Kind.ENGLISH_CAPITALIZED]
-    if kinds[_Kind.OTHER_SCRIPT] > known or 0 < len(words) <= 2 * kinds[_Kind.OTHER_SCRIPT]:
+        classes[_class_of(particle)] -= 1
+        classes[_WordClass.PARTICLE] += 1
+    known = classes[_WordClass.ENGLISH] + classes[_WordClass.ENGLISH_CAPITALIZED]
+    if classes[_WordClass.OTHER_SCRIPT] > known or 0 < len(words) <= 2 * classes[_WordClass.OTHER_SCRIPT]:
         return True
     english_cues = sum(word.lower() in _ENGLISH_CUES for word in words)
-    if not _has_foreign_words(kinds, english_cues):
+    if not _has_foreign_words(classes, english_cues):
         return False
     # Names can outweigh a rare English word, so the words in lower case are asked alone.
     lower_case = [word for word in words if word[0].islower()]
-    has_english_beside_names = kinds[_Kind.ENGLISH] and kinds[_Kind.UNKNOWN] == 1 and not kinds[_Kind.FOREIGN_CUE]
+    has_english_beside_names = (
+        classes[_WordClass.ENGLISH] and classes[_WordClass.UNKNOWN] == 1 and not classes[_WordClass.FOREIGN_CUE]
+    )
     if has_english_beside_names and _language_by_spelling(" ".join(lower_case)) == "en":
         return False
     language = _language_by_spelling(" ".join(words))
     if language == _UNKNOWN_LANGUAGE:
-        return kinds[_Kind.FOREIGN_CUE] > max(1, known)
+        return classes[_WordClass.FOREIGN_CUE] > max(1, known)
     return language != "en"
 
 
@@ -77,19 +79,19 @@ def _is_plainly_english(text: Text) -> bool:
     return is_plain and _language_by_spelling(whole) == "en"
 
 
-def _has_foreign_words(kinds: Counter[_Kind], english_cues: int) -> bool:
-    known = kinds[_Kind.ENGLISH] + kinds[_Kind.ENGLISH_CAPITALIZED]
-    cues = kinds[_Kind.FOREIGN_CUE]
-    lower_case = cues + kinds[_Kind.UNKNOWN]
-    strangers = lower_case + kinds[_Kind.UNKNOWN_CAPITALIZED]
+def _has_foreign_words(classes: Counter[_WordClass], english_cues: int) -> bool:
+    known = classes[_WordClass.ENGLISH] + classes[_WordClass.ENGLISH_CAPITALIZED]
+    cues = classes[_WordClass.FOREIGN_CUE]
+    lower_case = cues + classes[_WordClass.UNKNOWN]
+    strangers = lower_case + classes[_WordClass.UNKNOWN_CAPITALIZED]
     if not lower_case:
         # A headline may capitalize every word.
-        return not kinds[_Kind.ENGLISH] and strangers >= max(_FEWEST_TO_BE_NO_NAME, 3 * known)
+        return not classes[_WordClass.ENGLISH] and strangers >= max(_FEWEST_TO_BE_NO_NAME, 3 * known)
     # A word in lower case counts twice, since it is no name.
     if strangers < 2 or lower_case + strangers < known:
         return False
-    has_foreign_grammar = cues > 0 and cues + kinds[_Kind.PARTICLE] > max(1, english_cues)
-    return has_foreign_grammar or lower_case >= kinds[_Kind.ENGLISH] or strangers >= max(3, known)
+    has_foreign_grammar = cues > 0 and cues + classes[_WordClass.PARTICLE] > max(1, english_cues)
+    return has_foreign_grammar or lower_case >= classes[_WordClass.ENGLISH] or strangers >= max(3, known)
 
 
 def _language_by_spelling(prose: str) -> str:
@@ -122,20 +124,22 @@ def _is_other_script(word: str) -> bool:
 
 
 @lru_cache(maxsize=2**14)
-def _kind_of(word: str) -> _Kind:
+def _class_of(word: str) -> _WordClass:
     if _is_other_script(word):
-        return _Kind.OTHER_SCRIPT
+        return _WordClass.OTHER_SCRIPT
     if len(word) == 1 and word not in _ONE_LETTER_WORDS:
-        return _Kind.LETTERS
+        return _WordClass.LETTERS
     folded = clean(word).lower().removesuffix(b"'s").replace(b"'", b"")
     is_capitalized = not word[0].islower()
     if word.replace("\u2019", "").isascii() and is_english(folded):
-        return _Kind.ENGLISH_CAPITALIZED if is_capitalized else _Kind.ENGLISH
+        if is_capitalized:
+            return _WordClass.ENGLISH_CAPITALIZED
+        return _WordClass.ENGLISH
     if is_capitalized:
-        return _Kind.UNKNOWN_CAPITALIZED
+        return _WordClass.UNKNOWN_CAPITALIZED
     if folded in _FOREIGN_CUES:
-        return _Kind.FOREIGN_CUE
-    return _Kind.UNKNOWN if _VOWEL.search(folded) else _Kind.LETTERS
+        return _WordClass.FOREIGN_CUE
+    return _WordClass.UNKNOWN if _VOWEL.search(folded) else _WordClass.LETTERS
 
 
 def _particles_in_names(words: list[str]) -> Iterator[str]:

@@ -49,7 +49,7 @@ class Tokens:
 
 def spell_out(texts: Sequence[Text]) -> bytes:
     """Return the texts' lower-case words and marks, with spaces between them."""
-    # Most text needs no cleaning, and so no call. A bytearray translates faster than bytes do.
+    # Dense, because most text needs no cleaning, and a call for each part would double the time of this function.
     parts = [
         b""
         if not part
@@ -59,6 +59,7 @@ def spell_out(texts: Sequence[Text]) -> bytes:
         for text in texts
         for part in text
     ]
+    # A bytearray translates faster than bytes do.
     spaced = bytearray(_LAYOUT * len(texts)) % tuple(parts)
     # People and scrapers often leave apostrophes out, and "dont" should be the same word as "don't".
     spaced = spaced.replace(b"'", b"").translate(_LOWER_CASE_WORDS)
@@ -74,7 +75,8 @@ def hash_words(spaced: bytes) -> Tokens:
     in_word = characters != ord(" ")
     # An edge is the position just before a word, or its last byte.
     edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
-    before, last = edges[::2], edges[1::2]
+    before = edges[::2]
+    last = edges[1::2]
     sizes = (last - before).view(np.uint64)
     eight_bytes = np.ndarray((len(padded) - 7,), "<u8", padded, strides=(1,))
     heads = eight_bytes[1:][before]
@@ -83,7 +85,8 @@ def hash_words(spaced: bytes) -> Tokens:
     spare_bits = _SPARE_BITS.take(sizes.view(np.int64), mode="clip")
     heads <<= spare_bits
     # Most words are short, and their last bytes are their first. Unaligned reads are the slowest step.
-    hashes, long = heads >> spare_bits, (sizes > 8).nonzero()[0]
+    hashes = heads >> spare_bits
+    long = (sizes > 8).nonzero()[0]
     hashes[long] = eight_bytes[last[long] - 7]
     hashes *= _MIXERS[0]
     heads *= _MIXERS[1]

@@ -26,7 +26,8 @@ class Vocabulary:
     def __init__(self, words: Iterable[bytes]) -> None:
         candidates = [*_MARKS, *words]
         hashes = hash_words(b" ".join(candidates)).hashes
-        kept = np.sort(np.unique(_slots(hashes), return_index=True)[1])[:MAX_WORDS]
+        _, first_in_each_slot = np.unique(_slots(hashes), return_index=True)
+        kept = np.sort(first_in_each_slot)[:MAX_WORDS]
         self.words = [candidates[index] for index in kept.tolist()]
         self._hashes = np.concatenate([np.zeros(1, np.uint64), hashes[kept]])
         self._table = np.zeros(2**_SLOT_BITS, np.uint16)

@@ -12,6 +12,8 @@ from subtone_workers.runtime.storage import Folder
 
 ABANDONED_AFTER_SECONDS = 30.0
 _PATIENCE_SECONDS = 3 * ABANDONED_AFTER_SECONDS
+_FIRST_WAIT_SECONDS = 0.05
+_LONGEST_WAIT_SECONDS = 1.0
 _CLAIM_NAME = re.compile(r"[0-9a-f]{32}\.lock")
 
 
@@ -34,7 +36,7 @@ class Lease:
 def locked(folder: Folder, place: str) -> Iterator[Lease]:
     """Write a claim, and go on if it is the only one. Of two that claim at once, at least one sees the other."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    longest_wait = 0.05
+    longest_wait = _FIRST_WAIT_SECONDS
     while time.monotonic() < deadline:
         claim = f"{uuid.uuid4().hex}.lock"
         lease = Lease()
@@ -47,7 +49,7 @@ def locked(folder: Folder, place: str) -> Iterator[Lease]:
         finally:
             folder.delete(f"{place}/{claim}")
         time.sleep(random.uniform(0, longest_wait))
-        longest_wait = min(2 * longest_wait, 1.0)
+        longest_wait = min(2 * longest_wait, _LONGEST_WAIT_SECONDS)
     raise SubtoneError("other commands keep the model store busy, so nothing was changed; try again")
 
 
