@@ -20,7 +20,7 @@ demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
 
 test: lint
-	UV=$(UV) $(DEV)/pytest -q -n 3 --dist loadgroup $(ARGS)
+	UV=$(UV) $(DEV)/pytest -q -n 4 --dist loadgroup $(ARGS)
 
 lint: $(ENVS)/dev/ready
 	$(DEV)/ruff check --no-cache .

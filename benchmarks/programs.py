@@ -8,14 +8,16 @@ import subprocess
 import tempfile
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from benchmarks.rig import wait_for
-from deploy.kafka.broker import cache_folder, free_port
+from deploy.kafka.broker import QUICK_JVM_OPTIONS, cache_folder, free_port
 
 _NOBODY = 65534
+_START_SECONDS = 240
+_QUICK_START_OPTIONS = " ".join(["-XX:-AlwaysPreTouch", *QUICK_JVM_OPTIONS])
 
 
 def conda_prefix(package: str, *options: str) -> Path | None:
@@ -46,8 +48,12 @@ def ask(url: str, method: str = "GET", body: object = None) -> Any:
 
 
 def add_documents(index_url: str, documents: dict[str, Any]) -> None:
-    lines = (f"{json.dumps({'index': {'_id': name}})}\n{json.dumps(each)}\n" for name, each in documents.items())
-    if ask(f"{index_url}/_bulk?refresh", "POST", "".join(lines).encode())["errors"]:
+    lines = []
+    for document_id, document in documents.items():
+        lines.append(json.dumps({"index": {"_id": document_id}}) + "\n")
+        lines.append(json.dumps(document) + "\n")
+    response = ask(f"{index_url}/_bulk?refresh", "POST", "".join(lines).encode())
+    if response["errors"]:
         raise RuntimeError("the index refused a document")
 
 
@@ -58,39 +64,74 @@ def opensearch_pid(url: str) -> int:
 
 
 @contextmanager
-def opensearch_server(prefix: Path) -> Iterator[str]:
-    """Run one node on loopback, and yield its URL."""
-    with tempfile.TemporaryDirectory() as name:
-        folder, port = Path(name), free_port()
-        # It refuses to run as root, and another user may not be able to read the cache.
-        user = _NOBODY if os.geteuid() == 0 else None
-        home = shutil.copytree(prefix / "libexec" / "opensearch", folder / "opensearch")
-        java = shutil.copytree(prefix / "lib", folder / "lib", symlinks=True) if user else prefix / "lib"
-        (home / "plugins").mkdir(exist_ok=True)
-        for path in (folder, home, *home.rglob("*")) if user else ():
-            os.chown(path, _NOBODY, -1)
-        settings = {
-            "discovery.type": "single-node",
-            "network.host": "127.0.0.1",
-            "http.port": port,
-            "transport.port": free_port(),
-            "cluster.routing.allocation.disk.threshold_enabled": "false",
+def opensearch_server(prefix: Path, *, is_short_lived: bool = False) -> Iterator[str]:
+    """Run one node on loopback, and yield its URL. A short-lived one gives up peak speed to start quickly."""
+    # It refuses to run as root, and another user may not be able to read the cache.
+    user = _NOBODY if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        home = _copy_opensearch(prefix, folder, user)
+        libraries = prefix / "lib"
+        if user:
+            libraries = shutil.copytree(libraries, folder / "lib", symlinks=True, copy_function=_link_or_copy)
+        environment = {
+            "PATH": os.defpath,
+            "OPENSEARCH_JAVA_HOME": str(libraries / "jvm"),
+            "OPENSEARCH_TMPDIR": temporary,
         }
-        command = [str(home / "bin" / "opensearch"), *(f"-E{key}={value}" for key, value in settings.items())]
-        environment = {"PATH": os.defpath, "OPENSEARCH_JAVA_HOME": str(java / "jvm"), "OPENSEARCH_TMPDIR": name}
+        if is_short_lived:
+            environment["OPENSEARCH_JAVA_OPTS"] = _QUICK_START_OPTIONS
+
+        port = free_port()
+        url = f"http://127.0.0.1:{port}"
+        command = _opensearch_command(home, port)
+        log_path = folder / "log"
         with (
-            (folder / "log").open("wb") as log,
+            log_path.open("wb") as log,
             subprocess.Popen(command, cwd=home, env=environment, user=user, stdout=log, stderr=log) as server,
         ):
-
-            def is_up() -> Any:
-                if server.poll() is not None:
-                    raise RuntimeError(f"OpenSearch did not start:\n{(folder / 'log').read_text()[-4000:]}")
-                with suppress(OSError):
-                    return ask(f"http://127.0.0.1:{port}/_cluster/health?wait_for_status=yellow")
-
             try:
-                wait_for(is_up, 240, 0.5)
-                yield f"http://127.0.0.1:{port}"
+                wait_for(lambda: _is_up(server, url, log_path), _START_SECONDS, 0.25)
+                yield url
             finally:
                 server.kill()
+
+
+def _copy_opensearch(prefix: Path, folder: Path, user: int | None) -> Path:
+    """Return a copy of the installation, which the server writes to."""
+    home = folder / "opensearch"
+    shutil.copytree(prefix / "libexec" / "opensearch", home)
+    (home / "plugins").mkdir(exist_ok=True)
+    if user:
+        for path in (folder, home, *home.rglob("*")):
+            os.chown(path, user, -1)
+    return home
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def _opensearch_command(home: Path, port: int) -> list[str]:
+    settings = {
+        "discovery.type": "single-node",
+        "network.host": "127.0.0.1",
+        "http.port": port,
+        "transport.port": free_port(),
+        "cluster.routing.allocation.disk.threshold_enabled": "false",
+    }
+    options = [f"-E{key}={value}" for key, value in settings.items()]
+    return [str(home / "bin" / "opensearch"), *options]
+
+
+def _is_up(server: subprocess.Popen[bytes], url: str, log_path: Path) -> bool:
+    if server.poll() is not None:
+        raise RuntimeError(f"OpenSearch did not start:\n{log_path.read_text()[-4000:]}")
+    try:
+        ask(f"{url}/_cluster/health?wait_for_status=yellow")
+    except OSError:
+        return False
+    return True

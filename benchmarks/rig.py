@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.error
 import urllib.request
@@ -12,7 +13,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import IO, Any, NamedTuple, Self, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
@@ -25,7 +26,7 @@ T = TypeVar("T")
 SUBTONE = (sys.executable, "-m", "subtone_workers")
 
 
-def wait_for(condition: Callable[[], T | None], seconds: float = 60, pause: float = 0.1) -> T:
+def wait_for(condition: Callable[[], T | None], seconds: float = 60, pause: float = 0.05) -> T:
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         if time.monotonic() > deadline:
@@ -43,15 +44,62 @@ def _patiently(ask: Callable[[], T], tries: int = 100) -> T:
     return ask()
 
 
+class Streams(NamedTuple):
+    stdin: IO[bytes]
+    stdout: IO[bytes]
+    stderr: IO[bytes]
+
+
+# Starts a command, given its environment, working folder and streams.
+Launcher = Callable[[Sequence[str], Mapping[str, str], Path, Streams], subprocess.Popen[bytes]]
+
+
+def launch_fresh(
+    command: Sequence[str], environment: Mapping[str, str], folder: Path, streams: Streams
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command, env=environment, cwd=folder, stdin=streams.stdin, stdout=streams.stdout, stderr=streams.stderr
+    )
+
+
+def run_to_end(
+    launch: Launcher, command: Sequence[str], environment: Mapping[str, str], folder: Path, stdin: str = ""
+) -> subprocess.CompletedProcess[str]:
+    """Run a command with `stdin` piped in, and capture its output."""
+    read_end, write_end = os.pipe()
+    with (
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+        os.fdopen(write_end, "wb", buffering=0) as pipe,
+    ):
+        with os.fdopen(read_end, "rb") as piped_input:
+            process = launch(command, environment, folder, Streams(piped_input, stdout, stderr))
+        try:
+            with suppress(BrokenPipeError):
+                pipe.write(stdin.encode())
+            pipe.close()
+            status = process.wait()
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(command, status, _text_of(stdout), _text_of(stderr))
+
+
+def _text_of(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode().replace("\r\n", "\n")
+
+
 class Process:
     """A running role, with its log and its HTTP port."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> None:
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str], folder: Path, launch: Launcher = launch_fresh
+    ) -> None:
         self.port = free_port()
         self._log = folder / f"{uuid.uuid4().hex}.log"
-        with self._log.open("wb") as log:
-            environment = {**environment, "SUBTONE_METRICS_PORT": str(self.port)}
-            self.popen = subprocess.Popen(command, env=environment, cwd=folder, stdout=log, stderr=log)
+        environment = {**environment, "SUBTONE_METRICS_PORT": str(self.port)}
+        with Path(os.devnull).open("rb") as no_input, self._log.open("wb") as log:
+            self.popen = launch(command, environment, folder, Streams(no_input, log, log))
 
     @property
     def log(self) -> str:
@@ -127,6 +175,7 @@ class Rig:
         }
         self.environment |= {f"SUBTONE_TOPICS__{key.upper()}": name for key, name in names.items()}
         self.admin = AdminClient(self.connection)
+        self.launch: Launcher = launch_fresh
         self.processes: list[Process] = []
         self._watcher = self.consumer(self.group)
 
@@ -146,14 +195,12 @@ class Rig:
         wait_for(lambda: set(topics) <= self.admin.list_topics(timeout=10).topics.keys())
 
     def start(self, *arguments: str, program: Sequence[str] = SUBTONE, **environment: str) -> Process:
-        self.processes.append(Process([*program, *arguments], self.environment | environment, self.folder))
-        return self.processes[-1]
+        process = Process([*program, *arguments], self.environment | environment, self.folder, self.launch)
+        self.processes.append(process)
+        return process
 
     def run(self, *arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
-        command = [*SUBTONE, *arguments]
-        return subprocess.run(
-            command, env=self.environment | environment, cwd=self.folder, capture_output=True, text=True, check=False
-        )
+        return run_to_end(self.launch, [*SUBTONE, *arguments], self.environment | environment, self.folder)
 
     def producer(self, **options: Any) -> Producer:
         options = {name.replace("_", "."): value for name, value in options.items()}
@@ -210,10 +257,13 @@ class Rig:
 
     def committed(self, topic: str, group: str | None = None) -> int:
         with closing(self.consumer(group or self.group)) as consumer:
-            return sum(
-                max(0, each.offset) for each in _patiently(lambda: consumer.committed(self.partitions(topic), 30))
-            )
+            return self._committed(consumer, topic)
 
     def drain(self, topic: str, group: str | None = None, seconds: float = 90) -> None:
         """Wait until the group has committed all of the topic."""
-        wait_for(lambda: self.committed(topic, group) == self.end(topic), seconds, 0.25)
+        with closing(self.consumer(group or self.group)) as consumer:
+            wait_for(lambda: self._committed(consumer, topic) == self.end(topic), seconds, 0.1)
+
+    def _committed(self, consumer: Consumer, topic: str) -> int:
+        partitions = _patiently(lambda: consumer.committed(self.partitions(topic), 30))
+        return sum(max(0, partition.offset) for partition in partitions)

@@ -55,6 +55,12 @@ def write_examples(rig):
     Path("subtone.toml").write_text('[tasks.desk]\nteacher = "none"\nfolds = 1\n')
 
 
+def run_command(rig, command):
+    if re.search(r"[|<>]", command):
+        return subprocess.run(command, shell=True, env=rig.environment, capture_output=True, text=True, check=False)
+    return rig.run(*shlex.split(command, comments=True)[1:])
+
+
 @pytest.mark.parametrize(
     "page",
     [
@@ -81,7 +87,7 @@ def test_commands_run(page, bare_rig, tagger, request):
             process = rig.start(*shlex.split(command)[1:])
             wait_for(lambda p=process: p.running().get("/healthz")[0] == 200 or '"labels"' in p.log)
         else:
-            done = subprocess.run(command, shell=True, env=rig.environment, capture_output=True, text=True, check=False)
+            done = run_command(rig, command)
             assert done.returncode == 0, f"{command}\n{done.stderr}"
 
 

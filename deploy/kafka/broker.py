@@ -15,6 +15,8 @@ from typing import Self
 
 _POM = Path(__file__).with_name("pom.xml")
 _START_SECONDS = 120
+# Starting quickly and leaving the processor to its clients matter more here than peak speed.
+QUICK_JVM_OPTIONS = ("-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 
 
 def cache_folder() -> Path:
@@ -124,5 +126,4 @@ class LocalKafka:
             self._process.send_signal(number)
 
     def _java(self, *arguments: str) -> list[str]:
-        # Starting quickly and leaving the processor to its clients matter more here than peak speed.
-        return ["java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", _classpath(), *arguments]
+        return ["java", "-Xmx1g", "-XX:+UseSerialGC", *QUICK_JVM_OPTIONS, "-cp", _classpath(), *arguments]

@@ -1,13 +1,16 @@
 import json
-import subprocess
+import os
 from pathlib import Path
 
-from benchmarks.rig import SUBTONE
+from benchmarks.rig import SUBTONE, run_to_end
 from subtone_workers.cli.main import build_app
+from tests.support.forking import launch_forked
 
 
 def subtone(*arguments, stdin=None):
-    return subprocess.run([*SUBTONE, *map(str, arguments)], input=stdin, capture_output=True, text=True, check=False)
+    """Run a command in a process of its own, and capture its output."""
+    command = [*SUBTONE, *map(str, arguments)]
+    return run_to_end(launch_forked, command, os.environ, Path.cwd(), stdin or "")
 
 
 def invoke(*arguments):

@@ -9,8 +9,8 @@ import pytest
 import trustme
 from confluent_kafka.admin import AclBinding
 
-from benchmarks.rig import Rig
 from deploy.kafka.broker import LocalKafka, free_port, missing_tools
+from tests.support.forking import ForkingRig
 from tests.support.servers import http_server, require
 from tests.support.streams import drain, questions, start_worker
 
@@ -63,7 +63,7 @@ def write_key_and_certificate(issued, path):
 
 @pytest.fixture
 def locked_rig(secured, tmp_path):
-    with Rig(secured.kafka.address, tmp_path) as rig:
+    with ForkingRig(secured.kafka.address, tmp_path) as rig:
         rig.create(rig.topics.questions_raw, rig.topics.questions_labeled, rig.topics.dead_letter)
         yield rig
         for process in rig.processes:

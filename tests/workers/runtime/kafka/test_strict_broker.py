@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from benchmarks.rig import Rig, wait_for
+from benchmarks.rig import wait_for
 from deploy.kafka.broker import LocalKafka, missing_tools
 from tests.support.cli import write_lines
+from tests.support.forking import ForkingRig
 from tests.support.servers import require
 from tests.support.streams import drain, facts, questions, start_worker
 
@@ -24,7 +25,7 @@ def strict(tmp_path_factory):
 
 @pytest.fixture
 def rig(strict, tmp_path):
-    with Rig(strict.address, tmp_path) as rig:
+    with ForkingRig(strict.address, tmp_path) as rig:
         yield rig
         for process in rig.processes:
             print(process.log)
