@@ -3,8 +3,6 @@ import json
 import pytest
 
 from subtone_schemas.errors import BadRecordError, Deletion
-from subtone_workers.core.records.record import Record
-from subtone_workers.core.records.tombstones import decode_records, tombstone_headers, tombstone_ids
 from tests.support.kinds import decoder_of
 
 ROW = {"id": 7, "title": "Private words"}
@@ -99,48 +97,6 @@ def test_a_row_is_read_out_of_its_envelope(record):
     assert (event.id, event.title) == ("7", "Private words")
 
 
-def erased_by(key, value=None, **settings):
-    """Return the ids that a worker erases, which the readers of its labels must agree with, and what it counted."""
-    reader = decoder(**settings)
-    record = Record("raw", 0, 0, 0, key, value, [])
-    (tombstone,) = decode_records(reader, [record])
-    passed_on = Record("labeled", 0, 0, 0, key, None, tombstone_headers(record, tombstone, key))
-    assert set(tombstone_ids(passed_on)) == set(tombstone.ids)
-    assert all("id_from_key" in why for why in reader.fields.why_dropped.values())
-    return tombstone.ids, reader.dropped
-
-
-@pytest.mark.parametrize(
-    ("key", "fields"),
-    [
-        ('{"id":8}', {"id": "wp_id"}),
-        ('{"post_id":8}', {"id": "after.id"}),
-        ("Struct{id=8}", {"id": "wp_id"}),
-        ('{"pk":8}', {}),
-        ("Struct{pk=8}", {}),
-        ('{"site_id":8,"page":1}', {}),
-    ],
-)
-def test_a_key_with_another_field_erases_no_other_record_and_is_counted(key, fields):
-    assert erased_by(key.encode(), fields=fields) == ((key,), {"id": 1})
-
-
-@pytest.mark.parametrize(
-    ("key", "settings"),
-    [
-        (b'{"WP_ID":8,"id":1}', {"fields": {"id": "after.wp_id"}}),
-        (b"Struct{wp_id=8}", {"fields": {"id": "wp_id"}}),
-        (b'{"long":8}', {"fields": {"id": "wp_id"}}),
-        (b'{"uuid":8}', {}),
-        (b'{"_id":{"$numberLong":"8"}}', {}),
-        (b'{"pk":8}', {"id_from_key": True}),
-    ],
-)
-def test_a_key_with_the_field_of_the_id_erases_its_record(key, settings):
-    ids, dropped = erased_by(key, **settings)
-    assert (ids[0], dropped) == ("8", {})
-
-
 def test_any_sole_field_names_a_row_without_an_id_only_in_an_envelope():
     assert outcome({"op": "c", "after": {"title": "A"}}, b'{"pk":8}')[0].id == '{"pk":8}'
     assert outcome({"op": "d", "before": None}, b'{"pk":8}').id == '{"pk":8}'
@@ -163,11 +119,6 @@ def test_a_number_as_mongodb_writes_it_is_a_plain_id():
 def test_other_forms_of_a_delete(record):
     deletion = outcome(record, b'{"id": 7}')
     assert (type(deletion), deletion.id) == (Deletion, "7")
-
-
-def test_a_wrapped_tombstone_erases_no_other_record():
-    value = b'{"schema":null,"payload":null}'
-    assert erased_by(b'{"id":8}', value, fields={"id": "wp_id"}) == (('{"id":8}',), {"id": 1})
 
 
 UNAVAILABLE = ROW | {"body": "__debezium_unavailable_value"}

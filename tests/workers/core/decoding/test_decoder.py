@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Answer, Article, event_type
-from subtone_workers.core.decoding.decoder import MAX_RECORD_BYTES
+from subtone_workers.core.decoding.shortcut import MAX_RECORD_BYTES
 from tests.support.kinds import decoder_of
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=12)
@@ -48,11 +48,10 @@ def test_typed_dates_that_can_mean_only_one_day_are_read(date):
     assert article({"title": "A", "published_at": date}).published_at == "2024-03-01T00:00:00Z"
 
 
-def test_unusual_ids_still_tell_records_apart():
-    ids = [
-        decoder_of("article").decode({"id": each, "title": "A"})[0].id for each in ({"$oid": "a"}, np.int64(3), b"\1")
-    ]
-    assert ids == ['{"$oid":"a"}', "3", "01"]
+@pytest.mark.parametrize(("written", "read"), [({"$oid": "a"}, '{"$oid":"a"}'), (np.int64(3), "3"), (b"\1", "01")])
+def test_unusual_ids_still_tell_records_apart(written, read):
+    event, _ = decoder_of("article").decode({"id": written, "title": "A"})
+    assert event.id == read
 
 
 def test_answers_may_be_plain_strings():
@@ -76,11 +75,9 @@ def test_any_bytes_give_an_event_or_a_bad_record(raw):
 
 
 def test_a_missing_id_is_a_hash_of_the_content_and_the_key_counts_only_when_asked():
-    assert (
-        article({"title": "A", "url": ""}, b"key").id
-        == article(b'{"extra": NaN, "title": "A"}').id
-        != article({"title": "B"}).id
-    )
+    hashed_id = article({"title": "A", "url": ""}, b"key").id
+    assert hashed_id == article(b'{"extra": NaN, "title": "A"}').id
+    assert hashed_id != article({"title": "B"}).id
     assert article({"id": "1", "title": "A"}, b"key", id_from_key=True).id == "key"
 
 
@@ -101,9 +98,12 @@ def nested(depth):
 
 def test_the_stated_limits_hold():
     assert article(nested(200)).title == "A"
-    refused = {nested(100_000): "too_deep", b" " * (MAX_RECORD_BYTES + 1): "too_large", b'{"title": " "}': "no_text"}
-    refused[json.dumps({"id": "x" * 1025, "title": "A"}).encode()] = "too_large"
-    assert [decoder_of("article").attempt(raw).reason for raw in refused] == list(refused.values())
+    long_id = json.dumps({"id": "x" * 1025, "title": "A"}).encode()
+    decoder = decoder_of("article")
+    assert decoder.attempt(nested(100_000)).reason == "too_deep"
+    assert decoder.attempt(b" " * (MAX_RECORD_BYTES + 1)).reason == "too_large"
+    assert decoder.attempt(b'{"title": " "}').reason == "no_text"
+    assert decoder.attempt(long_id).reason == "too_large"
 
 
 @pytest.mark.parametrize("tags", ["a, b", "a|b", "['a', 'b']", '["a", "b"]', {"b", "a"}, [np.str_("a"), "b"]])
@@ -119,9 +119,9 @@ def test_the_short_way_gives_what_the_long_way_gives():
         {"id": "x" * 2000, "title": "a"},
         {"id": "x", "title": "a", "published_at": "2024/3/1"},
     ]
-    records += [json.dumps(each).encode() for each in records]
+    records += [json.dumps(record).encode() for record in records]
     decoder = decoder_of("article")
-    assert list(map(repr, decoder.attempt_all(records))) == [repr(decoder.attempt(each)) for each in records]
+    assert list(map(repr, decoder.attempt_all(records))) == [repr(decoder.attempt(record)) for record in records]
 
 
 def test_half_an_emoji_as_claims_is_a_bad_record():

@@ -7,7 +7,8 @@ from subtone_schemas.errors import BadRecordError
 from subtone_workers import Labeler
 from tests.support.kinds import decoder_of
 
-ONE, TWO = "The council met today.", "It passed the budget."
+ONE = "The council met today."
+TWO = "It passed the budget."
 TEXT = f"{ONE}\n{TWO}"
 LONG = "The council met today and passed the budget. " * 6
 
@@ -19,7 +20,10 @@ def outcome(record, kind="article"):
     if not any(isinstance(value, bytes) for value in record.values()):
         found += decoder_of(kind).attempt_all([json.dumps(record).encode()] * 2)
     assert len(set(map(repr, found))) == 1
-    return found[0] if isinstance(found[0], BadRecordError) else found[0][0]
+    if isinstance(found[0], BadRecordError):
+        return found[0]
+    event, _ = found[0]
+    return event
 
 
 def paragraph(*runs, key="content"):
@@ -32,10 +36,10 @@ BODIES = {
     "avro array": {"array": [ONE, TWO]},
     "drupal": {"value": TEXT, "format": "basic_html", "summary": "A summary of the text"},
     "blocks": [{"type": "p", "text": ONE}, {"type": "image", "caption": "A view of the hall"}, TWO],
-    "editor.js": {"time": 1, "blocks": [{"type": "paragraph", "data": {"text": each}} for each in (ONE, TWO)]},
-    "draft.js": {"blocks": [{"key": "k", "text": each, "type": "unstyled"} for each in (ONE, TWO)], "entityMap": {}},
+    "editor.js": {"time": 1, "blocks": [{"type": "paragraph", "data": {"text": line}} for line in (ONE, TWO)]},
+    "draft.js": {"blocks": [{"key": "k", "text": line, "type": "unstyled"} for line in (ONE, TWO)], "entityMap": {}},
     "prosemirror": {"type": "doc", "content": [paragraph(ONE[:6], ONE[6:]), paragraph(TWO)]},
-    "lexical": {"root": {"type": "root", "children": [paragraph(each, key="children") for each in (ONE, TWO)]}},
+    "lexical": {"root": {"type": "root", "children": [paragraph(line, key="children") for line in (ONE, TWO)]}},
     "slate": [{"children": [{"text": ONE[:6]}, {"text": ONE[6:], "bold": True}]}, {"children": [{"text": TWO}]}],
     "quill": {"ops": [{"insert": TEXT[:6]}, {"insert": TEXT[6:], "attributes": {"bold": True}}]},
     "notion": [{"type": "quote", "quote": {"rich_text": [{"type": "text", "plain_text": TEXT}]}}],

@@ -7,11 +7,12 @@ from tests.support.positions import HOUR, position_lists
 
 
 def ordered(positions):
-    return [version.content for version in in_order([Version(each, each) for each in positions])]
+    return [version.content for version in in_order([Version(position, position) for position in positions])]
 
 
 def test_within_a_partition_the_offset_decides_whatever_the_clock_says():
-    first, second = Position(9 * HOUR, 0, 1, "", "a"), Position(2 * HOUR, 0, 2, "", "a")
+    first = Position(9 * HOUR, 0, 1, "", "a")
+    second = Position(2 * HOUR, 0, 2, "", "a")
     assert ordered([second, first]) == [first, second]
     assert is_erased(first, [second]) and not is_erased(second, [first])
 
@@ -31,8 +32,8 @@ def test_a_tombstone_erases_what_format_1_stored_before_it_but_no_record_of_a_ne
 def test_the_order_is_total_and_keeps_each_logs_own(positions, random):
     result = ordered(positions)
     assert ordered(random.sample(positions, len(positions))) == result
-    for log in {(each.partition, each.topic_id) for each in positions if each.partition >= 0}:
-        offsets = [each.offset for each in result if (each.partition, each.topic_id) == log]
+    for log in {(position.partition, position.topic_id) for position in positions if position.partition >= 0}:
+        offsets = [position.offset for position in result if (position.partition, position.topic_id) == log]
         assert offsets == sorted(offsets)
 
 

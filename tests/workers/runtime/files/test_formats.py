@@ -148,9 +148,9 @@ def test_records_whose_ids_were_rounded_stay_apart_through_kafka(caplog):
     ids = [event.id for event in found]
     assert len(set(ids)) == 3 and ids[2] == "7"
     assert "2 records had an id that was rounded" in caplog.text
-    assert [(key, decoder_of("article").decode(value)[0].id) for key, value in published("a.csv")] == [
-        (each, each) for each in ids
-    ]
+    for event_id, (key, value) in zip(ids, published("a.csv"), strict=True):
+        event, _ = decoder_of("article").decode(value)
+        assert key == event.id == event_id
 
 
 def test_different_records_with_one_id_are_counted_and_copies_are_not(caplog):

@@ -20,13 +20,14 @@ _EPOCH = re.compile(r"\d{9,19}(\.\d+)?")
 _LARGEST_SECONDS = 1e11
 _LAST_EPOCH_YEAR = 2199
 # As MongoDB, Avro, Firestore and others wrap a time.
-_WRAPPERS = ("$date", "$numberLong", "string", "long", "seconds", "_seconds", "iso")
+_WRAPPER_KEYS = ("$date", "$numberLong", "string", "long", "seconds", "_seconds", "iso")
 
 
 def format_time(moment: datetime, precision: str = "seconds") -> str:
     """Return the time in UTC as ISO 8601. A time without a zone is taken as UTC."""
-    in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return in_utc.isoformat(timespec=precision) + "Z"
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment.isoformat(timespec=precision) + "Z"
 
 
 def now() -> str:
@@ -38,34 +39,47 @@ def format_seconds(seconds: int) -> str:
 
 
 def read_seconds(value: object) -> int | None:
+    """Return a date as seconds since the epoch."""
     text = read_date(value)
-    return int(datetime.fromisoformat(text).timestamp()) if text else None
+    if not text:
+        return None
+    return int(datetime.fromisoformat(text).timestamp())
 
 
 def read_date(value: object) -> str | None:
     """Return a date in our one form. One that is unreadable or unclear, such as 01/02/2024, is None."""
     if type(value) is not str:
         value = _as_text(value)
-    return _read_text(value) if len(value) <= _LONGEST_DATE else None
+    if len(value) > _LONGEST_DATE:
+        return None
+    return _read_text(value)
 
 
 def _as_text(value: object) -> str:
     if type(value) is int:
         return str(value)
     if isinstance(value, Mapping):
-        return _as_text(next((value[name] for name in _WRAPPERS if name in value), None))
+        for key in _WRAPPER_KEYS:
+            if key in value:
+                return _as_text(value[key])
+        return ""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    if isinstance(value, float):
-        return f"{value:.0f}" if value > _LARGEST_SECONDS else str(value)
+    if isinstance(value, float) and value > _LARGEST_SECONDS:
+        # `str` could write it with an exponent.
+        return f"{value:.0f}"
     is_numpy_time = type(value).__name__ == "datetime64"
-    return str(value) if isinstance(value, str | Number | date) or is_numpy_time else ""
+    if isinstance(value, str | Number | date) or is_numpy_time:
+        return str(value)
+    return ""
 
 
 @lru_cache(maxsize=4096)
 def _read_text(text: str) -> str | None:
+    if not text:
+        return None
     try:
-        return format_time(_parse(text.strip())) if text else None
+        return format_time(_parse(text.strip()))
     except (ValueError, OverflowError):
         return None
 
@@ -73,12 +87,19 @@ def _read_text(text: str) -> str | None:
 def _parse(text: str) -> datetime:
     if _ISO.fullmatch(text):
         return datetime.fromisoformat(text)
-    if compact := _COMPACT.fullmatch(text):
-        day, clock, zone = compact.groups("")
-        return datetime.fromisoformat(f"{day}T{clock[:6] or '00'}{zone}")
+    compact = _COMPACT.fullmatch(text)
+    if compact:
+        return _parse_compact(compact)
     if _EPOCH.fullmatch(text):
         return _parse_epoch(text)
     return parse_typed(text)
+
+
+def _parse_compact(compact: re.Match[str]) -> datetime:
+    """Read a date that is all digits, such as 20240301220000. Milliseconds are left out."""
+    day, clock, zone = compact.groups("")
+    clock_to_seconds = clock[: len("HHMMSS")] or "00"
+    return datetime.fromisoformat(f"{day}T{clock_to_seconds}{zone}")
 
 
 def _parse_epoch(text: str) -> datetime:

@@ -14,6 +14,7 @@ FLATTENED_FIELDS = frozenset((DELETED_FIELD, OPERATION_FIELD))
 ENVELOPE_FIELDS = frozenset((*FLATTENED_FIELDS, "payload", "op", "after"))
 """A record with none of these is plain."""
 _WRAPPER_FIELDS = frozenset(("schema", "payload"))
+_DELETE_OPERATION = "d"
 _ENVELOPE_STEPS = ("payload.", "after.", "before.")
 
 
@@ -29,13 +30,17 @@ class Change:
 
 def without_schema(value: Any) -> Any:
     """Return the payload of Kafka Connect's JSON, and any other value as it is."""
-    is_wrapped = isinstance(value, Mapping) and "payload" in value and value.keys() <= _WRAPPER_FIELDS
-    return value["payload"] if is_wrapped else value
+    if isinstance(value, Mapping) and "payload" in value and value.keys() <= _WRAPPER_FIELDS:
+        return value["payload"]
+    return value
 
 
 def is_marked_deleted(row: Mapping[str, Any]) -> bool:
-    mark = _mark(row, DELETED_FIELD)
-    return mark == "true" if mark else _mark(row, OPERATION_FIELD) == "d"
+    """Tell whether Debezium has marked a flattened row as deleted."""
+    deleted_mark = _read_mark(row, DELETED_FIELD)
+    if deleted_mark:
+        return deleted_mark == "true"
+    return _read_mark(row, OPERATION_FIELD) == _DELETE_OPERATION
 
 
 def is_change_event(record: Mapping[str, Any]) -> bool:
@@ -43,7 +48,10 @@ def is_change_event(record: Mapping[str, Any]) -> bool:
     if ENVELOPE_FIELDS.isdisjoint(record):
         return False
     payload = without_schema(record)
-    return isinstance(payload, Mapping) and (_has_row_after(payload) or not FLATTENED_FIELDS.isdisjoint(payload))
+    if not isinstance(payload, Mapping):
+        return False
+    is_flattened = not FLATTENED_FIELDS.isdisjoint(payload)
+    return is_flattened or _has_row_after(payload)
 
 
 def change_in(record: Mapping[str, Any]) -> Change | None:
@@ -54,10 +62,10 @@ def change_in(record: Mapping[str, Any]) -> Change | None:
         return Change({}, is_deletion=True)
     if not isinstance(payload, Mapping):
         return None
-    if payload.get("op") == "d" and not payload.get("after"):
-        return Change(_row(payload.get("before")), is_deletion=True, is_keyed=True)
+    if payload.get("op") == _DELETE_OPERATION and not payload.get("after"):
+        return Change(_read_row(payload.get("before")), is_deletion=True, is_keyed=True)
     if _has_row_after(payload):
-        return Change(_row(payload["after"]), is_keyed=True)
+        return Change(_read_row(payload["after"]), is_keyed=True)
     if payload is not record:
         return Change(payload, is_deletion=is_marked_deleted(payload))
     return None
@@ -74,21 +82,26 @@ def _has_row_after(payload: Mapping[str, Any]) -> bool:
     return ("op" in payload or "before" in payload) and bool(payload.get("after"))
 
 
-def _mark(row: Mapping[str, Any], name: str) -> str:
+def _read_mark(row: Mapping[str, Any], name: str) -> str:
     mark = row.get(name)
     if isinstance(mark, Mapping):
         mark = mark.get("string", mark.get("boolean"))
-    return "" if mark is None else str(mark).lower()
+    if mark is None:
+        return ""
+    return str(mark).lower()
 
 
-def _row(value: Any) -> Mapping[str, Any]:
+def _read_row(value: Any) -> Mapping[str, Any]:
     if isinstance(value, Mapping) and len(value) == 1:
         # Avro's JSON form puts a union's value under the name of its type.
-        ((name, inner),) = value.items()
-        if str(name).rpartition(".")[2] in ("Value", "string"):
-            value = inner
+        (full_name,) = value
+        type_name = str(full_name).rpartition(".")[2]
+        if type_name in ("Value", "string"):
+            value = value[full_name]
     if isinstance(value, str):
         # MongoDB's connector sends the document as JSON inside a string.
         with suppress(ValueError):
             value = msgspec.json.decode(value)
-    return value if isinstance(value, Mapping) else {}
+    if isinstance(value, Mapping):
+        return value
+    return {}

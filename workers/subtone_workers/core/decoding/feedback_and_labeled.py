@@ -6,15 +6,17 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Feedback
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.decoder import parse_json
-from subtone_workers.core.decoding.fields import read_id, read_name
 from subtone_workers.core.decoding.labels import label_of
+from subtone_workers.core.decoding.readers import read_id, read_name
 
+_LONGEST_PATH = 80
 _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 
 
 def decode_feedback(raw: bytes) -> Feedback:
-    record = parse_json(raw)
-    fields = record if isinstance(record, dict) else {}
+    fields = parse_json(raw)
+    if not isinstance(fields, dict):
+        fields = {}
     record_id = read_id(fields.get("id"))
     task = read_name(fields.get("task"))
     try:
@@ -29,9 +31,13 @@ def decode_feedback(raw: bytes) -> Feedback:
 def decode_labeled(record: object) -> LabeledEvent:
     """Read JSON bytes, or a record that is already parsed."""
     try:
-        return _decode_labeled(record) if isinstance(record, bytes) else msgspec.convert(record, LabeledEvent)
+        if isinstance(record, bytes):
+            return _decode_labeled(record)
+        return msgspec.convert(record, LabeledEvent)
     except (ValueError, RecursionError) as error:
+        detail = "the record is not a labeled event"
         # Only the path is quoted, since the rest of the message may hold the record's text.
-        place = str(error).partition(" - at ")[2][:80]
-        detail = f"the record is not a labeled event{f'; see {place}' if place else ''}"
+        _, _, path = str(error).partition(" - at ")
+        if path:
+            detail += f"; see {path[:_LONGEST_PATH]}"
         raise BadRecordError("bad_labeled_event", detail) from None

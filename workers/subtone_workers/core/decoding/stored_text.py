@@ -30,12 +30,16 @@ def may_be_stored(body: str) -> bool:
 
 
 def read_stored(body: str, *, may_quote_json: bool) -> str:
-    """Return the text in a stored form, and any other body as it is. May raise `UnreadTextError`."""
+    """Return the text in a stored form, and any other body as it is. May raise `UnreadTextError`.
+
+    With `may_quote_json`, as in a question about code, JSON stays as it is unless an editor wrote it.
+    """
     if not may_be_stored(body):
         return body
     if _JSON_START.match(body):
         return _from_json(body, may_quote_json)
-    if bytea := _BYTEA.fullmatch(body.rstrip()):
+    bytea = _BYTEA.fullmatch(body.rstrip())
+    if bytea:
         return _from_hex(bytea[1])
     return _from_base64(body)
 
@@ -45,12 +49,15 @@ def _from_json(body: str, may_quote_json: bool) -> str:
         value = msgspec.json.decode(body)
     except (ValueError, RecursionError):
         return body
-    if any(map(_is_from_an_editor, value if isinstance(value, list) else [value])):
+    nodes = value if isinstance(value, list) else [value]
+    if any(map(_is_from_an_editor, nodes)):
         return unwrap_text(value)
     if may_quote_json:
         return body
     text = unwrap_text(value)
-    return text if is_prose(text) else body
+    if is_prose(text):
+        return text
+    return body
 
 
 def _is_from_an_editor(node: Any) -> bool:
@@ -59,6 +66,7 @@ def _is_from_an_editor(node: Any) -> bool:
         return False
     if len(node) == 1 and node.keys() <= _SOLE_WRAPPERS:
         return all(isinstance(text, str) for text in node.values())
+
     is_wordpress = node.keys() >= {"rendered", "protected"}
     is_drupal = node.keys() >= {"value", "format", "summary"}
     is_typed = any(node.get(key) in _TREE_TYPES for key in ("type", "_type", "nodeType"))
@@ -75,31 +83,41 @@ def _has_item_with(items: Any, key: str) -> bool:
 
 
 def _from_hex(digits: str) -> str:
-    text = None if len(digits) % 2 else _as_text(bytes.fromhex(digits))
+    if len(digits) % 2:
+        raise UnreadTextError
+    text = _as_text(bytes.fromhex(digits))
     if text is None:
         raise UnreadTextError
     return text
 
 
 def _from_base64(body: str) -> str:
-    run = "".join(body.split()) if _BASE64_LINE.match(body) else body.rstrip()
+    encoded = body.rstrip()
+    if _BASE64_LINE.match(body):
+        encoded = "".join(body.split())
     # Base64 of any length has both cases, which a long number, a hash or a held key does not.
-    if not _BASE64.fullmatch(run) or run in (run.lower(), run.upper()):
+    has_one_case = encoded in (encoded.lower(), encoded.upper())
+    if has_one_case or not _BASE64.fullmatch(encoded):
         return body
+
     try:
-        text = _as_text(base64.urlsafe_b64decode(f"{run}=="))
+        # The padding may be missing, and too much of it is ignored.
+        text = _as_text(base64.urlsafe_b64decode(f"{encoded}=="))
     except ValueError:
         text = None
     if text and (is_prose(text) or text == UNAVAILABLE_VALUE):
         return text
-    if len(run) > _LONGEST_TOKEN:
+    if len(encoded) > _LONGEST_TOKEN:
         raise UnreadTextError
     return body
 
 
 def _as_text(content: bytes) -> str | None:
+    """Decode bytes, or return None if they are binary."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
-    return None if _CONTROL.search(text) else text
+    if _CONTROL.search(text):
+        return None
+    return text

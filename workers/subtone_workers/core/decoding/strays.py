@@ -1,4 +1,4 @@
-"""Finds our fields where a record holds them under another name."""
+"""Finds our fields where a record holds them under an alias, such as `headline` for `title`."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -9,19 +9,24 @@ from subtone_workers.core.decoding.nulls import is_null_marker
 from subtone_workers.core.decoding.rich_text import is_prose, strings_in
 from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
 
-_BODY_NAMES = """body content text selftext articlebody articletext bodytext bodyhtml fulltext maintext contenthtml
-contenttext postcontent""".split()
-# Each field's other names, as `column_key` spells them. The earlier name wins.
-OTHER_NAMES = {
+ALIASES = {
     "id": ["id"],
     "title": ["title", "headline"],
-    "body": _BODY_NAMES,
+    "body": [
+        "body", "content", "text", "selftext", "articlebody", "articletext", "bodytext", "bodyhtml", "fulltext",
+        "maintext", "contenthtml", "contenttext", "postcontent",
+    ],
     "outlet": ["outlet"],
     "published_at": ["publishedat"],
-}
-_ALL_NAMES = frozenset(name for names in OTHER_NAMES.values() for name in names)
+}  # fmt: skip
+"""Each field's aliases, as `column_key` spells them. The earlier one wins."""
+_ALL_ALIASES = frozenset[str]().union(*ALIASES.values())
+
+LONGEST_NAME = 80
+"""A name that comes from a record is cut to this before `column_key` caches it, since it may be a whole text."""
 BODY_LIKE_CHARACTERS = 200
 _BODY_LIKE_SPACES = 20
+_SAFE_TO_LOG = re.compile(r"[\w .:$@#-]{1,40}")
 
 
 @lru_cache(maxsize=4096)
@@ -31,38 +36,55 @@ def column_key(name: str) -> str:
 
 
 def may_be_ours(name: object) -> bool:
-    return isinstance(name, str) and column_key(name[:80]) in _ALL_NAMES
+    """Tell whether a name is an alias of any of our fields."""
+    return isinstance(name, str) and column_key(name[:LONGEST_NAME]) in _ALL_ALIASES
 
 
-def other_name(field: str, record: Mapping[str, Any], taken: Collection[str]) -> str | None:
+def find_alias(field: str, record: Mapping[str, Any], used_names: Collection[str]) -> str | None:
     """Return the name under which a record seems to hold a field that it lacks."""
-    names = {column_key(name[:80]): name for name in record if name not in taken and may_be_ours(name)}
-    for key in OTHER_NAMES[field]:
-        value = record.get(names[key]) if key in names else None
+    name_by_key = {}
+    for name in record:
+        if name not in used_names and may_be_ours(name):
+            name_by_key[column_key(name[:LONGEST_NAME])] = name
+
+    for key in ALIASES[field]:
+        if key not in name_by_key:
+            continue
+        name = name_by_key[key]
+        value = record[name]
         if not value or is_null_marker(value):
             continue
-        is_placeholder = isinstance(value, str) and value == UNAVAILABLE_VALUE
+        is_respelling = key == column_key(field)
         # `content` may as well be a code, such as "video".
-        if key == column_key(field) or is_placeholder or any(map(is_prose, strings_in(value))):
-            return names[key]
+        if is_respelling or _holds_text(value):
+            return name
     return None
 
 
-def name_of_long_text(record: Mapping[str, Any], taken: Collection[str]) -> str | None:
+def find_long_text(record: Mapping[str, Any], used_names: Collection[str]) -> str | None:
     """Return the name of a field that we do not read, and that is long enough to be a body."""
     for name, value in record.items():
-        if name not in taken and _is_long_text(value):
+        if name not in used_names and _is_long_text(value):
             return str(name)
     return None
 
 
-def _is_long_text(value: Any) -> bool:
-    texts = [each for each in strings_in(value) if isinstance(each, str) and is_prose(each)]
-    if sum(map(len, texts)) <= BODY_LIKE_CHARACTERS:
-        return False
-    return sum(text.count(" ") for text in texts) >= _BODY_LIKE_SPACES or not all(map(str.isascii, texts))
-
-
-def shown_name(name: str) -> str:
+def name_for_log(name: str) -> str:
     """Keep a name fit for a log, though a record's keys may be anything."""
-    return f"`{name}`" if re.fullmatch(r"[\w .:$@#-]{1,40}", name) else "another field"
+    if _SAFE_TO_LOG.fullmatch(name):
+        return f"`{name}`"
+    return "another field"
+
+
+def _holds_text(value: Any) -> bool:
+    is_placeholder = isinstance(value, str) and value == UNAVAILABLE_VALUE
+    return is_placeholder or any(map(is_prose, strings_in(value)))
+
+
+def _is_long_text(value: Any) -> bool:
+    texts = [text for text in strings_in(value) if isinstance(text, str) and is_prose(text)]
+    joined = "".join(texts)
+    if len(joined) <= BODY_LIKE_CHARACTERS:
+        return False
+    # Some scripts have no spaces.
+    return joined.count(" ") >= _BODY_LIKE_SPACES or not joined.isascii()

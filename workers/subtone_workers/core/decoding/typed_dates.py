@@ -10,13 +10,12 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 # Names with two common meanings, such as CST, IST and AST, are left out.
-_NAMES_BY_HOURS = {
+_ZONE_NAMES_BY_HOURS = {
     -10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "MDT", -5: "EST CDT", -4: "EDT", -3: "ADT BRT ART",
     -2.5: "NDT", 0: "Z UT UTC GMT WET", 1: "CET MEZ BST WEST WAT", 2: "CEST MESZ EET SAST CAT", 3: "EEST MSK EAT IDT",
     5: "PKT", 7: "ICT WIB", 8: "HKT SGT AWST PHT", 9: "JST KST", 9.5: "ACST", 10: "AEST", 10.5: "ACDT", 11: "AEDT",
     12: "NZST", 13: "NZDT",
 }  # fmt: skip
-_HOURS = {name: hours for hours, names in _NAMES_BY_HOURS.items() for name in names.split()}
 _PLACES = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/Denver", "PT": "America/Los_Angeles"}
 _LARGEST_OFFSET = timedelta(hours=14)
 
@@ -35,50 +34,65 @@ _NUMBER = re.compile(r"\d+")
 _DAY_IN_UTC = re.compile(r" ?(?:UTC|GMT|Z)$")
 _SEPARATORS = str.maketrans(dict.fromkeys("-/.,:|@\u00b7\u2013\u5e74\u6708\u65e5", " "))
 _FIRST_SHORT_YEAR = 1969
+_FIRST_YEAR = 1000
+_YEAR_DIGITS = 4
+_COMPACT_DAY_DIGITS = len("YYYYMMDD")
+_PARTS_OF_A_DAY = 3
+_MINUS_SIGN = "\u2212"
 # What a text leaves out is taken from a default, so two defaults show whether it is whole.
 _DEFAULTS = (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))
 
 
 def parse_typed(text: str) -> datetime:
-    """Raise ValueError unless the text can mean only one moment. One with no zone is in UTC."""
-    text = " ".join(text.replace("\u2212", "-").split())
+    """Return the moment that a text means, in UTC if it names no zone. Raise ValueError unless there is only one."""
+    text = " ".join(text.replace(_MINUS_SIGN, "-").split())
     clock = _CLOCK.search(text)
     if clock is None:
-        return datetime.combine(_day(_DAY_IN_UTC.sub("", text)), time())
-    day = text[: clock.start()] + text[clock.end() :]
-    name = clock["name"]
-    if mail_date := _MAIL_DATE.fullmatch(day):
-        # RFC 2822 settles what a short year and CST mean.
-        day = day[: mail_date.start("year")] + _long_year(mail_date["year"])
-        if name == "CST":
-            name = "MDT"
-    return datetime.combine(_day(day), _time_of(clock), _zone(clock["offset"], name))
+        day = _parse_day(_DAY_IN_UTC.sub("", text))
+        return datetime.combine(day, time())
+
+    day_text = text[: clock.start()] + text[clock.end() :]
+    zone_name = clock["name"]
+    mail_date = _MAIL_DATE.fullmatch(day_text)
+    if mail_date:
+        # RFC 2822 settles what a short year means, and that CST is six hours behind UTC, as MDT is.
+        day_text = day_text[: mail_date.start("year")] + _full_year(mail_date["year"])
+        if zone_name == "CST":
+            zone_name = "MDT"
+    return datetime.combine(_parse_day(day_text), _parse_time(clock), _parse_zone(clock["offset"], zone_name))
 
 
-def _long_year(year: str) -> str:
-    if len(year) == 4:
+def _full_year(year: str) -> str:
+    if len(year) == _YEAR_DIGITS:
         return year
-    return str(_FIRST_SHORT_YEAR + (int(year) - _FIRST_SHORT_YEAR) % 100)
+    years_since_first = (int(year) - _FIRST_SHORT_YEAR) % 100
+    return str(_FIRST_SHORT_YEAR + years_since_first)
 
 
-def _time_of(clock: re.Match[str]) -> time:
+def _parse_time(clock: re.Match[str]) -> time:
     hour = int(clock["hour"])
-    if half := clock["half"]:
-        is_afternoon = half in "pP"
+    if clock["half"]:
+        is_afternoon = clock["half"].lower() == "p"
         if hour > 12 and not is_afternoon:
             raise ValueError("no such hour in the morning")
-        hour = hour % 12 + 12 * is_afternoon
-    return time(hour, int(clock["minute"] or clock["dotted"] or 0), int(clock["second"] or 0))
+        hour %= 12
+        if is_afternoon:
+            hour += 12
+    minute = int(clock["minute"] or clock["dotted"] or 0)
+    second = int(clock["second"] or 0)
+    return time(hour, minute, second)
 
 
 @lru_cache(maxsize=256)
-def _zone(offset: str | None, name: str | None) -> tzinfo:
+def _parse_zone(offset: str | None, name: str | None) -> tzinfo:
     if offset:
-        return _fixed_zone(offset)
+        return _parse_offset(offset)
     if not name:
         return UTC
-    if name.upper() in _HOURS:
-        return timezone(timedelta(hours=_HOURS[name.upper()]))
+    for hours, names in _ZONE_NAMES_BY_HOURS.items():
+        if name.upper() in names.split():
+            return timezone(timedelta(hours=hours))
+
     place = _PLACES.get(name, name)
     if "/" not in place:
         raise ValueError("an unknown or ambiguous zone")
@@ -88,41 +102,59 @@ def _zone(offset: str | None, name: str | None) -> tzinfo:
         raise ValueError("an unknown place") from None
 
 
-def _fixed_zone(offset: str) -> tzinfo:
+def _parse_offset(offset: str) -> tzinfo:
+    """Read an offset such as +7, -05 or +05:30."""
     digits = offset[1:].replace(":", "")
     if len(digits) <= 2:
         digits += "00"
+    hours = int(digits[:-2])
     minutes = int(digits[-2:])
-    size = timedelta(hours=int(digits[:-2]), minutes=minutes)
-    if minutes >= 60 or size > _LARGEST_OFFSET:
+    distance = timedelta(hours=hours, minutes=minutes)
+    if minutes >= 60 or distance > _LARGEST_OFFSET:
         raise ValueError("no such offset")
-    return timezone(-size if offset.startswith("-") else size)
+    if offset.startswith("-"):
+        return timezone(-distance)
+    return timezone(distance)
 
 
-def _day(text: str) -> date:
-    day = _only_day(text)
+def _parse_day(text: str) -> date:
+    day = _unambiguous_day(text)
     if day is None:
         raise ValueError("not one whole day")
     return day
 
 
 @lru_cache(maxsize=2**14)
-def _only_day(text: str) -> date | None:
+def _unambiguous_day(text: str) -> date | None:
+    """Return the one day that a text can mean. It does not raise, so that a failure is cached too."""
     from dateutil.parser import parse
 
     text = text.translate(_SEPARATORS).strip()
-    numbers = _NUMBER.findall(text)
-    sizes = [len(number) for number in numbers]
-    names_month = _MONTH_NAME.search(text) is not None
-    is_compact = sizes == [8]
-    if not is_compact and (sizes.count(4) != 1 or max(sizes) > 4 or len(sizes) + names_month != 3):
+    digit_counts = [len(number) for number in _NUMBER.findall(text)]
+    has_month_name = _MONTH_NAME.search(text) is not None
+    if not _has_year_month_and_day(digit_counts, has_month_name):
         return None
-    is_order_open = not names_month and sizes[-1] == 4
+
+    may_start_with_day = not has_month_name and digit_counts[-1] == _YEAR_DIGITS
     try:
-        first = parse(text, default=_DEFAULTS[0], ignoretz=True)
-        second = parse(text, default=_DEFAULTS[1], ignoretz=True, dayfirst=is_order_open)
+        first_reading = parse(text, default=_DEFAULTS[0], ignoretz=True)
+        second_reading = parse(text, default=_DEFAULTS[1], ignoretz=True, dayfirst=may_start_with_day)
     except (ValueError, OverflowError):
         return None
-    has_time = first.hour == second.hour or first.minute or first.second
-    has_its_year = f"{first.year:04}" in text and first.year >= 1000
-    return first.date() if first.date() == second.date() and has_its_year and not has_time else None
+
+    day = first_reading.date()
+    if day != second_reading.date():
+        return None
+    # The defaults differ in their hour, so equal hours came from the text.
+    has_time = first_reading.hour == second_reading.hour or first_reading.minute or first_reading.second
+    is_year_written = day.year >= _FIRST_YEAR and str(day.year) in text
+    if has_time or not is_year_written:
+        return None
+    return day
+
+
+def _has_year_month_and_day(digit_counts: list[int], has_month_name: bool) -> bool:
+    if digit_counts == [_COMPACT_DAY_DIGITS]:
+        return True
+    has_one_year = digit_counts.count(_YEAR_DIGITS) == 1 and max(digit_counts) == _YEAR_DIGITS
+    return has_one_year and len(digit_counts) + has_month_name == _PARTS_OF_A_DAY

@@ -7,6 +7,7 @@ and then all sort by timestamp, partition, offset and the time of labeling.
 """
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
 from subtone_schemas.position import NO_PARTITION, UNKNOWN_TOPIC, Position
@@ -14,7 +15,13 @@ from subtone_schemas.position import NO_PARTITION, UNKNOWN_TOPIC, Position
 T = TypeVar("T")
 
 
+_Log = tuple[int, str]
+"""A partition, and the id of its topic. Offsets can be compared only within one."""
+
+
 class Version(NamedTuple, Generic[T]):
+    """One version of a record: where its input stood, and whatever the caller keeps of it."""
+
     position: Position
     content: T
 
@@ -23,18 +30,21 @@ def in_order(versions: Sequence[Version[T]]) -> list[Version[T]]:
     """Sort one record's versions, with their timestamps raised. Of two at one position, the last given is later."""
     if len(versions) == 1:
         return list(versions)
-    ranked = []
-    newest_in_log: dict[tuple[int, str], int] = {}
-    for position, content in _by_offset(versions):
+
+    raised_versions = []
+    newest_in_log: dict[_Log, int] = {}
+    for position, content in sorted(versions, key=_offset_order):
         if position.partition != NO_PARTITION:
-            log = position.partition, position.topic_id
+            log = (position.partition, position.topic_id)
             # An input without a topic id may be of this log, and if it is not, it is of an older one.
-            unknown_log = position.partition, UNKNOWN_TOPIC
-            earlier = [newest_in_log[each] for each in (log, unknown_log) if each in newest_in_log]
-            newest_in_log[log] = max([position.timestamp, *earlier])
-            position = position._replace(timestamp=newest_in_log[log])
-        ranked.append(Version(position, content))
-    return sorted(ranked, key=lambda version: version.position)
+            unknown_log = (position.partition, UNKNOWN_TOPIC)
+            timestamp = position.timestamp
+            for earlier_log in (log, unknown_log):
+                timestamp = max(timestamp, newest_in_log.get(earlier_log, timestamp))
+            newest_in_log[log] = timestamp
+            position = position._replace(timestamp=timestamp)
+        raised_versions.append(Version(position, content))
+    return sorted(raised_versions, key=attrgetter("position"))
 
 
 def contenders(versions: Sequence[Version[T]]) -> list[Version[T]]:
@@ -43,9 +53,10 @@ def contenders(versions: Sequence[Version[T]]) -> list[Version[T]]:
     These stand for all the others: whatever comes next, and in whatever order, the latest is the same as if none had
     been dropped.
     """
-    last_in_log: dict[tuple[int, str], Version[T]] = {}
+    last_in_log: dict[_Log, Version[T]] = {}
     for version in in_order(versions):
-        log = version.position.partition, version.position.topic_id
+        log = (version.position.partition, version.position.topic_id)
+        # Removing it first moves the log to the end of the dictionary.
         last_in_log.pop(log, None)
         last_in_log[log] = version
     return list(last_in_log.values())
@@ -53,14 +64,19 @@ def contenders(versions: Sequence[Version[T]]) -> list[Version[T]]:
 
 def survivors(versions: Sequence[Version[T]], erasures: Iterable[Position]) -> list[Version[T]]:
     """Return the versions that came after every erasure, in order."""
-    everything: list[Version[int | None]] = [Version(each.position, number) for number, each in enumerate(versions)]
-    everything += [Version(position.as_erasure(), None) for position in erasures]
+    # The content is a version's index, or None for an erasure, since a version's own content may be None.
+    history: list[Version[int | None]] = []
+    for number, version in enumerate(versions):
+        history.append(Version(version.position, number))
+    for erasure in erasures:
+        history.append(Version(erasure.as_erasure(), None))
+
     kept: list[Version[T]] = []
-    for position, number in in_order(everything):
-        if number is None:
+    for position, index in in_order(history):
+        if index is None:
             kept.clear()
         else:
-            kept.append(Version(position, versions[number].content))
+            kept.append(Version(position, versions[index].content))
     return kept
 
 
@@ -68,10 +84,7 @@ def is_erased(position: Position, erasures: Iterable[Position]) -> bool:
     return not survivors([Version(position, None)], erasures)
 
 
-def _by_offset(versions: Sequence[Version[T]]) -> list[Version[T]]:
-    """A replayed input can stand at one offset with two timestamps. The later goes first, so that both get it."""
-
-    def place(version: Version[T]) -> tuple[int, str, int]:
-        return version.position.offset, version.position.topic_id, -version.position.timestamp
-
-    return sorted(versions, key=place)
+def _offset_order(version: Version[T]) -> tuple[int, str, int]:
+    position = version.position
+    # A replayed input can stand at one offset with two timestamps. The later goes first, so that both get it.
+    return position.offset, position.topic_id, -position.timestamp

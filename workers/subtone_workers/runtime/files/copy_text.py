@@ -10,9 +10,17 @@ _MEANINGS = {"\\": "\\", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", 
 
 
 def is_copy_text(lines: Iterable[str]) -> bool:
-    """Only the format's null tells its escapes from the backslashes of a path or of code."""
-    return any(COPY_NULL in line and COPY_NULL in line.rstrip("\r\n").split("\t") for line in lines)
+    """Look for the format's null, which alone tells its escapes from the backslashes of a path or of code."""
+    for line in lines:
+        if COPY_NULL not in line:
+            continue
+        cells = line.rstrip("\r\n").split("\t")
+        if COPY_NULL in cells:
+            return True
+    return False
 
 
-def unescaped(cell: str) -> str:
-    return _ESCAPE.sub(lambda escape: _MEANINGS[escape[1]], cell) if "\\" in cell else cell
+def unescape(cell: str) -> str:
+    if "\\" not in cell:
+        return cell
+    return _ESCAPE.sub(lambda escape: _MEANINGS[escape[1]], cell)

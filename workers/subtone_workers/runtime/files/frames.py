@@ -1,110 +1,166 @@
 """Finds the records in one JSON object: a data frame in any of pandas' layouts, or an API's page of results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.core.decoding.envelopes import change_in
+from subtone_workers.core.decoding.paths import RecordPaths, first_step
 from subtone_workers.core.decoding.rich_text import TEXT_KEYS, is_language_map
-from subtone_workers.core.decoding.strays import OTHER_NAMES
-from subtone_workers.runtime.files.tables import column_key, name_columns
+from subtone_workers.core.decoding.strays import ALIASES, column_key
+from subtone_workers.runtime.files.columns import key_of, name_columns, text_column_keys
 
 # One record may hold a list in each of these, so they alone are no sign of columns.
 _LIST_FIELDS = frozenset(("body", "authors", "tags", "answers", "claims"))
-_COLLECTIONS = frozenset(
+_PAGE_NAMES = frozenset(
     ("articles", "questions", "posts", "stories", "items", "entries", "results", "records", "rows", "documents", "data")
 )
 
+Document = Mapping[str, Any]
+
 
 class FrameReader:
-    def __init__(self, text_paths: Sequence[str], all_paths: Sequence[str]) -> None:
-        self._text_keys = {column_key(step) for path in text_paths for step in (path, path.partition(".")[0])}
-        self._is_text_nested = any("." in path for path in text_paths)
-        self._all_paths = all_paths
-        self._body_keys = {column_key(text_paths[1].partition(".")[0]), *OTHER_NAMES["body"]}
-        self._own_fields = {path.partition(".")[0] for path in all_paths}
+    """Tells a JSON object that holds many records from one that is a record itself."""
 
-    def records_in(self, document: Mapping[str, Any]) -> list[Any] | None:
+    def __init__(self, paths: RecordPaths) -> None:
+        self._paths = paths
+        self._text_keys = text_column_keys(paths)
+        self._is_text_nested = any("." in path for path in paths.text)
+        self._body_keys = {*map(column_key, map(first_step, paths.body)), *ALIASES["body"]}
+        self._own_fields = set(map(first_step, paths.all))
+
+    def records_in(self, document: Document) -> list[Any] | None:
         """Return the records, or None if the object is itself one."""
-        if self._names_text(document):
-            rows = self._from_columns(document)
-            return self._under_heading(document) if rows is None else rows
+        if self._has_text_field(document):
+            records = self._from_columns(document)
+            if records is not None:
+                return records
+            return self._from_titled_export(document)
         if change_in(document):
             return None
-        columns, data = document.get("columns"), document.get("data")
-        if isinstance(columns, list) and isinstance(data, list) and _are_all(data, list):
-            if any(len(row) != len(columns) for row in data):
+        if _is_split_layout(document):
+            return self._from_split_layout(document)
+
+        is_index_layout = document and all(map(self._has_text_field, document.values()))
+        if is_index_layout:
+            return self._to_records(list(document.values()), index=list(document))
+        pages = list(filter(self._holds_records, document.values()))
+        return self._from_sole_page(pages)
+
+    def _from_columns(self, document: Document) -> list[Any] | None:
+        """Read `{column: [values]}` or `{column: {row label: value}}`."""
+        columns = list(document.values())
+        if _are_all(columns, list) and not _LIST_FIELDS.issuperset(document):
+            return self._from_list_columns(document)
+        if not _are_all(columns, dict) or not self._are_keyed_by_row_label(columns):
+            return None
+
+        index = _distinct_keys(columns)
+        rows = []
+        for row_label in index:
+            rows.append({name: column.get(row_label) for name, column in document.items()})
+        return self._to_records(rows, index)
+
+    def _from_list_columns(self, document: Document) -> list[Any] | None:
+        lengths = set(map(len, document.values()))
+        if len(lengths) == 1:
+            rows = zip(*document.values(), strict=True)
+            return self._to_records(_with_column_names(list(document), rows))
+        has_several_ids = len(document.get(self._paths.id, ())) > 1
+        if has_several_ids:
+            raise SubtoneError("the columns differ in length")
+        return None
+
+    def _from_split_layout(self, document: Document) -> list[Any]:
+        names = list(map(str, document["columns"]))
+        for row in document["data"]:
+            if len(row) != len(names):
                 raise SubtoneError("a row of `data` is not as long as `columns`")
-            rows = [dict(zip(map(str, columns), row, strict=True)) for row in data]
-            return self._named(rows, document.get("index"))
-        if document and all(map(self._names_text, document.values())):
-            return self._named(list(document.values()), list(document))
-        pages = [value for value in document.values() if isinstance(value, list) and any(map(self._names_text, value))]
+        return self._to_records(_with_column_names(names, document["data"]), document.get("index"))
+
+    def _from_titled_export(self, document: Document) -> list[Any] | None:
+        """Read an export or a feed, which has a title of its own, but no body."""
+        has_id = self._paths.id in document
+        pages = []
+        for name, value in document.items():
+            if value and key_of(name) in self._body_keys:
+                return None
+            if self._is_page(name, value, has_id):
+                pages.append(value)
+        return self._from_sole_page(pages)
+
+    def _from_sole_page(self, pages: list[list[Any]]) -> list[Any] | None:
         if len(pages) != 1:
             return None
-        return self._named(pages[0], None) if _are_all(pages[0], dict) else pages[0]
+        (page,) = pages
+        if _are_all(page, dict):
+            return self._to_records(page)
+        return page
 
-    def _names_text(self, value: Any) -> bool:
-        return isinstance(value, Mapping) and any(column_key(name[:80]) in self._text_keys for name in value)
+    def _to_records(self, rows: list[dict[str, Any]], index: Any = None) -> list[Any]:
+        """Spell the columns as the decoder does, and take the ids from the index if no column has them."""
+        names = _distinct_keys(rows)
+        spelling = dict(zip(names, name_columns(names, self._paths), strict=True))
+        records = []
+        for row in rows:
+            records.append({spelling[name]: value for name, value in row.items()})
 
-    def _under_heading(self, document: Mapping[str, Any]) -> list[Any] | None:
-        """An export or a feed has a title of its own, but no body."""
-        if any(value and column_key(name[:80]) in self._body_keys for name, value in document.items()):
-            return None
-        has_id = self._all_paths[0] in document
-        pages = [value for name, value in document.items() if self._is_page(name, value, has_id)]
-        if len(pages) != 1:
-            return None
-        return self._named(pages[0], None) if _are_all(pages[0], dict) else pages[0]
+        has_id_column = self._paths.id in spelling.values()
+        if not has_id_column and _holds_ids(index, len(rows)):
+            for record, row_label in zip(records, index, strict=True):
+                record[self._paths.id] = row_label
+        return records
+
+    def _has_text_field(self, value: Any) -> bool:
+        return isinstance(value, Mapping) and not self._text_keys.isdisjoint(map(key_of, value))
+
+    def _has_every_text_field(self, value: Any) -> bool:
+        return isinstance(value, Mapping) and self._text_keys.issubset(map(key_of, value))
+
+    def _holds_records(self, value: Any) -> bool:
+        return isinstance(value, list) and any(map(self._has_text_field, value))
 
     def _is_page(self, name: str, value: Any, is_beside_id: bool) -> bool:
         """Tell a list of records from one record's answers, comments, sections or related links."""
-        if name in self._own_fields or not isinstance(value, list) or not any(map(self._names_text, value)):
+        if name in self._own_fields or not self._holds_records(value):
             return False
-        if column_key(name[:80]) in _COLLECTIONS:
+        if key_of(name) in _PAGE_NAMES:
             return True
-        return not is_beside_id and name not in TEXT_KEYS and all(map(self._is_whole_record, value))
+        if is_beside_id or name in TEXT_KEYS:
+            return False
+        return all(map(self._has_every_text_field, value))
 
-    def _is_whole_record(self, value: Any) -> bool:
-        return isinstance(value, Mapping) and self._text_keys <= {column_key(name[:80]) for name in value}
-
-    def _from_columns(self, document: Mapping[str, Any]) -> list[Any] | None:
-        columns = list(document.values())
-        if _are_all(columns, list) and not _LIST_FIELDS.issuperset(document):
-            if len(set(map(len, columns))) == 1:
-                return self._named([dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)], None)
-            if len(document.get("id", ())) > 1:
-                raise SubtoneError("the columns differ in length")
-        if _are_all(columns, dict) and self._is_index(columns):
-            index = list(dict.fromkeys(label for column in columns for label in column))
-            rows = [{name: column.get(label) for name, column in document.items()} for label in index]
-            return self._named(rows, index)
-        return None
-
-    def _is_index(self, columns: list[dict[str, Any]]) -> bool:
+    def _are_keyed_by_row_label(self, columns: list[dict[str, Any]]) -> bool:
         """Tell row labels from the keys of one record's wrapped fields."""
-        labels = {label for column in columns for label in column}
-        if all(map(str.isdecimal, labels)):
+        keys = _distinct_keys(columns)
+        if all(map(str.isdecimal, keys)):
             return True
-        is_shared = all(len(column) == len(labels) for column in columns)
-        is_wrapper = not TEXT_KEYS.isdisjoint(labels) or is_language_map(labels)
-        return is_shared and not is_wrapper and not self._is_text_nested
-
-    def _named(self, rows: list[dict[str, Any]], index: Any) -> list[Any]:
-        found = list(dict.fromkeys(name for row in rows for name in row))
-        spelling = dict(zip(found, name_columns(found, self._all_paths), strict=True))
-        records = [{spelling[name]: value for name, value in row.items()} for row in rows]
-        id_path = self._all_paths[0]
-        if id_path not in spelling.values() and _holds_ids(index, len(rows)):
-            for record, label in zip(records, index, strict=True):
-                record[id_path] = label
-        return records
+        has_same_keys_in_each = all(len(column) == len(keys) for column in columns)
+        is_wrapper = not TEXT_KEYS.isdisjoint(keys) or is_language_map(keys)
+        return has_same_keys_in_each and not is_wrapper and not self._is_text_nested
 
 
-def _are_all(values: list[Any], wanted: type) -> bool:
-    return all(isinstance(value, wanted) for value in values)
+def _is_split_layout(document: Document) -> bool:
+    """Tell pandas' `{"columns": [...], "index": [...], "data": [[...], ...]}`."""
+    rows = document.get("data")
+    return isinstance(document.get("columns"), list) and isinstance(rows, list) and _are_all(rows, list)
 
 
-def _holds_ids(index: Any, rows: int) -> bool:
-    """Numbers may be mere row numbers, which another file would repeat."""
-    return isinstance(index, list) and len(index) == rows and not all(str(label).isdecimal() for label in index)
+def _with_column_names(names: list[str], rows: Iterable[Iterable[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _distinct_keys(objects: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(objects)))
+
+
+def _are_all(values: list[Any], wanted_type: type) -> bool:
+    return all(isinstance(value, wanted_type) for value in values)
+
+
+def _holds_ids(index: Any, row_count: int) -> bool:
+    if not isinstance(index, list) or len(index) != row_count:
+        return False
+    # Numbers may be mere row numbers, which another file would repeat.
+    return not all(str(row_label).isdecimal() for row_label in index)

@@ -1,45 +1,69 @@
 """Reads the files that their name says nothing of: JSON Lines, one JSON document, or fastText's labeled lines."""
 
 import codecs
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
 from subtone_schemas.errors import BadRecordError
-from subtone_workers.core.decoding.decoder import not_utf8, parse_json
+from subtone_workers.core.decoding.decoder import UTF16_MARKS, not_utf8, parse_json
+from subtone_workers.core.decoding.paths import RecordPaths
+from subtone_workers.runtime.files.fasttext import is_fasttext_line, read_fasttext_line
 from subtone_workers.runtime.files.frames import FrameReader
+from subtone_workers.runtime.files.records import FileRecord
 
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
-_LINES_TO_TELL_BY = 20
-
-Line = tuple[str, bytes]
-"""A position, and a line that is not blank."""
+_LINES_TO_DETECT_FORMAT = 20
 
 
-def read_lines(stream: IO[bytes], text_paths: Sequence[str], all_paths: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """Return each record's position, with the record as bytes, as a mapping or as a `BadRecordError`."""
-    numbered, mark = enumerate(stream, 1), codecs.BOM_UTF8
-    lines = ((f"line {number}", text) for number, line in numbered if (text := line.removeprefix(mark).strip()))
-    head = list(islice(lines, _LINES_TO_TELL_BY))
+def read_lines(stream: IO[bytes], paths: RecordPaths) -> Iterator[FileRecord]:
+    """Tell the format from the first lines, and return the records."""
+    rest = _filled_lines(stream)
+    head = list(islice(rest, _LINES_TO_DETECT_FORMAT))
     if not head:
-        return lines
-    first = head[0][1]
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return rest
+
+    first_lines = [line for _, line in head]
+    if first_lines[0].startswith(UTF16_MARKS):
         raise not_utf8()
-    if any(_is_fasttext(line) for _, line in head):
-        return ((position, _fasttext_record(line, text_paths[1])) for position, line in chain(head, lines))
-    opens_document = first.startswith(b"{") and (len(head) == 1 or not first.endswith(b"}"))
-    if first.startswith(b"[") or opens_document:
-        # This may be one JSON document in place of JSON Lines, or only a bad first record.
-        head += lines
-        records = _records_of_document(head, FrameReader(text_paths, all_paths))
-        if records is not None:
-            return ((f"record {number}", record) for number, record in enumerate(records, 1))
-    return chain(head, lines)
+    if any(map(is_fasttext_line, first_lines)):
+        return _read_fasttext(chain(head, rest), paths)
+    if _may_open_document(first_lines):
+        return _read_document([*head, *rest], paths)
+    return chain(head, rest)
 
 
-def _records_of_document(lines: list[Line], frames: FrameReader) -> list[Any] | None:
+def _filled_lines(stream: IO[bytes]) -> Iterator[FileRecord]:
+    byte_order_mark = codecs.BOM_UTF8
+    for line_number, line in enumerate(stream, 1):
+        content = line.removeprefix(byte_order_mark).strip()
+        if content:
+            yield f"line {line_number}", content
+
+
+def _read_fasttext(lines: Iterable[FileRecord], paths: RecordPaths) -> Iterator[FileRecord]:
+    for position, line in lines:
+        yield position, read_fasttext_line(line, paths)
+
+
+def _may_open_document(first_lines: list[bytes]) -> bool:
+    """Tell whether this may be one JSON document in place of JSON Lines. It may also be a bad first record."""
+    first_line = first_lines[0]
+    if first_line.startswith(b"{"):
+        return len(first_lines) == 1 or not first_line.endswith(b"}")
+    return first_line.startswith(b"[")
+
+
+def _read_document(lines: list[FileRecord], paths: RecordPaths) -> Iterator[FileRecord]:
+    records = _records_in_document(lines, paths)
+    if records is None:
+        yield from lines
+        return
+    for record_number, record in enumerate(records, 1):
+        yield f"record {record_number}", record
+
+
+def _records_in_document(lines: list[FileRecord], paths: RecordPaths) -> list[Any] | None:
+    """Return None if the lines are to be read as JSON Lines after all."""
     content = b"\n".join(line for _, line in lines)
     try:
         document = parse_json(content)
@@ -47,23 +71,8 @@ def _records_of_document(lines: list[Line], frames: FrameReader) -> list[Any] | 
         return None
     if isinstance(document, list):
         return document
-    records = frames.records_in(document)
-    return [document] if records is None and len(lines) > 1 else records
 
-
-def _is_fasttext(line: bytes) -> bool:
-    is_json = line.startswith((b"{", b"[", b'"'))
-    return not is_json and _FASTTEXT_LABEL.search(line.decode(errors="replace")) is not None
-
-
-def _fasttext_record(line: bytes, body_path: str) -> dict[str, Any] | BadRecordError:
-    try:
-        text = line.decode()
-    except UnicodeDecodeError:
-        return not_utf8()
-    # fastText's own examples put a comma after each label.
-    body = _FASTTEXT_LABEL.sub("", text).lstrip(" \t,").rstrip()
-    labels = list(dict.fromkeys(label.rstrip(",") for label in _FASTTEXT_LABEL.findall(text)))
-    if not labels:
-        return {body_path: body}
-    return {body_path: body, "label": labels[0] if len(labels) == 1 else labels}
+    records = FrameReader(paths).records_in(document)
+    if records is None and len(lines) > 1:
+        return [document]
+    return records

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from subtone_schemas.errors import SubtoneError
+from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Article
 from subtone_workers.runtime.files.reading import read_events
 from tests.support.kinds import decoder_of
@@ -25,8 +25,13 @@ CSV = 'id|title|body|published_at\n007|"Tea, ""café""; cake"|"One\nTwo"|2024-03
 
 def read(name, content):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    found = read_events(Path(name), decoder_of("article"))
-    return [each[0] if isinstance(each, tuple) else (position, each.reason) for position, each in found]
+    outcomes = []
+    for position, outcome in read_events(Path(name), decoder_of("article")):
+        if isinstance(outcome, BadRecordError):
+            outcomes.append((position, outcome.reason))
+        else:
+            outcomes.append(outcome[0])
+    return outcomes
 
 
 @pytest.mark.parametrize(
@@ -57,7 +62,7 @@ def test_files_as_people_save_them_give_the_clean_events(name, content):
 
 
 def test_parquet_with_typed_columns_gives_the_clean_events():
-    columns = {"ID": ["007", "2"], "Title": [each.title for each in CLEAN], "body": ["One\nTwo", None]}
+    columns = {"ID": ["007", "2"], "Title": [event.title for event in CLEAN], "body": ["One\nTwo", None]}
     pq.write_table(
         pa.table(columns | {"published_at": pa.array([1709251200_000_000_001, None], pa.timestamp("ns"))}), "a.parquet"
     )
@@ -122,14 +127,29 @@ def test_escapes_are_read_only_in_a_table_that_a_database_copied_out():
 
 @pytest.mark.parametrize("name", ["articles", "news"])
 def test_an_export_with_a_title_of_its_own_is_read_as_its_records(name):
-    articles = [{"id": each, "title": "A", "body": "B"} for each in "123"]
+    articles = [{"id": digit, "title": "A", "body": "B"} for digit in "123"]
     export = {"title": "Weekly export", "count": 3, name: articles}
-    assert read("a.json", json.dumps(export)) == [Article(**each) for each in articles]
+    assert read("a.json", json.dumps(export)) == [Article(**article) for article in articles]
 
 
 @pytest.mark.parametrize("more", [{"related": [{"title": "B"}]}, {"body": "Text", "items": [{"title": "B"}]}])
 def test_a_record_with_a_list_of_its_own_stays_one(more):
     assert [event.title for event in read("a.json", json.dumps({"title": "A"} | more))] == ["A"]
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "claim"),
+    [
+        ('body,claims\n  It broke. Why?,"[[2, 11]]"\n', {}, "It broke."),
+        ('body,spans\n"  It broke. Why?","[[2, 11]]"\n', {"claims": "spans"}, "It broke."),
+        ('id, body, claims\n1, It broke. Why?, "[[10, 14]]"\n', {}, "Why?"),
+    ],
+)
+def test_the_claims_of_a_post_in_a_table_count_its_leading_spaces(content, fields, claim):
+    Path("a.csv").write_text(content)
+    ((_, (post, _)),) = read_events(Path("a.csv"), decoder_of("post", fields=fields))
+    ((start, end),) = post.claims
+    assert post.body[start:end] == claim
 
 
 def test_a_wordpress_table_is_read():
