@@ -1,22 +1,18 @@
-"""Commands that write, read and erase from the archive."""
+"""`archive` writes, exports and compacts the archive, and `forget` erases from it."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from subtone_workers.cli.options import Broker, Group, Kind, MetricsHost, MetricsPort, settings_of
+from subtone_workers.cli.options import DEFAULT_KIND, Broker, Group, Kind, MetricsHost, MetricsPort, settings_of
 from subtone_workers.runtime.terminal import print_json
 
-if TYPE_CHECKING:
-    from subtone_workers.runtime.archive.store import Archive
 
-
-def add_commands(app: typer.Typer) -> None:
+def archive_commands() -> typer.Typer:
     commands = typer.Typer(callback=archive, invoke_without_command=True)
     commands.command()(export)
     commands.command()(compact)
-    app.add_typer(commands, name="archive")
-    app.command()(forget)
+    return commands
 
 
 def archive(
@@ -35,7 +31,7 @@ def archive(
         return
 
     from subtone_workers.roles.archive.role import Archiver, default_kinds
-    from subtone_workers.runtime.loop.batch_loop import run_role
+    from subtone_workers.runtime.process import run_role
 
     settings = settings_of(context, broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
     if kinds:
@@ -45,53 +41,41 @@ def archive(
     run_role(Archiver(settings, archived_kinds), settings)
 
 
-def _archive(
-    context: typer.Context,
-) -> "Archive":
-    from subtone_workers.runtime.archive.store import Archive
-
-    return Archive(settings_of(context).archive_location)
-
-
 def export(
     context: typer.Context,
     table: Annotated[Literal["raw", "labeled", "feedback"], typer.Argument()],
-    kind: Annotated[str, typer.Option(help="The kind of raw or labeled events.")] = "article",
+    kind: Annotated[str, typer.Option(help="The kind of raw or labeled events.")] = DEFAULT_KIND,
 ) -> None:
     """Print the latest version of each record, as JSON Lines."""
-    from subtone_workers.runtime.archive import tables
-    from subtone_workers.runtime.archive.feedback import read_feedback, task_kinds
+    from subtone_workers.tools.export import TableExport
 
-    settings_of(context).kind(kind)
-    chosen = {"raw": tables.raw(kind), "labeled": tables.labeled(kind), "feedback": tables.FEEDBACK}[table]
-    archive = _archive(context)
-    if not archive.files(chosen):
-        typer.echo(f"There is nothing in {archive.folder.path(chosen.folder)}", err=True)
-    batches = read_feedback(archive, task_kinds(settings_of(context))) if table == "feedback" else archive.read(chosen)
-    for rows in batches:
-        for row in rows.to_pylist(maps_as_pydicts="strict"):
-            if not row["topic_id"]:
-                del row["topic_id"]
-            print_json(row)
+    settings = settings_of(context)
+    table_export = TableExport(settings, table, settings.kind(kind))
+    if table_export.is_empty():
+        typer.echo(f"There is nothing in {table_export.location}", err=True)
+    for row in table_export.rows():
+        print_json(row)
 
 
-def compact(
-    context: typer.Context,
-) -> None:
+def compact(context: typer.Context) -> None:
     """Merge small files, apply retention and finish erasures. A running archiver does this by itself."""
     from subtone_workers.runtime.archive.feedback import task_kinds
+    from subtone_workers.runtime.archive.store import Archive
     from subtone_workers.runtime.archive.upkeep import tidy
 
     settings = settings_of(context)
-    print(tidy(_archive(context), settings.retention_days, task_kinds=task_kinds(settings)).capitalize())
+    summary = tidy(Archive(settings.archive_location), settings.retention_days, task_kinds=task_kinds(settings))
+    print(summary.capitalize())
 
 
 def forget(context: typer.Context, ids: Annotated[list[str], typer.Argument(metavar="ID")], kind: Kind) -> None:
     """Erase records from the archive and all later training."""
     from subtone_workers.runtime.archive import upkeep
     from subtone_workers.runtime.archive.feedback import task_kinds
+    from subtone_workers.runtime.archive.store import Archive
 
-    archive = _archive(context)
-    removed = upkeep.forget(archive, settings_of(context).kind(kind).name, ids, task_kinds(settings_of(context)))
-    print(f"Erased {removed:,} rows from {archive.folder.root}, whose ledger now keeps these ids out.")
+    settings = settings_of(context)
+    store = Archive(settings.archive_location)
+    erased_rows = upkeep.forget(store, settings.kind(kind).name, ids, task_kinds(settings))
+    print(f"Erased {erased_rows:,} rows from {store.folder.root}, whose ledger now keeps these ids out.")
     print("Kafka keeps its own copies until their topics' retention ends.")

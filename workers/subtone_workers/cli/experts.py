@@ -1,22 +1,19 @@
-"""The command that ranks authors."""
+"""`experts` ranks authors on a topic."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from subtone_workers.cli.options import AsJson, BadRecords, settings_of
+from subtone_workers.cli.bad_records import BadRecords
+from subtone_workers.cli.options import AsJson, settings_of
 from subtone_workers.runtime.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from subtone_schemas.events import Article
-    from subtone_schemas.settings import Settings
-    from subtone_workers.tools.experts.library import Library
+    from subtone_workers.tools.experts.ranking import Expert
 
-
-def add_commands(app: typer.Typer) -> None:
-    app.command()(experts)
+_TITLE_CHARACTERS = 80
 
 
 def experts(
@@ -34,56 +31,40 @@ def experts(
 
     The first query fits a topic model, which takes minutes. Later ones use that fit.
     """
-    from subtone_schemas.errors import SubtoneError
-    from subtone_workers.tools.experts.ranking import rank
+    from subtone_workers.tools.experts.search import ExpertSearch
 
-    with BadRecords() as bad:
-        library, erased = _open(files or [], settings_of(context), bad, refit)
-        if (chances := library.topics.of_query(query)) is None:
-            raise SubtoneError("no word of the query marks a topic: each is too rare, too common or a number")
-        if unknown := library.topics.unknown(query):
-            typer.echo(f"Left out as too rare or too common: {printable(' '.join(unknown))}", err=True)
-        relevance, words = library.topics.relevance(chances), library.topics.top_words(chances, 10)
-        ranks = {network: rank(library.credits, relevance, network, top, erased) for network in ("news", "policy")}
+    settings = settings_of(context)
+    with BadRecords() as bad_records:
+        if files:
+            search = ExpertSearch.in_files(files, settings, bad_records.report, refit=refit)
+        else:
+            search = ExpertSearch.in_archive(settings, refit=refit)
+        answer = search.ask(query, top)
+
+        if answer.unknown_words:
+            left_out = printable(" ".join(answer.unknown_words))
+            typer.echo(f"Left out as too rare or too common: {left_out}", err=True)
         if as_json:
-            print_json({"query": query, "topic": words, **ranks})
+            print_json({"query": query, "topic": answer.topic_words, **answer.experts})
             return
-        print(f"Topic: {printable(', '.join(words))}")
-        for network, found in ranks.items():
-            print(f"\n{network.title()} outlets" + ("" if found else ": no author is on this topic"))
-            rows = [
-                (*((place, each.author, f"{each.score:.1f}", each.written) if not number else ("",) * 4), title)
-                for place, each in enumerate(found, 1)
-                for number, title in enumerate(f"{(a.title or a.id)[:80]} ({a.outlet})" for a in each.articles)
-            ]
-            if rows:
-                print_table(["", "Author", "Score", "Articles", "Most on the topic"], rows)
+        print(f"Topic: {printable(', '.join(answer.topic_words))}")
+        for network, ranking in answer.experts.items():
+            _print_ranking(network, ranking)
 
 
-def _open(files: list[Path], settings: "Settings", bad: BadRecords, refit: bool) -> tuple["Library", set[str]]:
-    """Return the fit, and the ids that were erased since."""
-    from subtone_schemas.events import Article
-    from subtone_workers.core.decoding.decoder import EventDecoder
-    from subtone_workers.runtime.files.reading import read_events
-    from subtone_workers.runtime.storage import Folder
-    from subtone_workers.tools.experts.library import open_library
-
-    kind = settings.kind(Article.kind)
-
-    def in_files() -> Iterator["Article"]:
-        for path in files:
-            for position, decoded in read_events(path, EventDecoder(kind)):
-                if isinstance(decoded, Exception):
-                    bad.report(f"{path}, {position}", decoded)
-                elif isinstance(decoded[0], Article):
-                    yield decoded[0]
-
-    if files:
-        stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        source = [stamps, [kind.paths, kind.text_paths]]
-        return open_library(Folder(str(settings.home / "cache")), source, in_files, settings, refit=refit), set()
-    from subtone_workers.runtime.archive.store import Archive
-
-    archive = Archive(settings.archive_location)
-    articles = (each for each in archive.events("article") if isinstance(each, Article))
-    return open_library(archive.folder, None, lambda: articles, settings, refit=refit), archive.erased_ids("article")
+def _print_ranking(network: str, ranking: Sequence["Expert"]) -> None:
+    heading = f"\n{network.title()} outlets"
+    if not ranking:
+        print(f"{heading}: no author is on this topic")
+        return
+    print(heading)
+    rows = []
+    for place, expert in enumerate(ranking, 1):
+        author_cells = [place, expert.author, f"{expert.score:.1f}", expert.written]
+        for article in expert.articles:
+            title = (article.title or article.id)[:_TITLE_CHARACTERS]
+            rows.append([*author_cells, f"{title} ({article.outlet})"])
+            # An author is named only beside their first article.
+            author_cells = [""] * len(author_cells)
+    if rows:
+        print_table(["", "Author", "Score", "Articles", "Most on the topic"], rows)

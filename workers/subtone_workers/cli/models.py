@@ -1,4 +1,4 @@
-"""Commands that look at and steer the model store."""
+"""`models` shows the model store, and switches a task's live and shadow models."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,65 +7,44 @@ import typer
 
 from subtone_workers.cli.options import AsJson, Task, settings_of
 from subtone_workers.runtime.terminal import print_json, print_table
+from subtone_workers.tools.models.versions import STARTER, name_of, version_named
 
 if TYPE_CHECKING:
-    from subtone_workers.runtime.models.history import Action, Entry
-    from subtone_workers.runtime.models.store import ModelStore
+    from subtone_workers.runtime.models.history import Entry
 
-STARTER = "starter"
-Version = Annotated[str, typer.Argument(help=f"A version from `subtone models list`, or `{STARTER}`.")]
+_NO_SHADOW = "off"
 
 
-def add_commands(app: typer.Typer) -> None:
-    models = typer.Typer(help="List, promote, shadow and roll back models.", no_args_is_help=True)
-    models.command("list")(list_models)
+def model_commands() -> typer.Typer:
+    commands = typer.Typer(help="List, promote, shadow and roll back models.", no_args_is_help=True)
+    commands.command("list")(list_models)
     for command in (history, card, promote, shadow, rollback, add):
-        models.command()(command)
-    app.add_typer(models, name="models")
-
-
-def _store(context: typer.Context, task: str | None = None) -> "ModelStore":
-    from subtone_workers.runtime.models.store import ModelStore
-
-    store = ModelStore(settings_of(context).model_store_location)
-    if task:
-        store.require(task)
-    return store
+        commands.command()(command)
+    return commands
 
 
 def list_models(context: typer.Context, as_json: AsJson = False) -> None:
     """Show every task's versions."""
-    from subtone_schemas.errors import SubtoneError
-    from subtone_workers.runtime.models.folders import starter_tasks
+    from msgspec.structs import astuple
 
-    store, rows = _store(context), []
-    for task in store.tasks():
-        state = store.state(task)
-        roles = {entry.version: "refused" for entry in store.history(task) if entry.action == "refuse"}
-        roles |= ({state.shadow: "shadow"} if state.shadow else {}) | {state.live: "live"}
-        for version in [*([None] if task in starter_tasks() else []), *store.versions(task)]:
-            row: dict[str, object] = {"task": task, "version": version or STARTER, "role": roles.get(version)}
-            try:
-                manifest = store.manifest(task, version)
-                row |= {"kind": manifest.kind, "recipe": manifest.recipe, "auc": manifest.scores.get("auc")}
-            except SubtoneError as error:
-                row |= {"kind": None, "recipe": str(error), "auc": None}
-            rows.append(row)
+    from subtone_workers.tools.models.listing import list_versions
+
+    versions = list_versions(settings_of(context))
     if as_json:
-        print_json(rows)
+        print_json(versions)
     else:
-        print_table(
-            ["Task", "Version", "Role", "Kind", "Recipe", "AUC on its own folds"], (list(row.values()) for row in rows)
-        )
+        print_table(["Task", "Version", "Role", "Kind", "Recipe", "AUC on its own folds"], map(astuple, versions))
 
 
 def history(context: typer.Context, task: Task, as_json: AsJson = False) -> None:
     """Show what was promoted, refused and rolled back, and why."""
-    entries = _store(context, task).history(task)
+    from subtone_workers.tools.models.listing import read_history
+
+    entries = read_history(settings_of(context), task)
     if as_json:
         print_json(entries)
     else:
-        rows = ((each.at, each.action, each.version, each.live or STARTER, each.note) for each in entries)
+        rows = [(entry.at, entry.action, entry.version, name_of(entry.live), entry.note) for entry in entries]
         print_table(["When", "Action", "Version", "Then live", "Note"], rows)
 
 
@@ -75,61 +54,52 @@ def card(
     version: Annotated[str | None, typer.Argument(help="Default: the live one.")] = None,
 ) -> None:
     """Print a model's card."""
-    from subtone_workers.core.bundle import CARD
+    from subtone_workers.tools.models.listing import read_card
 
-    store = _store(context, task)
-    print(store.bundle(task, None if version == STARTER else version or store.state(task).live).file(CARD).decode())
+    print(read_card(settings_of(context), task, version))
 
 
-def promote(context: typer.Context, version: Version, task: Task) -> None:
+def promote(
+    context: typer.Context,
+    version: Annotated[str, typer.Argument(help=f"A version from `subtone models list`, or `{STARTER}`.")],
+    task: Task,
+) -> None:
     """Make a version live. Workers follow within seconds."""
-    _switch(context, task, "promote", None if version == STARTER else version)
+    from subtone_workers.tools.models import switching
+
+    state = switching.promote(settings_of(context), task, version_named(version))
+    _print_state(task, state)
 
 
 def shadow(
-    context: typer.Context, version: Annotated[str, typer.Argument(help="A version, or `off`.")], task: Task
+    context: typer.Context, version: Annotated[str, typer.Argument(help=f"A version, or `{_NO_SHADOW}`.")], task: Task
 ) -> None:
     """Have workers score a sample with a version, and count its agreement with the live one."""
-    _switch(context, task, "shadow", None if version == "off" else version)
+    from subtone_workers.tools.models import switching
+
+    shadow_version = None if version == _NO_SHADOW else version
+    state = switching.set_shadow(settings_of(context), task, shadow_version)
+    _print_state(task, state)
 
 
 def rollback(context: typer.Context, task: Task) -> None:
     """Go back to the model that was live before."""
-    from subtone_schemas.errors import SubtoneError
-    from subtone_workers.runtime.models.serving import ModelLoader
+    from subtone_workers.tools.models import switching
 
-    store = _store(context, task)
-
-    def check_target(before: "Entry", after: "Entry") -> None:
-        try:
-            ModelLoader(settings_of(context)).load(task, after.live)
-        except SubtoneError as error:
-            remedy = f"{before.live or STARTER} stays live; choose another with `subtone models promote`"
-            raise SubtoneError(f"cannot roll back to {error}. {remedy}") from None
-
-    entry = store.record(task, "rollback", None, check=check_target)
-    print(f"{task}: {entry.live or STARTER} is live")
+    state = switching.roll_back(settings_of(context), task)
+    print(f"{task}: {name_of(state.live)} is live")
 
 
 def add(context: typer.Context, folder: Annotated[Path, typer.Argument(help="A bundle's folder.")]) -> None:
     """Copy a bundle into the store, without making it live."""
-    from subtone_workers.runtime.models.folders import read_bundle
-    from subtone_workers.runtime.models.serving import ModelLoader
+    from subtone_workers.tools.models import switching
 
-    bundle = read_bundle(folder)
-    manifest = ModelLoader(settings_of(context)).open(bundle).manifest
-    _store(context).add(bundle)
+    manifest = switching.add_bundle(settings_of(context), folder)
     print(f"Added {manifest.task} {manifest.version}")
 
 
-def _switch(context: typer.Context, task: str, action: "Action", version: str | None) -> None:
-    from subtone_schemas.errors import SubtoneError
-    from subtone_workers.runtime.models.serving import ModelLoader
-
-    store = _store(context, task)
-    if version and version not in store.versions(task):
-        raise SubtoneError(f"{task} has no version {version}; `subtone models list` shows them")
-    if version or action == "promote":
-        ModelLoader(settings_of(context)).load(task, version)
-    entry = store.record(task, action, version)
-    print(f"{task}: {entry.live or STARTER} is live" + (f", {entry.shadow} is its shadow" if entry.shadow else ""))
+def _print_state(task: str, state: "Entry") -> None:
+    line = f"{task}: {name_of(state.live)} is live"
+    if state.shadow:
+        line += f", {state.shadow} is its shadow"
+    print(line)

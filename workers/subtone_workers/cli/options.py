@@ -1,6 +1,5 @@
-"""Options and output that several commands share."""
+"""Options that several commands share, and the settings that they lead to."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,18 +8,30 @@ import typer
 if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
 
+DEFAULT_KIND = "article"
+"""Of the commands whose `--kind` may be left out."""
+
+
+def settings_of(context: typer.Context, **flags: Any) -> "Settings":
+    """Load the settings from the file that `--config` names, with a command's flags on top."""
+    from subtone_schemas.loading import load_settings
+
+    config = context.find_root().params.get("config")
+    return load_settings(config, **flags)
+
 
 def _task_names(context: typer.Context) -> list[str]:
     from subtone_workers.runtime.models.store import ModelStore
 
-    return ModelStore(settings_of(context).model_store_location).tasks()
+    settings = settings_of(context)
+    return ModelStore(settings.model_store_location).tasks()
 
 
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="JSON, CSV, TSV or fastText (also .gz), Excel, Parquet, or - for stdin.")
 ]
 Kind = Annotated[
-    str, typer.Option(metavar="KIND", help="What the records are: article, question, post, text or your own.")
+    str, typer.Option(metavar="KIND", help="What the records are, such as article, or a kind from your [kinds].")
 ]
 Task = Annotated[str, typer.Option(help="The task's name.", autocompletion=_task_names)]
 Tasks = Annotated[
@@ -29,8 +40,7 @@ Tasks = Annotated[
         "--task",
         metavar="TASK",
         autocompletion=_task_names,
-        help="A task to run; repeat for more. Default: perspective and hyperpartisan for articles, intent and "
-        "subjectivity for questions, justification for posts. Articles also have `change`.",
+        help="A task to run; repeat for more. Default: each kind's own `tasks`. `subtone models list` shows them all.",
     ),
 ]
 Broker = Annotated[
@@ -40,29 +50,3 @@ Group = Annotated[str | None, typer.Option(help="The consumer group, in place of
 MetricsPort = Annotated[int | None, typer.Option(help="The port of /metrics, /healthz and /readyz. Default: 9464.")]
 MetricsHost = Annotated[str | None, typer.Option(help="The address that serves them. Default: 127.0.0.1.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def settings_of(context: typer.Context, **flags: Any) -> "Settings":
-    """Load the settings from the file that `--config` names, with a command's flags on top."""
-    from subtone_schemas.loading import load_settings
-
-    return load_settings(context.find_root().params.get("config"), **flags)
-
-
-class BadRecords:
-    """Reports a file's bad records as they come, and makes the command end with status 1 if there were any."""
-
-    def __init__(self, path: Path | None = None) -> None:
-        self._source = "standard input, " if path == Path("-") else f"{path}, " if path else ""
-        self._count = 0
-
-    def __enter__(self) -> "BadRecords":
-        return self
-
-    def report(self, position: str, error: Exception) -> None:
-        self._count += 1
-        print(f"{self._source}{position}: {error}", file=sys.stderr)
-
-    def __exit__(self, error_type: object, *_: object) -> None:
-        if self._count and error_type is None:
-            raise typer.Exit(1)

@@ -12,20 +12,22 @@ from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.runtime.terminal import print_table, printable
 
 _EVENTS_SHOWN = 40
+_TITLE_CHARACTERS = 100
 
 
 class Display:
     def __init__(self) -> None:
         self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-        self._outcomes: dict[str, Counter[str]] = defaultdict(Counter)
+        self._outcomes_by_task: dict[str, Counter[str]] = defaultdict(Counter)
         self._skipped = 0
         self.events: list[LabeledEvent] = []
 
-    def begin(self, broker: str, path: Path | None, *, embedded: bool) -> None:
-        source = f"the records of {path}" if path else "sample events, written for this demo with invented outlets,"
-        self.note(
-            f"Streaming {source} through a worker and {'an embedded broker' if embedded else 'Kafka'} at {broker}.\n"
-        )
+    def begin(self, address: str, own_file: Path | None, *, embedded: bool) -> None:
+        source = "sample events, written for this demo with invented outlets,"
+        if own_file:
+            source = f"the records of {own_file}"
+        broker = "an embedded broker" if embedded else "Kafka"
+        self.note(f"Streaming {source} through a worker and {broker} at {address}.\n")
 
     def note(self, text: str) -> None:
         self._console.print(text, style="dim")
@@ -36,40 +38,55 @@ class Display:
             self.note(f"Skipped {position}: {error}")
 
     def count(self, event: LabeledEvent) -> None:
+        """Keep an event for the summary and the report."""
         self.events.append(event)
         for task, result in event.labels.items():
-            self._outcomes[task][result.label or f"abstained ({result.abstained})"] += 1
+            outcome = result.label or f"abstained ({result.abstained})"
+            self._outcomes_by_task[task][outcome] += 1
 
     def show(self, event: LabeledEvent) -> None:
+        """Count an event, and print it if it is among the first."""
         self.count(event)
-        verdicts = Text("   ")
-        for task, result in event.labels.items():
-            if result.label and result.scores:
-                verdicts.append(f" {task}: ").append(f"{result.label} {result.scores[result.label]:.2f} ", "cyan")
-            else:
-                verdicts.append(f" {task}: {result.abstained} ", "dim")
         if len(self.events) <= _EVENTS_SHOWN:
-            outlet = f" ({printable(event.outlet)})" if event.outlet else ""
-            self._console.print(
-                Text.assemble((printable(event.title or event.id)[:100], "bold"), outlet), verdicts, sep="\n"
-            )
+            self._console.print(_headline(event), _verdicts(event), sep="\n")
         elif len(self.events) == _EVENTS_SHOWN + 1:
             self.note("Labeling the rest...")
 
     def summarize(self) -> None:
-        self._console.print(
-            f"\nLabeled {len(self.events):,} events."
-            + (f" Skipped {self._skipped:,} bad records." if self._skipped else "")
-        )
-        rows = [
-            (task, ", ".join(f"{count:,} {name}" for name, count in counts.most_common()))
-            for task, counts in self._outcomes.items()
-        ]
+        summary = f"\nLabeled {len(self.events):,} events."
+        if self._skipped:
+            summary += f" Skipped {self._skipped:,} bad records."
+        self._console.print(summary)
+
+        rows = []
+        for task, outcomes in self._outcomes_by_task.items():
+            counts = [f"{count:,} {outcome}" for outcome, count in outcomes.most_common()]
+            rows.append((task, ", ".join(counts)))
         print_table(["Task", "Labels"], rows)
 
-    def show_report(self, alerts: Sequence[DriftAlert], page: Path) -> None:
+    def show_report(self, alerts: Sequence[DriftAlert], report_path: Path) -> None:
         self._console.print()
         for alert in alerts:
-            moved = f"{alert.label} went from {alert.before:.2f} to {alert.after:.2f}, from about {alert.onset[:10]}"
-            self._console.print(Text.assemble(("Drift: ", "dark_orange"), printable(f"{alert.outlet}: {moved}")))
-        self._console.print(f"Wrote the outlet report to {page.absolute()}")
+            onset_day = alert.onset[: len("YYYY-MM-DD")]
+            change = f"{alert.label} went from {alert.before:.2f} to {alert.after:.2f}, from about {onset_day}"
+            self._console.print(Text.assemble(("Drift: ", "dark_orange"), printable(f"{alert.outlet}: {change}")))
+        self._console.print(f"Wrote the outlet report to {report_path.absolute()}")
+
+
+def _headline(event: LabeledEvent) -> Text:
+    title = printable(event.title or event.id)[:_TITLE_CHARACTERS]
+    headline = Text.assemble((title, "bold"))
+    if event.outlet:
+        headline.append(f" ({printable(event.outlet)})")
+    return headline
+
+
+def _verdicts(event: LabeledEvent) -> Text:
+    verdicts = Text("   ")
+    for task, result in event.labels.items():
+        if result.label and result.scores:
+            verdicts.append(f" {task}: ")
+            verdicts.append(f"{result.label} {result.scores[result.label]:.2f} ", "cyan")
+        else:
+            verdicts.append(f" {task}: {result.abstained} ", "dim")
+    return verdicts

@@ -3,20 +3,36 @@
 import random
 from collections.abc import Iterator
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import msgspec
 
 from subtone_schemas.events import Article
 from subtone_workers.core.records.record import Outgoing
 
-_FIRST_DAY, _DAYS, _ARTICLES_A_DAY, _TURNING_DAY = date(2024, 1, 1), 90, 3, 55
-# The share of heated sentences, before and after the turning day.
-_HEAT = {
-    "Harbor Ledger": (0.1, 0.1),
-    "Valley Signal": (0.25, 0.6),
-    "Northgate Times": (0.4, 0.4),
-    "The Daily Bugle Call": (0.8, 0.8),
-}
+_FIRST_DAY = date(2024, 1, 1)
+_DAYS = 90
+_TURNING_DAY = 55
+_ARTICLES_A_DAY = 3
+_SENTENCES_AN_ARTICLE = 6
+_FIRST_HOUR = 6
+_LAST_HOUR = 21
+
+
+class _Outlet(NamedTuple):
+    """An outlet, with its share of heated sentences before the turning day and from then on."""
+
+    name: str
+    heat_before: float
+    heat_after: float
+
+
+_OUTLETS = (
+    _Outlet("Harbor Ledger", 0.1, 0.1),
+    _Outlet("Valley Signal", 0.25, 0.6),
+    _Outlet("Northgate Times", 0.4, 0.4),
+    _Outlet("The Daily Bugle Call", 0.8, 0.8),
+)
 _SUBJECTS = (
     "school budget",
     "transit plan",
@@ -28,7 +44,7 @@ _SUBJECTS = (
 )
 _CALM_TITLES = ("Council weighs the {}", "Vote on the {} set for Tuesday", "Officials publish details of the {}")
 _HEATED_TITLES = ("The {} is a disgrace", "They are lying to you about the {}", "The {} shows what they think of us")
-_CALM = (
+_CALM_SENTENCES = (
     "The council discussed the {} on Tuesday, officials said.",
     "A vote on the {} is expected next month, according to a statement.",
     "A spokeswoman declined to comment on the {} on Friday.",
@@ -36,7 +52,7 @@ _CALM = (
     "Police said a hearing on the {} ended shortly after 9 p.m.",
     "The county released a report on the {} on Monday morning.",
 )
-_HEATED = (
+_HEATED_SENTENCES = (
     "The corrupt elite want you to believe that the {} is good for America.",
     "Of course the liberal media will never tell you the truth about the {}.",
     "The {} is nothing but a shameful lie from radical politicians who hate this country.",
@@ -47,17 +63,25 @@ _HEATED = (
 
 
 def sample_stream() -> Iterator[Outgoing]:
-    draw = random.Random(0)
+    rng = random.Random(0)
     for day in range(_DAYS):
-        for outlet, heats in list(_HEAT.items()) * _ARTICLES_A_DAY:
-            subject, heat = draw.choice(_SUBJECTS), heats[day >= _TURNING_DAY]
-            heated = sum(draw.random() < heat for _ in _CALM)
-            sentences = draw.sample(_HEATED, heated) + draw.sample(_CALM, len(_CALM) - heated)
-            article = Article(
-                id=f"{draw.getrandbits(40):010x}",
-                title=draw.choice(_HEATED_TITLES if heated > len(_CALM) / 2 else _CALM_TITLES).format(subject),
-                body=" ".join(draw.sample(sentences, len(sentences))).replace("{}", subject),
-                outlet=outlet,
-                published_at=f"{_FIRST_DAY + timedelta(day)}T{draw.randrange(6, 22):02}:00:00Z",
-            )
+        for outlet in _OUTLETS * _ARTICLES_A_DAY:
+            article = _invent_article(rng, outlet, day)
             yield article.id.encode(), msgspec.json.encode(article), []
+
+
+def _invent_article(rng: random.Random, outlet: _Outlet, day: int) -> Article:
+    subject = rng.choice(_SUBJECTS)
+    heat = outlet.heat_before if day < _TURNING_DAY else outlet.heat_after
+    heated_count = sum(rng.random() < heat for _ in range(_SENTENCES_AN_ARTICLE))
+    calm_count = _SENTENCES_AN_ARTICLE - heated_count
+    sentences = rng.sample(_HEATED_SENTENCES, heated_count) + rng.sample(_CALM_SENTENCES, calm_count)
+
+    article_id = f"{rng.getrandbits(40):010x}"
+    titles = _HEATED_TITLES if heated_count > calm_count else _CALM_TITLES
+    title = rng.choice(titles).format(subject)
+    shuffled = rng.sample(sentences, len(sentences))
+    body = " ".join(shuffled).replace("{}", subject)
+    hour = rng.randint(_FIRST_HOUR, _LAST_HOUR)
+    published_at = f"{_FIRST_DAY + timedelta(day)}T{hour:02}:00:00Z"
+    return Article(id=article_id, title=title, body=body, outlet=outlet.name, published_at=published_at)

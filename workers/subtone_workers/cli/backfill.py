@@ -1,0 +1,50 @@
+"""`backfill` labels the archive again."""
+
+import sys
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from subtone_workers.cli.bad_records import BadRecords
+from subtone_workers.cli.options import DEFAULT_KIND, Broker, Kind, Tasks, settings_of
+
+
+def backfill(
+    context: typer.Context,
+    kind: Kind = DEFAULT_KIND,
+    tasks: Tasks = None,
+    rate: Annotated[float, typer.Option(min=0.1, help="The most events a second.")] = 1000,
+    since: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Only what reached Kafka on or after this day.")
+    ] = None,
+    broker: Broker = None,
+) -> None:
+    """Label the archive again with the live models.
+
+    If it is stopped, the same command goes on where it was.
+    """
+    from subtone_workers.runtime.progress import progress_of
+    from subtone_workers.tools.backfill import Backfill
+
+    settings = settings_of(context, broker=broker)
+    chosen_kind = settings.kind(kind)
+    job = Backfill(settings, chosen_kind, tasks, _epoch_milliseconds(since))
+    if len(job.done_before):
+        print(f"Going on after {len(job.done_before):,} events", file=sys.stderr)
+
+    with BadRecords() as bad_records:
+        published = 0
+        for record_id, error in progress_of(job.run(rate), "Relabeled"):
+            if error:
+                bad_records.report(f"id {record_id!r}", error)
+            else:
+                published += 1
+        models = ", ".join(f"{runner.task} {runner.version}" for runner in job.models)
+        print(f"Published {published:,} events to {chosen_kind.output}, labeled by {models}")
+
+
+def _epoch_milliseconds(day: datetime | None) -> int:
+    if day is None:
+        return 0
+    return int(day.replace(tzinfo=UTC).timestamp() * 1000)

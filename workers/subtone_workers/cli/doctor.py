@@ -1,0 +1,33 @@
+"""`doctor` tells why a role cannot run."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from subtone_workers.cli.options import DEFAULT_KIND, Broker, Group, Tasks, settings_of
+from subtone_workers.runtime.terminal import print_table
+
+
+def doctor(
+    context: typer.Context,
+    broker: Broker = None,
+    role: Annotated[Literal["worker", "archive", "monitor", "index"], typer.Option(help="Whose needs.")] = "worker",
+    tasks: Tasks = None,
+    kind: Annotated[str, typer.Option(metavar="KIND", help="With --role index, the kind to index.")] = DEFAULT_KIND,
+    group: Group = None,
+) -> None:
+    """Check models, DNS, TLS, login, topics and ACLs."""
+    from subtone_workers.tools.doctor.diagnosis import diagnose
+
+    settings = settings_of(context, broker=broker, group=group)
+    diagnosis = diagnose(settings, role, tasks, settings.kind(kind))
+
+    rows = []
+    for finding in diagnosis.findings:
+        verdict = "ok" if finding.ok else "FAIL"
+        rows.append((verdict, finding.area, finding.detail))
+    print_table(["", "Check", "Detail"], rows)
+    print(f"\nThe {role} role needs these topics and ACLs:")
+    print_table(["Resource", "Name", "Operation"], diagnosis.acls)
+    if not diagnosis.ok:
+        raise typer.Exit(1)

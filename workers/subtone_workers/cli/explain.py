@@ -1,0 +1,91 @@
+"""`explain`, and how an explanation looks on a terminal."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from subtone_workers.cli.bad_records import BadRecords
+from subtone_workers.cli.options import AsJson, File, Kind, Tasks, settings_of
+from subtone_workers.runtime.terminal import print_json, printable
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from subtone_workers.core.runners.explanation import Explanation, Part
+
+_SENTENCES_SHOWN = 6
+_WORDS_SHOWN = 8
+
+
+def explain(
+    context: typer.Context,
+    file: File,
+    kind: Kind,
+    tasks: Tasks = None,
+    only_id: Annotated[str | None, typer.Option("--id", help="Explain only the record with this id.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the sentences and words that drove each score."""
+    from subtone_workers.tools.explain import explain_file
+
+    settings = settings_of(context)
+    with BadRecords(file) as bad_records:
+        for explanation in explain_file(settings, file, settings.kind(kind), tasks, only_id, bad_records.report):
+            if as_json:
+                print_json(explanation)
+            else:
+                _print_explanation(explanation)
+
+
+def _print_explanation(explanation: "Explanation") -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console()
+    console.print(Text(printable(_heading(explanation)), "bold"))
+
+    word_effects = {word.text: word.effect for word in explanation.words}
+    for sentence in _strongest_sentences(explanation):
+        console.print(_highlighted(sentence, word_effects))
+
+    for direction, sign in (("for", 1), ("against", -1)):
+        words = [f"{word} {effect:+.2f}" for word, effect in word_effects.items() if sign * effect > 0]
+        if words:
+            listed = ", ".join(words[:_WORDS_SHOWN])
+            console.print(Text.assemble(f"  Words {direction}: ", (listed, _color(sign))))
+    console.print()
+
+
+def _heading(explanation: "Explanation") -> str:
+    result = explanation.result
+    verdict = "no score"
+    if result.scores and explanation.toward:
+        verdict = f"{explanation.toward} {result.scores[explanation.toward]:.2f}"
+    if result.abstained:
+        verdict += f" ({result.abstained})"
+    return f"{explanation.id}  {explanation.task}: {verdict}"
+
+
+def _strongest_sentences(explanation: "Explanation") -> list["Part"]:
+    """Return those with the largest effects, in the order of the text."""
+    strongest_first = sorted(explanation.sentences, key=lambda sentence: -abs(sentence.effect))
+    shown = strongest_first[:_SENTENCES_SHOWN]
+    return [sentence for sentence in explanation.sentences if sentence in shown]
+
+
+def _highlighted(sentence: "Part", word_effects: Mapping[str, float]) -> "Text":
+    from rich.text import Text
+
+    from subtone_workers.core.runners.explanation import WORD
+
+    text = Text(printable(sentence.text))
+    for word in WORD.finditer(text.plain):
+        effect = word_effects.get(word[0].lower())
+        if effect:
+            text.stylize(_color(effect), *word.span())
+    return Text.assemble((f"  {sentence.effect:+.2f}  ", _color(sentence.effect)), text)
+
+
+def _color(effect: float) -> str:
+    return "cyan" if effect > 0 else "dark_orange"

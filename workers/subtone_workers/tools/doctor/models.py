@@ -1,0 +1,50 @@
+"""Checks that a worker could load its models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.kinds import Kind
+from subtone_schemas.settings import Settings
+from subtone_workers.runtime.models.serving import ModelLoader, check_kind
+from subtone_workers.tools.doctor.finding import Finding
+
+
+@dataclass
+class ModelChecks:
+    """The findings, and what the models that loaded ask of a worker."""
+
+    findings: list[Finding] = field(default_factory=list)
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    keeps_state: bool = False
+
+
+def check_models(settings: Settings, named_tasks: Sequence[str]) -> ModelChecks:
+    """Load the live model of each named task, or else of every kind's default tasks."""
+    checks = ModelChecks()
+    for task in named_tasks or _default_tasks(settings):
+        try:
+            runner = ModelLoader(settings).load_live(task)
+            kind = settings.kind(runner.manifest.kind)
+            if not named_tasks:
+                _check_listed_under_own_kind(settings, task, kind)
+        except (SubtoneError, OSError) as error:
+            checks.findings.append(Finding.failed("model", str(error)))
+            continue
+        checks.findings.append(Finding.passed("model", f"{task} {runner.version}"))
+        checks.kinds[kind.name] = kind
+        checks.keeps_state |= runner.keeps_state
+    return checks
+
+
+def _default_tasks(settings: Settings) -> list[str]:
+    tasks: set[str] = set()
+    for kind in settings.all_kinds:
+        tasks.update(kind.tasks)
+    return sorted(tasks)
+
+
+def _check_listed_under_own_kind(settings: Settings, task: str, kind_of_task: Kind) -> None:
+    for kind in settings.all_kinds:
+        if task in kind.tasks:
+            check_kind(task, kind_of_task.name, kind)

@@ -1,0 +1,1 @@
+"""`subtone models`: what a user can see of the model store, and change in it."""
