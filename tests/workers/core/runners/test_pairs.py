@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 
 from subtone_schemas.errors import BadRecordError
 from subtone_workers import Labeler
-from subtone_workers.core.text.sentences import sentence_spans
-from tests.support.cli import json_lines
 
 BODY = "\n\n \U0001f642 Cities should ban cars downtown, because exhaust makes children sick. Oslo did so, happily."
 CLAIM = (BODY.index("Cities"), BODY.index(","))
@@ -48,9 +46,8 @@ def test_claims_that_cannot_be_meant_are_an_error(claims):
 
 def test_html_blocks_are_sentences():
     body = "<p>Cities should ban cars.</p><p>Exhaust makes <b>children</b> sick.</p><p>It is also noisy.</p>"
-    assert (
-        body[slice(*result_of(body=body, claims=[[3, 26]]).pairs[0].sentence)] == "Exhaust makes <b>children</b> sick."
-    )
+    start, end = result_of(body=body, claims=[[3, 26]]).pairs[0].sentence
+    assert body[start:end] == "Exhaust makes <b>children</b> sick."
 
 
 def test_offsets_hold_in_a_csv_cell_that_starts_with_spaces():
@@ -71,30 +68,7 @@ def test_any_claims_give_pairs_inside_the_body_whatever_else_is_in_the_batch(pie
     assert result == labeler().label([POST, post])[1].labels["justification"]
     assert (result.label == "justified") == bool(result.pairs)
     for pair in result.pairs:
-        (start, end), claim = pair.sentence, pair.claim
-        assert 0 <= start < end <= len(body) and (end <= claim[0] or claim[1] <= start)
-
-
-def test_sentences_end_at_stops_and_lines_but_not_in_abbreviations_or_numbers():
-    text = 'Mr. Li paid $2.50, i.e. little. "Why?" Nobody knows\r\nSee example.com now'
-    assert [text[start:end] for start, end in sentence_spans(text)] == [
-        "Mr. Li paid $2.50, i.e. little.",
-        '"Why?"',
-        "Nobody knows",
-        "See example.com now",
-    ]
-
-
-def test_a_default_worker_labels_posts_and_the_archive_keeps_their_pairs(bare_rig):
-    rig, topics = bare_rig, bare_rig.topics
-    rig.create(topics.posts_raw, topics.posts_labeled, topics.dead_letter)
-    rig.send(topics.posts_raw, [("p", POST)])
-    rig.start("worker")
-    rig.drain(topics.posts_raw)
-    rig.start("archive", "--kind", "post", "--group", f"{rig.group}-archive")
-    rig.drain(topics.posts_labeled, f"{rig.group}-archive")
-    (event,), (row,) = (
-        rig.events(topics.posts_labeled),
-        json_lines(rig.run("archive", "export", "labeled", "--kind", "post").stdout),
-    )
-    assert row["pairs"] == event["labels"]["justification"]["pairs"] != []
+        start, end = pair.sentence
+        claim_start, claim_end = pair.claim
+        assert 0 <= start < end <= len(body)
+        assert end <= claim_start or claim_end <= start

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE, blank_forum_markup, has_forum_markup, strip_forum_markup
+from subtone_workers.core.text.markup import UNAVAILABLE_VALUE, blank_forum_markup, strip_forum_markup
 
 _INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|time|tt|u|wbr"
 _BLOCK_TAGS = (
@@ -23,11 +23,14 @@ _MARKUP = re.compile(
     r"|!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->)|<!\[CDATA\[|\]\]>",
     re.IGNORECASE,
 )
-_STYLE = re.compile(rf"<(?:/?(?:(?P<inline>{_INLINE_TAGS})|p|br|h[1-6]){_ATTRIBUTES})|<!\[CDATA\[|\]\]>", re.IGNORECASE)
+_STYLE_TAG = re.compile(
+    rf"<(?:/?(?:(?P<inline>{_INLINE_TAGS})|p|br|h[1-6]){_ATTRIBUTES})|<!\[CDATA\[|\]\]>", re.IGNORECASE
+)
 _SIGN_OF_HTML = re.compile(r"</|<!\[CDATA\[|\w ?<br ?/?>(?: ?[A-Z]|\w)")
 _ENTITY = re.compile(r"&#?\w{1,32};", re.ASCII)
 # Feeds often escape text that was already HTML.
 _ESCAPING_LAYERS = 2
+_FOLD_HANDLER = "subtone.fold"
 
 _PLAIN_SPELLING = {
     **dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb", '"'),
@@ -45,16 +48,17 @@ def strip_markup(text: str) -> str:
     """Return the text that a browser would show."""
     for _ in range(_ESCAPING_LAYERS):
         if "<" in text:
-            text = _MARKUP.sub(lambda tag: "" if tag["inline"] else " ", text)
+            text = _MARKUP.sub(_without_tag, text)
         if "&" not in text:
             break
-        text, entities = _ENTITY.subn(_character_of, text)
-        if not entities:
+        text, entity_count = _ENTITY.subn(_character_of, text)
+        if not entity_count:
             break
-    return strip_forum_markup(text) if has_forum_markup(text) else text
+    return strip_forum_markup(text)
 
 
 def unescape(text: str) -> str:
+    """Turn HTML entities into their characters."""
     for _ in range(_ESCAPING_LAYERS):
         if "&" in text:
             text = _ENTITY.sub(_character_of, text)
@@ -64,19 +68,29 @@ def unescape(text: str) -> str:
 def strip_styles(text: str) -> str:
     """Remove the tags that style a line of text. A tag in a text that closes none is taken to be talked about."""
     if "<" in text and _SIGN_OF_HTML.search(text):
-        return _STYLE.sub(lambda tag: "" if tag["inline"] else " ", text)
+        return _STYLE_TAG.sub(_without_tag, text)
     return text
+
+
+def blank_markup(text: str) -> str:
+    """Turn tags into spaces or line ends, so that every offset stays as it was."""
+    if "<" in text:
+        text = _MARKUP.sub(_blanked_tag, text)
+    return blank_forum_markup(text)
 
 
 def _character_of(entity: re.Match[str]) -> str:
     return html.unescape(entity[0])
 
 
-def blank_markup(text: str) -> str:
-    """Turn tags into spaces or line ends, so that every offset stays as it was."""
-    if "<" in text:
-        text = _MARKUP.sub(lambda tag: (" " if tag["inline"] else "\n") * len(tag[0]), text)
-    return blank_forum_markup(text)
+def _without_tag(tag: re.Match[str]) -> str:
+    """An inline tag may stand inside a word, while a block separates words."""
+    return "" if tag["inline"] else " "
+
+
+def _blanked_tag(tag: re.Match[str]) -> str:
+    blank = " " if tag["inline"] else "\n"
+    return blank * len(tag[0])
 
 
 def clean(text: str | None) -> bytes:
@@ -88,7 +102,7 @@ def clean(text: str | None) -> bytes:
     if not text.isascii():
         # Most news has only these outside ASCII, and replacing them is much quicker than a call for each.
         text = text.replace("\u2019", "'").replace("\u201c", '"').replace("\u201d", '"').replace("\u2014", " ")
-    return text.encode("ascii", "subtone.fold")
+    return text.encode("ascii", _FOLD_HANDLER)
 
 
 @lru_cache(maxsize=8192)
@@ -97,20 +111,25 @@ def _fold_character(character: str) -> bytes:
     folded = []
     for part in unicodedata.normalize("NFKD", character).lower():
         category = unicodedata.category(part)
+        is_letter = category.startswith("L")
+        is_accent_or_invisible = category.startswith("M") or category == "Cf"
         if part in _PLAIN_SPELLING:
             folded.append(_PLAIN_SPELLING[part])
-        elif part.isascii() or category[0] == "L":
+        elif part.isascii() or is_letter:
             folded.append(part)
-        elif category[0] != "M" and category != "Cf":
+        elif not is_accent_or_invisible:
             folded.append(" ")
     return "".join(folded).encode()
 
 
 def _fold(error: UnicodeError) -> tuple[bytes, int]:
+    """Return the plain spelling of a run of characters outside ASCII, and where the encoder goes on."""
     assert isinstance(error, UnicodeEncodeError)
     run = error.object[error.start : error.end]
-    return _fold_character(run) if len(run) == 1 else b"".join(map(_fold_character, run)), error.end
+    if len(run) == 1:
+        return _fold_character(run), error.end
+    return b"".join(map(_fold_character, run)), error.end
 
 
 # As a codec error handler, Python code runs only for the few characters outside ASCII.
-codecs.register_error("subtone.fold", _fold)
+codecs.register_error(_FOLD_HANDLER, _fold)

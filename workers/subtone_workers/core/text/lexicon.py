@@ -21,14 +21,21 @@ _SHORTEST_STEM = 4
 
 @cache
 def english_words() -> frozenset[bytes]:
-    """english.txt holds the words of three letters or more that the question and news starters both know."""
+    """Return the words that count as English.
+
+    english.txt holds the words of three letters or more that the question and news starters both know.
+    """
     listed = files(__package__).joinpath("english.txt").read_bytes().split()
     return frozenset([*listed, *ENGLISH_CUES, *_SHORT_ENGLISH]).difference(FOREIGN_CUES)
 
 
 def is_english(word: bytes) -> bool:
+    """Whether the word is a known one, with or without a common ending."""
     known = english_words()
     if word in known:
         return True
-    stems = (word.removesuffix(ending) for ending in _ENDINGS)
-    return any(len(stem) >= _SHORTEST_STEM and stem in known for stem in stems)
+    for ending in _ENDINGS:
+        stem = word.removesuffix(ending)
+        if len(stem) >= _SHORTEST_STEM and stem in known:
+            return True
+    return False

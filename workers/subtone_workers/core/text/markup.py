@@ -6,19 +6,23 @@ past the next opening of its own kind, or it has a bound, so the time is linear 
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
 UNAVAILABLE_VALUE = "__debezium_unavailable_value"
 """What Debezium sends for a large column that an update did not change."""
 
+# Markdown
 _ADDRESS = r"(?:[a-z][a-z0-9+.-]{1,20}://|www\.|mailto:|data:|\.{0,2}/|\#|[\w-]{1,63}\.[a-z]{2})"
 _TARGET = rf"""\(\s?<?(?={_ADDRESS}|\))(?:[^\s()\[\]]|\([^\s()\[\]]*+\))*+(?:\s(?:"[^"\n\[]*+"|'[^'\n\[]*+'))?\s?\)"""
 _LINK_TEXT = r"(?:[^\[\]]|\[[^\[\]]*+\])*+"
+# The names of BBCode tags and shortcodes
 _STYLES = "b|i|u|s|em|strong|color|colour|size|font|url|email|sub|sup|strike|highlight"
 _BLOCKS = (
     "quote|code|list|li|ul|ol|center|left|right|indent|spoiler|table|tr|td|th|h[1-6]|caption|wp_caption|pullquote|"
     "blockquote|box|note|button|row|column|tabs?|toggle|accordion|php|html|pre|user|mention"
 )
 _MEDIA = "img|embed|video|audio|youtube|vimeo|tweet|twitter|instagram|media|attach|attachment|soundcloud"
+# What a forum shows in place of a text
 _REMOVED = (
     r"(?:(?:post|comment|message|content)\ )?(?:removed|deleted)"
     r"(?:\ by\ (?:the\ )?(?:user|author|reddit|moderators?|mods?|admin)[^\[\]]{0,100})?"
@@ -46,9 +50,12 @@ _NOTICE = re.compile(rf"\[{_NOTICES}\]", re.IGNORECASE)
 _WORDS_IN_BRACKETS = re.compile(rf"\[(?!(?:{_NOTICES}|{_LONE_SHORTCODES})\])[^\[\]=/]*+\](?![(\[:])", re.IGNORECASE)
 _TEMPLATE_TAG = re.compile(r"\{\{[<%][^{}]*+(?<=[>%])\}\}")
 
+_Filler = Callable[[str], str]
+"""Gives what takes the place of a piece of markup."""
 
-def has_forum_markup(text: str) -> bool:
-    """Most brackets hold words. Going from one to the next is many times as quick as a search with any pattern."""
+
+def _has_forum_markup(text: str) -> bool:
+    # Most brackets hold words. Going from one to the next is many times as quick as a search with any pattern.
     start = text.find("[")
     while start >= 0:
         words = _WORDS_IN_BRACKETS.match(text, start)
@@ -60,54 +67,92 @@ def has_forum_markup(text: str) -> bool:
 
 def strip_forum_markup(text: str) -> str:
     """Return the text that a reader of the page would see."""
-    return _replace_markup(text, lambda markup, is_inline: "" if is_inline else " ")
+    if not _has_forum_markup(text):
+        return text
+    return _STRIPPER.replace(text)
 
 
 def blank_forum_markup(text: str) -> str:
     """Turn markup into spaces, so that every offset stays as it was."""
-    return _replace_markup(text, lambda markup, is_inline: " " * len(markup))
-
-
-def _replace_markup(text: str, filler: Callable[[str, bool], str]) -> str:
-    def block(match: re.Match[str]) -> str:
-        return filler(match[0], False)
-
-    def link(match: re.Match[str]) -> str:
-        return filler("[", True) + match["text"] + filler(match.string[match.end("text") : match.end()], True)
-
-    if not has_forum_markup(text):
+    if not _has_forum_markup(text):
         return text
-    if text == UNAVAILABLE_VALUE:
-        return filler(text, False)
-    if "{" in text:
-        text = _TEMPLATE_TAG.sub(block, text)
-    if "[" not in text:
-        return text
-    # Looking for a pair of characters is much quicker than a pattern.
-    has_closing_tag = "[/" in text
-    if has_closing_tag or "![" in text:
-        text = _PICTURE.sub(block, text)
-    if "](" in text:
-        text = _LINK.sub(link, text)
-    if "]:" in text and (references := set(_REFERENCE.findall(text))):
-        text = _REFERENCE.sub(block, text)
-        text = _REFERRING_LINK.sub(lambda match: link(match) if match["name"] in references else match[0], text)
-    if "[" not in text:
-        return text
-    closed = {name.lower() for name in _CLOSING_TAG.findall(text)} if has_closing_tag else set()
-
-    def tag(match: re.Match[str]) -> str:
-        name = match["name"].lower()
-        if not _is_tag(name, match["rest"] or "", closed):
-            return match[0]
-        return filler(match[0], _STYLE_NAME.fullmatch(name) is not None)
-
-    return _NOTICE.sub(block, _TAG.sub(tag, text))
+    return _BLANKER.replace(text)
 
 
-def _is_tag(name: str, rest: str, closed: set[str]) -> bool:
-    if name in closed or _ATTRIBUTE.match(rest):
+@dataclass(frozen=True)
+class _Replacer:
+    """Replaces markup. Inline markup may stand inside a word, while a block separates words."""
+
+    inline_filler: _Filler
+    block_filler: _Filler
+
+    def replace(self, text: str) -> str:
+        if text == UNAVAILABLE_VALUE:
+            return self.block_filler(text)
+        # Looking for a character or two is much quicker than a pattern, so each step is guarded by such a look.
+        if "{" in text:
+            text = _TEMPLATE_TAG.sub(self._block, text)
+        if "[" not in text:
+            return text
+        has_closing_tag = "[/" in text
+        if has_closing_tag or "![" in text:
+            text = _PICTURE.sub(self._block, text)
+        if "](" in text:
+            text = _LINK.sub(self._link, text)
+        if "]:" in text:
+            text = self._replace_references(text)
+        if "[" not in text:
+            return text
+        closed_names: set[str] = set()
+        if has_closing_tag:
+            closed_names = {name.lower() for name in _CLOSING_TAG.findall(text)}
+        text = _TAG.sub(lambda tag: self._tag(tag, closed_names), text)
+        return _NOTICE.sub(self._block, text)
+
+    def _replace_references(self, text: str) -> str:
+        """Replace Markdown's `[name]: address` lines, and the brackets of each `[text][name]` that refers to one."""
+        defined_names = set(_REFERENCE.findall(text))
+        if not defined_names:
+            return text
+
+        def replace_if_defined(link: re.Match[str]) -> str:
+            if link["name"] in defined_names:
+                return self._link(link)
+            return link[0]
+
+        text = _REFERENCE.sub(self._block, text)
+        return _REFERRING_LINK.sub(replace_if_defined, text)
+
+    def _block(self, markup: re.Match[str]) -> str:
+        return self.block_filler(markup[0])
+
+    def _link(self, link: re.Match[str]) -> str:
+        after_text = link.string[link.end("text") : link.end()]
+        return self.inline_filler("[") + link["text"] + self.inline_filler(after_text)
+
+    def _tag(self, tag: re.Match[str], closed_names: set[str]) -> str:
+        name = tag["name"].lower()
+        if not _is_tag(name, tag["rest"] or "", closed_names):
+            return tag[0]
+        if _STYLE_NAME.fullmatch(name):
+            return self.inline_filler(tag[0])
+        return self.block_filler(tag[0])
+
+
+def _is_tag(name: str, rest: str, closed_names: set[str]) -> bool:
+    """Tell a tag from words in brackets. `rest` is what follows the name inside them."""
+    if name in closed_names or _ATTRIBUTE.match(rest):
         return True
     if rest.startswith("="):
         return len(name) > 1 and _KNOWN_NAME.fullmatch(name) is not None
-    return rest == " /" or (not rest and _LONE_SHORTCODE.fullmatch(name) is not None)
+    if rest:
+        return rest == " /"
+    return _LONE_SHORTCODE.fullmatch(name) is not None
+
+
+def _spaces(markup: str) -> str:
+    return " " * len(markup)
+
+
+_STRIPPER = _Replacer(inline_filler=lambda _: "", block_filler=lambda _: " ")
+_BLANKER = _Replacer(inline_filler=_spaces, block_filler=_spaces)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from subtone_workers.core.text.clean import strip_styles, unescape
 from subtone_workers.core.text.markup import UNAVAILABLE_VALUE, strip_forum_markup
 
+_CACHED_NAMES = 2**14
 # Joiners shape emoji and some scripts, so they go only at an end or beside ASCII.
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\ufeff]"
@@ -21,12 +22,14 @@ def shown_title(title: str) -> str:
     shown = strip_forum_markup(strip_styles(unescape(title)))
     if not shown.isascii():
         shown = _INVISIBLE.sub("", shown)
-    is_unchanged = shown == title and (title.isascii() or title.isprintable())
-    return title if is_unchanged else " ".join(shown.split())
+    if shown == title and (title.isascii() or title.isprintable()):
+        return title
+    return " ".join(shown.split())
 
 
-@lru_cache(maxsize=2**14)
+@lru_cache(maxsize=_CACHED_NAMES)
 def tidy_name(name: str) -> str:
+    """Return a name without entities, invisible characters or extra spaces, in one Unicode form."""
     visible = _INVISIBLE.sub("", unescape(name))
     return " ".join(unicodedata.normalize("NFKC", visible).split())
 
@@ -36,10 +39,13 @@ def fold_name(name: str) -> str:
     return tidy_name(name).casefold()
 
 
-@lru_cache(maxsize=2**14)
+@lru_cache(maxsize=_CACHED_NAMES)
 def outlet_name(spelling: str) -> str:
     """As `tidy_name`, without styles or curly apostrophes, and a site's address without `https://www.`."""
     name = tidy_name(strip_styles(unescape(spelling))).translate(_PLAIN_MARKS)
-    if address := _WEB_ADDRESS.fullmatch(name):
+    if name == UNAVAILABLE_VALUE:
+        return ""
+    address = _WEB_ADDRESS.fullmatch(name)
+    if address:
         return address[1].rstrip("/")
-    return "" if name == UNAVAILABLE_VALUE else name
+    return name

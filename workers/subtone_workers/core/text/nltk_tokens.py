@@ -14,13 +14,19 @@ _WORDS = NLTKWordTokenizer()
 _SHORT_RUNS = re.compile(r"\S{1,100}")
 
 
-def _spell_part(text: str | None) -> bytes:
-    spaced = " ".join(_SHORT_RUNS.findall(clean(text).decode().lower()))
-    sentences = (" ".join(_WORDS.tokenize(sentence)) for sentence in _SENTENCES.tokenize(spaced))
-    return "".join(f" <s> {sentence} </s> " for sentence in sentences).encode()
-
-
 def spell_out(texts: Sequence[Text]) -> bytes:
-    return b"".join(
-        b" ".join((b"", TITLE_MARK, _spell_part(title), BODY_MARK, _spell_part(body))) for title, body in texts
-    )
+    """Return the tokens of all the texts, separated by spaces, with a mark before each title and each body."""
+    pieces = []
+    for title, body in texts:
+        pieces.append(b" ".join((b"", TITLE_MARK, _spell_part(title), BODY_MARK, _spell_part(body))))
+    return b"".join(pieces)
+
+
+def _spell_part(text: str | None) -> bytes:
+    lowercase = clean(text).decode().lower()
+    spaced = " ".join(_SHORT_RUNS.findall(lowercase))
+    marked_sentences = []
+    for sentence in _SENTENCES.tokenize(spaced):
+        words = " ".join(_WORDS.tokenize(sentence))
+        marked_sentences.append(f" <s> {words} </s> ")
+    return "".join(marked_sentences).encode()

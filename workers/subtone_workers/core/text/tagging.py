@@ -18,13 +18,16 @@ _SPACES = re.compile(r"[^\S\n]+")
 
 def taggable(text: str, most_characters: int) -> str:
     """Return the start of what a reader would see."""
-    seen = _LONG_RUN.sub(r"\1", _SPACES.sub(" ", strip_markup(text)))
-    return _LINE_END.sub("\n", seen).strip()[:most_characters]
+    text = strip_markup(text)
+    text = _SPACES.sub(" ", text)
+    text = _LONG_RUN.sub(r"\1", text)
+    text = _LINE_END.sub("\n", text)
+    return text.strip()[:most_characters]
 
 
 @cache
 def load_tagger(name: str, parts: tuple[str, ...]) -> Any:
-    """`name` is an installed spaCy pipeline, or a folder that holds one."""
+    """Load these parts of a spaCy pipeline. `name` is an installed pipeline, or a folder that holds one."""
     with needing_extra("linguistics"):
         import spacy
     try:

@@ -1,6 +1,7 @@
 """Cuts a post into claims and other sentences, and describes them to a `pairs` model as lists of named features.
 
-A bundle's weights belong to these names. A change to them needs a new name in the manifest's `pairs.features`.
+A bundle's weights belong to these names, and so to the numbers below. A change to either needs a new name in the
+manifest's `pairs.features`.
 """
 
 import re
@@ -8,17 +9,31 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from subtone_schemas.events import Span
 from subtone_workers.core.text.clean import blank_markup
 from subtone_workers.core.text.sentences import sentence_spans
 from subtone_workers.core.text.tokens import spell_out
 
-_BEFORE, _AFTER = 4, 10
-_LONG_WORD = 5
-_WORDS_READ = 80
+_CANDIDATES_BEFORE = 4
+_CANDIDATES_AFTER = 10
+_RIVAL_SEARCH_PARTS = 6
+_MAX_TOKENS = 80
+_MARKER_TOKENS = 2
+_MAX_CONNECTIVE_WORDS = 3
+_MIN_CONTENT_WORD_LETTERS = 5
+_SIZE_BUCKETS = (1, 2, 4, 7, 12, 20, 35)
+# Larger counts share the feature of their cap.
+_POSITION_CAP = 4
+_RIVALS_CAP = 2
+_DISTANCE_CAP = 6
+_BREAKS_CAP = 2
+_SHARED_WORDS_CAP = 3
+
 _PARAGRAPH = re.compile(r"[^\r\n]+")
-_WORD = re.compile(r"[^\W_]")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_QUOTE_MARKS = (">", "&gt;")
 
 
 @dataclass(slots=True)
@@ -33,118 +48,203 @@ class Part:
     is_quote: bool
 
 
-def _words(text: str) -> list[str]:
-    return [word.decode() for word in spell_out([(None, text)]).split(maxsplit=_WORDS_READ)[2:_WORDS_READ]]
+class Candidate(NamedTuple):
+    """The positions, among a post's parts, of a claim and of a part that may justify it."""
+
+    claim_at: int
+    part_at: int
+
+
+class _Layout:
+    """Where a body's sentences and paragraphs are."""
+
+    def __init__(self, body: str) -> None:
+        self.sentences = sentence_spans(body)
+        self._body = body
+        self._sentence_starts = [start for start, _ in self.sentences]
+        self._paragraph_starts: list[int] = []
+        self._quoted_paragraphs: set[int] = set()
+        for paragraph in _PARAGRAPH.finditer(body):
+            text = paragraph[0].lstrip()
+            if text.startswith(_QUOTE_MARKS):
+                self._quoted_paragraphs.add(len(self._paragraph_starts))
+            if text:
+                self._paragraph_starts.append(paragraph.start())
+
+    def part(self, span: Span, *, is_claim: bool) -> Part:
+        """A part belongs to the sentence and the paragraph in which it ends."""
+        start, end = span
+        text = self._body[start:end]
+        last_character = start + max(0, len(text.rstrip(" \t\r\n.!?")) - 1)
+        sentence = bisect_right(self._sentence_starts, last_character)
+        paragraph = max(0, bisect_right(self._paragraph_starts, last_character) - 1)
+        is_quote = paragraph in self._quoted_paragraphs
+        return Part(span, _words(text), sentence, paragraph, is_claim, is_quote)
 
 
 def split(body: str, claims: Sequence[Span] = ()) -> list[Part]:
-    """Return the parts in order."""
+    """Cut a body into its claims and the text around them, in order."""
     body = blank_markup(body)
-    sentences = sentence_spans(body)
-    starts, paragraphs = [start for start, _ in sentences], list(_PARAGRAPH.finditer(body))
-    paragraphs = [each for each in paragraphs if each[0].strip()]
-    paragraph_starts = [each.start() for each in paragraphs]
-    quotes = [each[0].lstrip().startswith((">", "&gt;")) for each in paragraphs]
-
-    def part(span: Span, is_claim: bool) -> Part:
-        last = span[0] + max(0, len(body[span[0] : span[1]].rstrip(" \t\r\n.!?")) - 1)
-        paragraph = max(0, bisect_right(paragraph_starts, last) - 1)
-        words = _words(body[span[0] : span[1]])
-        return Part(
-            span, words, bisect_right(starts, last), paragraph, is_claim, any(quotes[paragraph : paragraph + 1])
-        )
-
-    ordered = sorted(set(claims))
-    rest = (span for span in _outside(sentences, ordered) if _WORD.search(body, *span))
-    parts = [part(claim, True) for claim in ordered] + [part(_trimmed(body, span), False) for span in rest]
-    return sorted(parts, key=lambda each: each.span)
+    layout = _Layout(body)
+    claims = sorted(set(claims))
+    parts = [layout.part(claim, is_claim=True) for claim in claims]
+    for span in _outside_claims(layout.sentences, claims):
+        if _LETTER_OR_DIGIT.search(body, *span):
+            parts.append(layout.part(_trimmed(body, span), is_claim=False))
+    return sorted(parts, key=lambda part: part.span)
 
 
-def _outside(sentences: Sequence[Span], claims: Sequence[Span]) -> Iterator[Span]:
-    upcoming, covered = 0, 0
+def _words(text: str) -> list[str]:
+    tokens = spell_out([(None, text)]).split(maxsplit=_MAX_TOKENS)
+    return [token.decode() for token in tokens[_MARKER_TOKENS:_MAX_TOKENS]]
+
+
+def _outside_claims(sentences: Sequence[Span], claims: Sequence[Span]) -> Iterator[Span]:
+    """Yield the stretches of the sentences that no claim covers. Both are sorted, and claims may overlap."""
+    next_claim = 0
+    covered_until = 0
     for start, end in sentences:
-        while upcoming < len(claims) and claims[upcoming][0] < end:
-            if max(start, covered) < claims[upcoming][0]:
-                yield max(start, covered), claims[upcoming][0]
-            covered, upcoming = max(covered, claims[upcoming][1]), upcoming + 1
-        if max(start, covered) < end:
-            yield max(start, covered), end
+        while next_claim < len(claims) and claims[next_claim][0] < end:
+            claim_start, claim_end = claims[next_claim]
+            gap_start = max(start, covered_until)
+            if gap_start < claim_start:
+                yield gap_start, claim_start
+            covered_until = max(covered_until, claim_end)
+            next_claim += 1
+        gap_start = max(start, covered_until)
+        if gap_start < end:
+            yield gap_start, end
 
 
 def _trimmed(body: str, span: Span) -> Span:
-    text = body[span[0] : span[1]]
-    return span[1] - len(text.lstrip(" \t,;:.-")), span[0] + len(text.rstrip())
+    start, end = span
+    text = body[start:end]
+    return end - len(text.lstrip(" \t,;:.-")), start + len(text.rstrip())
 
 
-def candidates(parts: Sequence[Part]) -> list[tuple[int, int]]:
-    """Return the positions of each claim and of each part near it."""
-    return [
-        (claim, other)
-        for claim in range(len(parts))
-        if parts[claim].is_claim
-        for other in range(max(0, claim - _BEFORE), min(len(parts), claim + _AFTER + 1))
-        if not parts[other].is_claim
-    ]
-
-
-def _size(part: Part) -> int:
-    return bisect_left((1, 2, 4, 7, 12, 20, 35), len(part.words))
-
-
-def _opening(part: Part) -> str:
-    return part.words[0] if part.words else ""
-
-
-def _looks(part: Part) -> list[str]:
-    asks = "?" in part.words
-    return ["always", f"size={_size(part)}", f"quote={part.is_quote}", f"asks={asks}", f"opens={_opening(part)}"]
+def candidates(parts: Sequence[Part]) -> list[Candidate]:
+    """Pair each claim with each part near it that is no claim."""
+    found = []
+    for claim_at, claim in enumerate(parts):
+        if not claim.is_claim:
+            continue
+        first = max(0, claim_at - _CANDIDATES_BEFORE)
+        end = min(len(parts), claim_at + _CANDIDATES_AFTER + 1)
+        for part_at in range(first, end):
+            if not parts[part_at].is_claim:
+                found.append(Candidate(claim_at, part_at))
+    return found
 
 
 def claim_features(parts: Sequence[Part], index: int) -> list[str]:
     """Describe a whole sentence, to tell whether it makes a claim."""
-    part, before, after = parts[index], parts[max(0, index - 1) : index], parts[index + 1 : index + 2]
-    first, last = (all(each.paragraph != part.paragraph for each in side) for side in (before, after))
+    part = parts[index]
+    has_previous = index > 0
+    has_next = index + 1 < len(parts)
+    opens_paragraph = not has_previous or parts[index - 1].paragraph != part.paragraph
+    closes_paragraph = not has_next or parts[index + 1].paragraph != part.paragraph
     features = [
-        *_looks(part),
-        f"first={first},last={last}",
-        f"from_start={min(index, 4)}",
-        f"from_end={min(len(parts) - index, 4)}",
-        *(f"after_quote={each.is_quote}" for each in before),
-        *(f"next_opens={_opening(each)}" for each in after),
-        *(f"word={word}" for word in part.words),
-        *(f"word={one}_{two}" for one, two in pairwise(part.words)),
+        *_surface_features(part),
+        f"first={opens_paragraph},last={closes_paragraph}",
+        f"from_start={min(index, _POSITION_CAP)}",
+        f"from_end={min(len(parts) - index, _POSITION_CAP)}",
     ]
-    return [f"claim:{feature}" for feature in dict.fromkeys(features)]
+    if has_previous:
+        features.append(f"after_quote={parts[index - 1].is_quote}")
+    if has_next:
+        features.append(f"next_opens={_first_word(parts[index + 1])}")
+    features += [f"word={word}" for word in part.words]
+    features += [f"word={first}_{second}" for first, second in pairwise(part.words)]
+    return _distinct("claim", features)
 
 
 def pair_features(parts: Sequence[Part], claim_at: int, part_at: int) -> list[str]:
-    """Describe a part's place beside a claim, its rivals for that part, and the words that join them."""
-    claim, part, step = parts[claim_at], parts[part_at], 1 if part_at > claim_at else -1
-    between, side = parts[min(claim_at, part_at) + 1 : max(claim_at, part_at)], "after" if step > 0 else "before"
-    rivals = min(2, sum(each.is_claim for each in between))
-    distance = min(6, sum(len(each.words) > 3 for each in between))
-    breaks = min(2, abs(part.paragraph - claim.paragraph))
-    beyond = parts[part_at + 1 : part_at + 7] if step > 0 else parts[max(0, part_at - 6) : part_at][::-1]
-    rival = next((number for number, each in enumerate(beyond) if each.is_claim), None)
-    near = rival is not None and beyond[rival].paragraph == part.paragraph
-    tied = rival is not None and beyond[rival].sentence == part.sentence
-    place = f"{side},rivals={rivals}"
-    shared = {word for word in part.words if len(word) >= _LONG_WORD}.intersection(claim.words)
+    """Describe a part's place beside a claim, the rival claims that it may justify instead, and the words between."""
+    claim = parts[claim_at]
+    part = parts[part_at]
+    if part_at > claim_at:
+        side = "after"
+        between = parts[claim_at + 1 : part_at]
+        beyond = parts[part_at + 1 : part_at + 1 + _RIVAL_SEARCH_PARTS]
+    else:
+        side = "before"
+        between = parts[part_at + 1 : claim_at]
+        beyond = parts[max(0, part_at - _RIVAL_SEARCH_PARTS) : part_at][::-1]
+
+    gap = _gap(between)
+    place = f"{side},rivals={min(gap.rivals, _RIVALS_CAP)}"
+    breaks = min(abs(part.paragraph - claim.paragraph), _BREAKS_CAP)
+    rival_at = _first_claim(beyond)
+    rival_shares_paragraph = rival_at is not None and beyond[rival_at].paragraph == part.paragraph
+    rival_shares_sentence = rival_at is not None and beyond[rival_at].sentence == part.sentence
     features = [
-        f"{place},distance={distance}",
+        f"{place},distance={min(gap.distance, _DISTANCE_CAP)}",
         f"{place},breaks={breaks}",
-        f"{place},breaks={min(1, breaks)},rival_beyond={near},{tied}",
-        f"{side},same_sentence={part.sentence == claim.sentence},short={len(part.words) < 4}",
-        f"quote_between={any(each.is_quote for each in between)}",
-        f"shared={min(3, len(shared))}",
-        f"{side},claim_size={_size(claim)}",
+        f"{place},breaks={min(1, breaks)},rival_beyond={rival_shares_paragraph},{rival_shares_sentence}",
+        f"{side},same_sentence={part.sentence == claim.sentence},short={len(part.words) <= _MAX_CONNECTIVE_WORDS}",
+        f"quote_between={gap.has_quote}",
+        f"shared={min(_shared_content_words(claim, part), _SHARED_WORDS_CAP)}",
+        f"{side},claim_size={_size_bucket(claim)}",
         f"{side},claim_asks={'?' in claim.words}",
-        f"{side},claim_opens={_opening(claim)}",
-        *_looks(part),
-        *(f"{side},joined={word}" for each in between if len(each.words) <= 3 and not rivals for word in each.words),
+        f"{side},claim_opens={_first_word(claim)}",
+        *_surface_features(part),
     ]
-    if not rivals:
-        features += [f"{side},opens={_opening(part)}", f"{side},open,size={_size(part)}"]
-    if rival is not None:
-        features += [f"{place},rival_nearer={rival < len(between)}"]
-    return [f"pair:{feature}" for feature in dict.fromkeys(features)]
+    if not gap.rivals:
+        features += [f"{side},joined={word}" for word in gap.connectives]
+        features.append(f"{side},opens={_first_word(part)}")
+        features.append(f"{side},open,size={_size_bucket(part)}")
+    if rival_at is not None:
+        features.append(f"{place},rival_nearer={rival_at < len(between)}")
+    return _distinct("pair", features)
+
+
+@dataclass(slots=True)
+class _Gap:
+    """What lies between a claim and a part. A very short part, such as "because", adds connectives, not distance."""
+
+    connectives: list[str]
+    distance: int = 0
+    rivals: int = 0
+    has_quote: bool = False
+
+
+def _gap(between: Sequence[Part]) -> _Gap:
+    gap = _Gap(connectives=[])
+    for part in between:
+        gap.rivals += part.is_claim
+        gap.has_quote |= part.is_quote
+        if len(part.words) <= _MAX_CONNECTIVE_WORDS:
+            gap.connectives += part.words
+        else:
+            gap.distance += 1
+    return gap
+
+
+def _first_claim(parts: Sequence[Part]) -> int | None:
+    for position, part in enumerate(parts):
+        if part.is_claim:
+            return position
+    return None
+
+
+def _shared_content_words(claim: Part, part: Part) -> int:
+    content_words = {word for word in part.words if len(word) >= _MIN_CONTENT_WORD_LETTERS}
+    return len(content_words.intersection(claim.words))
+
+
+def _surface_features(part: Part) -> list[str]:
+    size = _size_bucket(part)
+    asks = "?" in part.words
+    return ["always", f"size={size}", f"quote={part.is_quote}", f"asks={asks}", f"opens={_first_word(part)}"]
+
+
+def _size_bucket(part: Part) -> int:
+    return bisect_left(_SIZE_BUCKETS, len(part.words))
+
+
+def _first_word(part: Part) -> str:
+    return part.words[0] if part.words else ""
+
+
+def _distinct(prefix: str, features: Sequence[str]) -> list[str]:
+    return [f"{prefix}:{feature}" for feature in dict.fromkeys(features)]
