@@ -1,96 +1,128 @@
 """Times each command on real articles, and on ten times as many."""
 
 import argparse
-import gzip
-import json
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from benchmarks.common import Record, print_header, print_row, read_gzipped_lines, write_lines
 from benchmarks.programs import add_documents, ask, conda_prefix, opensearch_server
 from benchmarks.rig import Process, Rig, wait_for
 from deploy.kafka.broker import LocalKafka
 
-_SIZES = (10_000, 100_000)
-_MANY_OUTLETS = 10_000
+_FIRST_DAY = date(2020, 1, 1)
+_DAYS = 400
+_DOCUMENTS_A_REQUEST = 2000
+_TIMEOUT_SECONDS = 600
 
 
-def articles(data: Path, count: int, outlets: int | None) -> Iterator[dict[str, Any]]:
-    """Yield real articles with new ids, spread over 400 days."""
-    with gzip.open(data / "news_2020.jsonl.gz") as lines:
-        real = [json.loads(line) for line in lines]
-    for number, article in enumerate(islice(cycle(real), count)):
-        day = date(2020, 1, 1) + timedelta(400 * number // count)
-        outlet = f"Outlet {number % outlets}" if outlets else article["outlet"]
-        yield article | {"id": str(number), "published_at": str(day), "outlet": outlet}
+class Case(NamedTuple):
+    articles: int
+    outlets: int | None = None
+    """How many made-up outlets replace the real ones. With these, only what groups by outlet is of interest."""
 
 
-def show(name: str, count: int, seconds: float, cpu: float, megabytes: float) -> None:
-    print(f"| {name} | {count:,} | {seconds:.1f} | {count / seconds:,.0f} | {cpu:.1f} | {megabytes:.0f} |", flush=True)
+_CASES = (Case(10_000), Case(100_000), Case(100_000, outlets=10_000))
 
 
-def time_command(rig: Rig, name: str, count: int, *arguments: str) -> Process:
-    started, process = time.monotonic(), rig.start(*arguments)
-    peak = 0.0
-    # The kernel's own peak for a child would include this process's memory at the fork.
-    while not (ended := os.wait4(process.popen.pid, os.WNOHANG))[0]:
-        peak = max(peak, process.megabytes())
-        time.sleep(0.02)
-    if ended[1]:
-        raise RuntimeError(process.log[-2000:])
-    show(name, count, time.monotonic() - started, ended[2].ru_utime + ended[2].ru_stime, peak)
-    return process
+@dataclass(frozen=True)
+class _Timer:
+    """Runs commands on `count` articles, and prints a row for each."""
 
+    rig: Rig
+    count: int
 
-def time_role(rig: Rig, name: str, count: int, is_done: Callable[[Process], bool], *arguments: str) -> None:
-    started, process = time.monotonic(), rig.start(*arguments, "--group", rig.group + arguments[0])
-    wait_for(lambda: is_done(process.running()), 600, 0.25)
-    show(name, count, time.monotonic() - started, process.cpu_seconds(), process.megabytes())
-    process.stop()
+    def command(self, name: str, *arguments: str) -> Process:
+        """Time a command until it exits."""
+        started = time.monotonic()
+        process = self.rig.start(*arguments)
+        peak_megabytes = 0.0
+        while True:
+            ended_pid, status, usage = os.wait4(process.popen.pid, os.WNOHANG)
+            if ended_pid:
+                break
+            # The kernel's own peak for a child would include this process's memory at the fork.
+            peak_megabytes = max(peak_megabytes, process.megabytes())
+            time.sleep(0.02)
+        if status:
+            raise RuntimeError(process.log[-2000:])
+        self._print(name, time.monotonic() - started, usage.ru_utime + usage.ru_stime, peak_megabytes)
+        return process
 
+    def role(self, name: str, role: str, *flags: str, metric: str, per_article: int = 1) -> None:
+        """Time a role until its metric has counted every article."""
+        started = time.monotonic()
+        process = self.rig.start(role, *flags, "--group", self.rig.group + role)
+        wanted = per_article * self.count
+        wait_for(lambda: sum(process.running().metric(metric)) >= wanted, _TIMEOUT_SECONDS, 0.25)
+        self._print(name, time.monotonic() - started, process.cpu_seconds(), process.megabytes())
+        process.stop()
 
-def measure(rig: Rig, opensearch: str, records: list[dict[str, Any]], *, only_drift: bool) -> None:
-    count, topics, suffix = len(records), rig.topics, f", {_MANY_OUTLETS:,} outlets" if only_drift else ""
-    rig.run("topics", "--create")
-    rig.send(topics.articles_raw, ((each["id"], each) for each in records))
-
-    def has(metric: str, wanted: int) -> Callable[[Process], bool]:
-        return lambda process: sum(process.metric(metric)) >= wanted
-
-    (rig.folder / "raw.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
-    labeled = time_command(rig, "`label`", count, "label", "raw.jsonl", "--kind", "article").log
-    (rig.folder / "labeled.jsonl").write_text(labeled)
-    time_role(rig, "`worker`", count, has("subtone_events_total", count), "worker")
-    time_role(rig, f"`monitor`{suffix}", count, has("subtone_drift_scores_total", 2 * count), "monitor")
-    time_command(rig, f"`report FILE`{suffix}", count, "report", "labeled.jsonl", "-o", "report.html")
-    if not only_drift:
-        time_role(rig, "`archive`", count, has("subtone_events_total", 2 * count), "archive")
-        time_command(rig, "`report`, from the archive", count, "report", "-o", "report.html")
-        ask(index := f"{opensearch}/{rig.group}", "PUT")
-        for start in range(0, count, 2000):
-            add_documents(index, {each["id"]: {"title": each["title"]} for each in records[start : start + 2000]})
-        flags = ("--url", opensearch, "--index", rig.group)
-        time_role(rig, "`index`", count, has("subtone_index_updates_total", count), "index", *flags)
-        time_command(rig, "`backfill`, with no limit", count, "backfill", "--rate", "1e9")
-    rig.admin.delete_topics([topics.articles_raw])[topics.articles_raw].result()
+    def _print(self, name: str, seconds: float, cpu_seconds: float, megabytes: float) -> None:
+        rate = self.count / seconds
+        print_row(name, f"{self.count:,}", f"{seconds:.1f}", f"{rate:,.0f}", f"{cpu_seconds:.1f}", f"{megabytes:.0f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    if not (prefix := conda_prefix("opensearch")):
+    prefix = conda_prefix("opensearch")
+    if not prefix:
         raise SystemExit("This needs micromamba, to install OpenSearch")
-    print("| Command | Articles | Seconds | Per second | CPU-seconds | Peak MB |\n" + "|---" * 6 + "|")
+    print_header("Command", "Articles", "Seconds", "Per second", "CPU-seconds", "Peak MB")
     with tempfile.TemporaryDirectory() as name, LocalKafka(Path(name)) as kafka, opensearch_server(prefix) as url:
-        for count, outlets in (*((size, None) for size in _SIZES), (_SIZES[-1], _MANY_OUTLETS)):
+        for case in _CASES:
             with tempfile.TemporaryDirectory() as folder, Rig(kafka.address, Path(folder)) as rig:
-                measure(rig, url, list(articles(data, count, outlets)), only_drift=bool(outlets))
+                measure(rig, url, data, case)
+
+
+def measure(rig: Rig, opensearch: str, data: Path, case: Case) -> None:
+    articles = _articles(data, case)
+    raw_topic = rig.topics.articles_raw
+    rig.run("topics", "--create")
+    rig.send(raw_topic, ((article["id"], article) for article in articles))
+    write_lines(rig.folder / "raw.jsonl", articles)
+
+    timer = _Timer(rig, case.articles)
+    suffix = f", {case.outlets:,} outlets" if case.outlets else ""
+    label = timer.command("`label`", "label", "raw.jsonl", "--kind", "article")
+    (rig.folder / "labeled.jsonl").write_text(label.log)
+    timer.role("`worker`", "worker", metric="subtone_events_total")
+    timer.role(f"`monitor`{suffix}", "monitor", metric="subtone_drift_scores_total", per_article=2)
+    timer.command(f"`report FILE`{suffix}", "report", "labeled.jsonl", "-o", "report.html")
+    if not case.outlets:
+        timer.role("`archive`", "archive", metric="subtone_events_total", per_article=2)
+        timer.command("`report`, from the archive", "report", "-o", "report.html")
+        _create_index(f"{opensearch}/{rig.group}", articles)
+        timer.role("`index`", "index", "--url", opensearch, "--index", rig.group, metric="subtone_index_updates_total")
+        timer.command("`backfill`, with no limit", "backfill", "--rate", "1e9")
+    rig.admin.delete_topics([raw_topic])[raw_topic].result()
+
+
+def _articles(data: Path, case: Case) -> list[Record]:
+    """Return real articles with new ids, spread evenly over the days."""
+    real = read_gzipped_lines(data / "news_2020.jsonl.gz")
+    articles = []
+    for number, article in enumerate(islice(cycle(real), case.articles)):
+        day = _FIRST_DAY + timedelta(_DAYS * number // case.articles)
+        changes = {"id": str(number), "published_at": str(day)}
+        if case.outlets:
+            changes["outlet"] = f"Outlet {number % case.outlets}"
+        articles.append(article | changes)
+    return articles
+
+
+def _create_index(index_url: str, articles: list[Record]) -> None:
+    ask(index_url, "PUT")
+    for start in range(0, len(articles), _DOCUMENTS_A_REQUEST):
+        chunk = articles[start : start + _DOCUMENTS_A_REQUEST]
+        add_documents(index_url, {article["id"]: {"title": article["title"]} for article in chunk})
 
 
 if __name__ == "__main__":

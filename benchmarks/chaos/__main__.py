@@ -21,7 +21,8 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=Options.faults)
     parser.add_argument("--seed", type=int, default=Options.seed)
     options = Options(**vars(parser.parse_args()))
-    if not (prefix := conda_prefix("opensearch")):
+    prefix = conda_prefix("opensearch")
+    if not prefix:
         sys.exit("This needs micromamba, to install OpenSearch")
     folder = Path(tempfile.mkdtemp(prefix="subtone-chaos-"))
     print(f"Logs, topics and the archive are in {folder}, and stay there if the run fails", flush=True)

@@ -30,6 +30,7 @@ class Violations:
     """Each is zero while the promises hold."""
 
     lost: int = 0
+    duplicates_over_limit: int = 0
     duplicates_that_differ: int = 0
     out_of_order: int = 0
     good_records_set_aside: int = 0
@@ -52,6 +53,11 @@ class Output(NamedTuple):
 class Letter(NamedTuple):
     value: bytes
     role: str
+
+
+class _Identity(NamedTuple):
+    number: int
+    fingerprint: int
 
 
 class _Labeled(msgspec.Struct, gc=False):
@@ -77,31 +83,32 @@ class Checks:
         self._fingerprints = np.zeros(script.events, np.int64)
 
     def labeled(self, kind: Kind, outputs: Iterable[Output]) -> None:
+        """Check that each event came out, in its key's order, and that its duplicates say the same."""
         script = self._script
         is_seen = np.zeros(script.events, bool)
         newest_by_key: dict[bytes, int] = {}
-        for key, value in outputs:
-            if value is None:
-                number = int(script.tombstones[record_of(key.decode())])
-                is_in_place = number != NEVER
-                fingerprint = 0
-            else:
-                event = _decode_labeled(value)
-                number = number_of(event.title)
-                is_in_place = event.id == script.id(number) and key.decode() == script.key(number)
-                fingerprint = _fingerprint(event.labels[TASKS[kind]], event.source)
-            if not is_in_place:
+        for output in outputs:
+            identity = self._identify(kind, output)
+            if identity is None:
                 self.violations.out_of_order += 1
-            elif is_seen[number]:
+                continue
+            number, fingerprint = identity
+            if is_seen[number]:
                 self.duplicates += 1
-                self.violations.duplicates_that_differ += int(self._fingerprints[number] != fingerprint)
-            else:
-                self.violations.out_of_order += number < newest_by_key.get(key, 0)
-                newest_by_key[key] = number
-                is_seen[number] = True
-                self._fingerprints[number] = fingerprint
+                if self._fingerprints[number] != fingerprint:
+                    self.violations.duplicates_that_differ += 1
+                continue
+            if number < newest_by_key.get(output.key, 0):
+                self.violations.out_of_order += 1
+            newest_by_key[output.key] = number
+            is_seen[number] = True
+            self._fingerprints[number] = fingerprint
         is_expected = script.are(Action.NEW, Action.EDIT, Action.TOMBSTONE) & script.are_of(kind)
         self.violations.lost += int((is_expected & ~is_seen).sum())
+
+    def duplicates_within(self, limit: int) -> None:
+        """Call this after the labeled topics. At least once allows duplicates, but not a topic read again."""
+        self.violations.duplicates_over_limit = max(0, self.duplicates - limit)
 
     def set_aside(self, letters: Iterable[Letter]) -> None:
         """The archiver reads the raw topics too, but there only the worker's letter counts."""
@@ -164,6 +171,21 @@ class Checks:
         self.violations.wrong_documents = len(wrong)
         return wrong
 
+    def _identify(self, kind: Kind, output: Output) -> _Identity | None:
+        """Return which event an output answers, or None if the script has no such output under that key."""
+        script = self._script
+        key = output.key.decode()
+        if output.value is None:
+            number = int(script.tombstones[record_of(key)])
+            if number == NEVER:
+                return None
+            return _Identity(number, fingerprint=0)
+        event = _decode_labeled(output.value)
+        number = number_of(event.title)
+        if event.id != script.id(number) or key != script.key(number):
+            return None
+        return _Identity(number, _fingerprint(event.labels[TASKS[kind]], event.source))
+
     def _archived(self, is_expected: NDArray[np.bool_], rows: Iterable[Row], is_right: RowCheck) -> None:
         is_awaited = is_expected.copy()
         for row in rows:
@@ -177,14 +199,14 @@ class Checks:
     def _is_right_document(self, document: Row) -> bool:
         record = record_of(document["_id"])
         source = dict(document.get("_source", {}))
-        ours = source.pop("subtone", None)
+        our_labels = source.pop("subtone", None)
         if source != own_fields(record) or document["_version"] != own_version(record):
             return False
         if not self._script.is_kept[record]:
-            return ours is None
-        if list(ours or ()) != [TASKS["article"]]:
+            return our_labels is None
+        if list(our_labels or ()) != [TASKS["article"]]:
             return False
-        result = ours[TASKS["article"]]
+        result = our_labels[TASKS["article"]]
         return self._is_latest_label(record, result, result["version"])
 
     def _is_latest_label(self, record: int, result: Row, position: Row) -> bool:

@@ -1,10 +1,11 @@
 """The faults, and the order in which they strike."""
 
+import math
 import os
 import random
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,8 @@ _ROLE_FAULTS = ("add", "stop", "kill", "freeze")
 _SERVER_FREEZE_SECONDS = (2, 10, 17)
 """Brief, past a session, and past the time that the indexer gives a request."""
 _TAKEOVER_SECONDS = 2
+_DUPLICATES_A_FAULT = 2 * 8192
+"""A full batch for each of two workers. The mean in a good run is about a ninth of that."""
 
 
 class Fault(NamedTuple):
@@ -38,10 +41,20 @@ _SERVER_FAULTS = (
 FAULTS_A_ROUND = len(ROLES) + 1
 
 
+def duplicate_limit(rounds: Sequence[Sequence[Fault]]) -> int:
+    """Return how many duplicate outputs these faults may cause. Only those of a worker or the broker cause any."""
+    limit = 0
+    for faults in rounds:
+        for fault in faults:
+            if fault.target in ("worker", "broker"):
+                limit += _DUPLICATES_A_FAULT
+    return limit
+
+
 def schedule(count: int) -> list[list[Fault]]:
     """Return rounds of faults that overlap: one for each role, and one for a server. Any kind comes in four rounds."""
     rounds = []
-    for turn in range(-(-count // FAULTS_A_ROUND)):
+    for turn in range(math.ceil(count / FAULTS_A_ROUND)):
         faults = []
         for place, role in enumerate(ROLES):
             faults.append(Fault(_ROLE_FAULTS[(turn + place) % len(_ROLE_FAULTS)], role))
@@ -58,7 +71,7 @@ class Striker:
         self._kafka = kafka
         self._opensearch_pid = opensearch_pid
         self._background = background
-        self._draw = random.Random(seed)
+        self._rng = random.Random(seed)
         self._under_way: list[Future[Any]] = []
 
     def strike_role(self, fault: Fault, fleet: Fleet, victim: Process) -> None:
@@ -67,16 +80,22 @@ class Striker:
         elif fault.action == "freeze":
             fleet.frozen = victim
             self._begin(partial(_freeze_past_session, fleet, victim))
+        elif fault.action == "kill":
+            fleet.members.remove(victim)
+            self._begin(partial(victim.stop, kill=True))
         else:
             fleet.members.remove(victim)
-            self._begin(partial(victim.stop, kill=True) if fault.action == "kill" else partial(stop, victim))
+            self._begin(partial(stop, victim))
 
     def strike_server(self, fault: Fault) -> None:
         if fault.action != "freeze":
             self._begin(partial(self._restart_broker, kill=fault.action == "kill"))
             return
-        send_signal = self._kafka.send_signal if fault.target == "broker" else partial(os.kill, self._opensearch_pid)
-        self._begin(partial(_freeze_for, send_signal, self._draw.choice(_SERVER_FREEZE_SECONDS)))
+        seconds = self._rng.choice(_SERVER_FREEZE_SECONDS)
+        if fault.target == "broker":
+            self._begin(partial(_freeze_for, self._kafka.send_signal, seconds))
+        else:
+            self._begin(partial(_freeze_for, partial(os.kill, self._opensearch_pid), seconds))
 
     def is_done(self) -> bool:
         while self._under_way and self._under_way[-1].done():

@@ -44,7 +44,7 @@ class Feed:
             delivery_report_only_error=True,
         )
 
-        def note(error: KafkaError | None, _: object) -> None:
+        def record_error(error: KafkaError | None, _: object) -> None:
             if error:
                 errors.append(error)
 
@@ -52,7 +52,7 @@ class Feed:
         for start in range(0, len(numbers), step):
             next_step_at = time.monotonic() + _SHORTEST_STEP_SECONDS
             for number in numbers[start : start + step]:
-                producer.produce(*self._outgoing(number), on_delivery=note)
+                producer.produce(*self._outgoing(number), on_delivery=record_error)
             self.sent = number + 1
             time.sleep(max(0, next_step_at - time.monotonic()))
         if producer.flush(300) or errors:
@@ -64,7 +64,8 @@ class Feed:
             for record in records[start : start + _DOCUMENTS_A_REQUEST]:
                 target = {"_id": self._script.id(record), "version": own_version(record), "version_type": "external"}
                 lines += [_encode({"index": target}), _encode(own_fields(record))]
-            if ask(f"{self._index_url}/_bulk?filter_path=errors", "POST", b"\n".join([*lines, b""]))["errors"]:
+            response = ask(f"{self._index_url}/_bulk?filter_path=errors", "POST", b"\n".join([*lines, b""]))
+            if response["errors"]:
                 raise RuntimeError("the index refused a document")
 
     def _outgoing(self, number: int) -> _Outgoing:

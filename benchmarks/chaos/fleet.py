@@ -40,8 +40,8 @@ class Fleet:
     def supervise(self) -> None:
         for process in list(self.members):
             if process.popen.poll() is not None:
-                last_words = process.log.strip().rpartition("\n")[2]
-                print(f"A process of `{self.name}` exited by itself with {process.popen.returncode}: {last_words}")
+                last_log_line = process.log.strip().rpartition("\n")[2]
+                print(f"A process of `{self.name}` exited by itself with {process.popen.returncode}: {last_log_line}")
                 self.members.remove(process)
                 self.exits += 1
                 self._next_start_at = time.monotonic() + _BACK_OFF_SECONDS

@@ -73,6 +73,9 @@ class Pipeline:
         ends = {name: self.rig.end(topic) for name, topic in by_outlet.items()}
 
         def have_passed() -> bool:
-            return all(self.rig.committed(by_outlet[name], self.fleets[name].group) >= ends[name] for name in ends)
+            for name, topic in by_outlet.items():
+                if self.rig.committed(topic, self.fleets[name].group) < ends[name]:
+                    return False
+            return True
 
         self.wait(have_passed)

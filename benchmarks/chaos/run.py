@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from benchmarks.chaos import results
 from benchmarks.chaos.checks import Checks, Violations
-from benchmarks.chaos.faults import FAULTS_A_ROUND, Striker, schedule
+from benchmarks.chaos.faults import FAULTS_A_ROUND, Striker, duplicate_limit, schedule
 from benchmarks.chaos.pipeline import Pipeline
 from benchmarks.chaos.script import KINDS, Script
 from benchmarks.chaos.stage import Stage
@@ -52,9 +52,11 @@ def run(kafka: LocalKafka, opensearch: str, rig: Rig, options: Options) -> Outco
             pipeline.wait(pipeline.is_ready)
             progress.note(f"Round {turn + 1} of {len(rounds)}: {', '.join(map(str, faults))}")
             start = options.events * turn // len(rounds)
-            stage.play(range(start, options.events * (turn + 1) // len(rounds)), faults)
+            end = options.events * (turn + 1) // len(rounds)
+            stage.play(range(start, end), faults)
     checks = Checks(script)
     _check(pipeline, script, checks, progress)
+    checks.duplicates_within(duplicate_limit(rounds))
     progress.note("Done")
     for violation, example in checks.examples.items():
         print(f"For example, {violation}: {example}")
@@ -111,7 +113,8 @@ def _check(pipeline: Pipeline, script: Script, checks: Checks, progress: _Progre
 
 def _check_documents(pipeline: Pipeline, script: Script, checks: Checks) -> None:
     def wrong_among(records: list[int]) -> list[int]:
-        return checks.documents(results.documents(pipeline.index_url, [script.id(each) for each in records]))
+        ids = [script.id(record) for record in records]
+        return checks.documents(results.documents(pipeline.index_url, ids))
 
     articles = script.articles(range(script.events))
     unfinished = wrong_among(articles)

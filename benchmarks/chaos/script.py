@@ -21,6 +21,7 @@ _FEWEST_ARTICLES = 4000
 _FURTHEST_FOLLOW_UP = 500_000
 _SHARED_KEYS = 5000
 _TEXTS = 4093
+_SENTENCES_A_BODY = 5
 _DIGITS = 9
 _FIRST_DAY = datetime(2024, 1, 1, tzinfo=UTC)
 _DAYS = 200
@@ -49,20 +50,20 @@ class Action(IntEnum):
     BAD_FEEDBACK = 5
 
 
-_SHARES = (0.9439, 0.04, 0.005, 0.01, 0.001, 0.0001)
+_ACTION_SHARES = (0.9439, 0.04, 0.005, 0.01, 0.001, 0.0001)
 
 
 class Script:
     """A record is known by the number of its first event. Each array has an entry for every event."""
 
     def __init__(self, events: int, seed: int = 0) -> None:
-        draw = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         self.events = events
-        self.actions = draw.choice(len(Action), events, p=_SHARES).astype(np.int8)
+        self.actions = rng.choice(len(Action), events, p=_ACTION_SHARES).astype(np.int8)
         self.actions[0] = Action.NEW
-        self.records = self._draw_records(draw)
+        self.records = self._draw_records(rng)
         article_share = min(0.5, max(_ARTICLE_SHARE, _FEWEST_ARTICLES / events))
-        self.is_article = (draw.random(events) < article_share)[self.records]
+        self.is_article = (rng.random(events) < article_share)[self.records]
         self._drop_repeated_tombstones()
         self.tombstones = self._last_by_record(Action.TOMBSTONE)
         self.latest = self._last_by_record(Action.NEW, Action.EDIT)
@@ -96,7 +97,11 @@ class Script:
         return self.id(number)
 
     def title(self, number: int) -> str:
-        words = "News from the capital" if self.is_article[number] else self._questions[number % _TEXTS]
+        """A title ends with its event's number."""
+        if self.is_article[number]:
+            words = "News from the capital"
+        else:
+            words = self._questions[number % _TEXTS]
         return f"{words} {number:0{_DIGITS}}"
 
     def event(self, number: int) -> dict[str, Any]:
@@ -106,7 +111,8 @@ class Script:
             record = int(self.records[number])
             outlet = OUTLETS[record % len(OUTLETS)]
             day = _DAYS * record / self.events
-            bodies = self._heated_bodies if day >= SHIFT_DAYS.get(outlet, _DAYS) else self._calm_bodies
+            has_shifted = day >= SHIFT_DAYS.get(outlet, _DAYS)
+            bodies = self._heated_bodies if has_shifted else self._calm_bodies
             event["body"] = bodies[number % _TEXTS]
             event["outlet"] = outlet
             event["published_at"] = f"{_FIRST_DAY + timedelta(day):%Y-%m-%dT%H:%M:%SZ}"
@@ -120,15 +126,15 @@ class Script:
         """Return the articles that begin among these events."""
         part = slice(numbers.start, numbers.stop)
         is_first = self.is_article[part] & (self.actions[part] == Action.NEW)
-        return [numbers.start + int(each) for each in np.flatnonzero(is_first)]
+        return [numbers.start + int(offset) for offset in np.flatnonzero(is_first)]
 
-    def _draw_records(self, draw: np.random.Generator) -> NDArray[np.int32]:
+    def _draw_records(self, rng: np.random.Generator) -> NDArray[np.int32]:
         """An edit, tombstone or feedback follows its record at any distance, from at once to some bursts later."""
         records = np.arange(self.events, dtype=np.int32)
         firsts = np.flatnonzero(self.are(Action.NEW))
         follow_ups = np.flatnonzero(self.are(Action.EDIT, Action.TOMBSTONE, Action.FEEDBACK))
         earlier_records = np.searchsorted(firsts, follow_ups)
-        distances = np.minimum(earlier_records, _FURTHEST_FOLLOW_UP) ** draw.random(len(follow_ups))
+        distances = np.minimum(earlier_records, _FURTHEST_FOLLOW_UP) ** rng.random(len(follow_ups))
         records[follow_ups] = firsts[earlier_records - distances.astype(int)]
         return records
 
@@ -174,13 +180,16 @@ def own_version(record: int) -> int:
     return 1 + record % 7
 
 
-def _questions(draw: random.Random) -> list[str]:
-    return [" ".join(draw.choices(_WORDS, k=draw.randint(4, 20))) for _ in range(_TEXTS)]
+def _questions(rng: random.Random) -> list[str]:
+    return [" ".join(rng.choices(_WORDS, k=rng.randint(4, 20))) for _ in range(_TEXTS)]
 
 
-def _bodies(draw: random.Random, heated_share: float) -> list[str]:
+def _bodies(rng: random.Random, heated_share: float) -> list[str]:
     bodies = []
     for _ in range(_TEXTS):
-        sentences = [draw.choice(_HEATED if draw.random() < heated_share else _CALM) for _ in range(5)]
+        sentences = []
+        for _ in range(_SENTENCES_A_BODY):
+            pool = _HEATED if rng.random() < heated_share else _CALM
+            sentences.append(rng.choice(pool))
         bodies.append(" ".join(sentences))
     return bodies

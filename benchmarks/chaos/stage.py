@@ -28,8 +28,10 @@ class Stage:
         late = articles[::_LATE_DOCUMENT_ONE_IN]
         self._feed.add_documents(sorted(set(articles) - set(late)))
         half = len(numbers) // 2
-        self._finish(self._strike_roles(numbers[:half], [fault for fault in faults if fault.target in ROLES]))
-        self._finish(self._strike_server(numbers[half:], [fault for fault in faults if fault.target not in ROLES]))
+        role_faults = [fault for fault in faults if fault.target in ROLES]
+        server_faults = [fault for fault in faults if fault.target not in ROLES]
+        self._finish(self._strike_roles(numbers[:half], role_faults))
+        self._finish(self._strike_server(numbers[half:], server_faults))
         self._pipeline.wait(self._striker.is_done)
         self._feed.add_documents(late)
         self._pipeline.wait(self._pipeline.fleets["worker"].is_drained)
@@ -41,7 +43,8 @@ class Stage:
 
         def have_all_struck() -> bool:
             for fault, busy_process in list(pending.items()):
-                if victim := busy_process():
+                victim = busy_process()
+                if victim:
                     self._striker.strike_role(fault, fleets[fault.target], victim)
                     del pending[fault]
             return not pending
@@ -53,7 +56,10 @@ class Stage:
         watches = {role: self._pipeline.fleets[role].watch() for role in ROLES}
         sending = self._begin_sending(numbers)
         for fault in faults:
-            clients = [watches["index"]] if fault.target == "opensearch" else list(watches.values())
+            if fault.target == "opensearch":
+                clients = [watches["index"]]
+            else:
+                clients = list(watches.values())
             self._pipeline.wait(partial(_is_any_busy, clients), pause=0.05)
             self._striker.strike_server(fault)
         return sending

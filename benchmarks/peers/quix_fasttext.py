@@ -26,25 +26,31 @@ def read(path: str) -> list[dict[str, Any]]:
 
 
 def train(examples: str, model: str) -> None:
-    lines = Path(f"{model}.txt")
-    lines.write_text(
-        "".join(f"__label__{each['label']} {prepare(each)}\n" for each in read(examples)), encoding="utf-8"
-    )
+    lines = [f"__label__{example['label']} {prepare(example)}\n" for example in read(examples)]
+    training_file = Path(f"{model}.txt")
+    training_file.write_text("".join(lines), encoding="utf-8")
     options = {"epoch": 50, "lr": 0.5, "wordNgrams": 2, "dim": 50, "bucket": 200_000, "thread": 1, "verbose": 0}
-    fasttext.train_supervised(str(lines), **options).save_model(model)
+    fasttext.train_supervised(str(training_file), **options).save_model(model)
 
 
-def scores_of(labels: Any, chances: Any) -> dict[str, float]:
-    return {label.removeprefix("__label__"): float(chance) for label, chance in zip(labels, chances, strict=True)}
+def scores_of(labels: Any, probabilities: Any) -> dict[str, float]:
+    pairs = zip(labels, probabilities, strict=True)
+    return {label.removeprefix("__label__"): float(probability) for label, probability in pairs}
 
 
 def predict(model: str, events: str) -> None:
     loaded = fasttext.load_model(model)
-    print(json.dumps([scores_of(*loaded.predict(prepare(event), k=-1)) for event in read(events)]))
+    all_scores = []
+    for event in read(events):
+        labels, probabilities = loaded.predict(prepare(event), k=-1)
+        all_scores.append(scores_of(labels, probabilities))
+    print(json.dumps(all_scores))
 
 
 def time_batch(model: str, events: str) -> None:
-    loaded, records = fasttext.load_model(model), read(events)
+    """Print the events per CPU-second of one call that predicts them all."""
+    loaded = fasttext.load_model(model)
+    records = read(events)
     start = time.process_time()
     loaded.predict([prepare(event) for event in records], k=-1)
     print(len(records) / (time.process_time() - start))
@@ -65,7 +71,7 @@ def serve(model: str, broker: str, group: str, source: str, sink: str) -> None:
             "labels": {"task": result},
         }
 
-    # Without the first, a backlog pauses the consumer for a second at a time.
+    # Without this, a backlog pauses the consumer for a second at a time.
     tuning = {"fetch.queue.backoff.ms": 10}
     app = Application(
         broker, consumer_group=group, auto_offset_reset="earliest", consumer_extra_config=tuning, loglevel="ERROR"

@@ -9,16 +9,17 @@ import numpy as np
 import pytest
 
 from benchmarks.chaos.checks import Checks, Letter, Output
-from benchmarks.chaos.faults import schedule
+from benchmarks.chaos.faults import duplicate_limit, schedule
 from benchmarks.chaos.run import Options, run
 from benchmarks.chaos.script import KINDS, NEVER, SHIFT_DAYS, TASKS, Action, Script, bad_value, own_fields, own_version
 
 SCRIPT = Script(2000, seed=1)
+SHORT_RUN = Options(events=20_000, faults=5, partitions=3)
 
 
 @pytest.mark.xdist_group("opensearch")
 def test_every_role_and_the_broker_are_struck_and_every_promise_holds(kafka, opensearch, bare_rig):
-    outcome = run(kafka, opensearch, bare_rig, Options(events=20_000, faults=5, partitions=3))
+    outcome = run(kafka, opensearch, bare_rig, SHORT_RUN)
     assert outcome.violations.found() == {}
     assert outcome.dead_letters and outcome.documents
 
@@ -26,6 +27,11 @@ def test_every_role_and_the_broker_are_struck_and_every_promise_holds(kafka, ope
 def test_the_full_run_gives_every_role_and_server_each_of_its_faults_ten_times():
     counts = Counter(fault for faults in schedule(Options.faults) for fault in faults)
     assert list(counts.values()) == [10] * 20
+
+
+def test_the_duplicate_limit_is_above_the_short_runs_events_and_far_below_the_full_runs():
+    assert duplicate_limit(schedule(SHORT_RUN.faults)) > SHORT_RUN.events
+    assert duplicate_limit(schedule(Options.faults)) < Options.events / 8
 
 
 def numbers(mask):
@@ -84,6 +90,7 @@ def violations(left):
         checks.labeled(kind, left.outputs[kind])
         checks.archived_events(kind, left.events[kind])
         checks.archived_labels(kind, left.labels[kind])
+    checks.duplicates_within(20)
     checks.set_aside(left.letters)
     checks.archived_feedback(left.feedback)
     checks.archived_titles([left.titles])
@@ -114,6 +121,10 @@ FLAWS = {
     "a label is lost": ("lost", lambda left: remove_all(left.outputs["article"], output(EDITED))),
     "a tombstone is lost": ("lost", lambda left: left.outputs["article"].remove(output(SCRIPT.tombstones[ERASED]))),
     "a letter is lost": ("lost", lambda left: left.letters.pop()),
+    "a topic is read again": (
+        "duplicates_over_limit",
+        lambda left: left.outputs["article"].extend(left.outputs["article"]),
+    ),
     "a duplicate differs": ("duplicates_that_differ", lambda left: left.outputs["article"].append(OTHER_SCORE)),
     "an edit overtakes": ("out_of_order", lambda left: move_to_end(left.outputs["article"], output(EDITED))),
     "a good record is a letter": ("good_records_set_aside", lambda left: left.letters.append(Letter(b"{}", "index"))),

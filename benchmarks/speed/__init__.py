@@ -1,0 +1,1 @@
+"""Subtone beside its peers: `make bench`."""
