@@ -7,25 +7,30 @@ from pathlib import Path
 
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
-from subtone_training.evaluation.pairs import Evaluation, read_marked
+from subtone_training.evaluation.metrics import Figures
+from subtone_training.evaluation.pairs.comparison import PairsComparison
+from subtone_training.evaluation.pairs.reading import read_marked_posts
 from subtone_workers.runtime.archive.store import Archive
+
+
+def _print_row(recipe: str, figures: Figures) -> None:
+    percent = {name: f"{100 * value:.1f}" for name, value in figures.items()}
+    interval = ""
+    if "f1_low" in percent:
+        interval = f"{percent['f1_low']} to {percent['f1_high']}"
+    print(f"| `{recipe}` | {percent['precision']} | {percent['recall']} | {percent['f1']} | {interval} |", flush=True)
 
 
 def main(data: Path) -> None:
     logging.basicConfig(level=logging.INFO)
     settings = TaskSettings(relations=data / "rst_relations.jsonl.gz", unlabeled=[data / "wikipedia.jsonl.gz"])
-    with tempfile.TemporaryDirectory() as empty:
-        runs = Evaluation(
-            "justification",
-            read_marked(data / "posts_justification.jsonl.gz", Settings().kind("post")),
-            settings,
-            Archive(empty),
-        )
-        print("| Recipe | Precision | Recall | F1 | 95% interval |\n" + "|---" * 5 + "|")
-        for name in runs.names:
-            got = {key: f"{100 * value:.1f}" for key, value in runs.figures(name).items()}
-            interval = f"{got['f1_low']} to {got['f1_high']}" if "f1_low" in got else ""
-            print(f"| `{name}` | {got['precision']} | {got['recall']} | {got['f1']} | {interval} |", flush=True)
+    examples = read_marked_posts(data / "posts_justification.jsonl.gz", Settings().kind("post"))
+    with tempfile.TemporaryDirectory() as empty_folder:
+        comparison = PairsComparison("justification", examples, settings, Archive(empty_folder))
+        print("| Recipe | Precision | Recall | F1 | 95% interval |")
+        print("|---|---|---|---|---|")
+        for recipe in comparison.recipes:
+            _print_row(recipe, comparison.evaluate(recipe))
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ SERVING_MODULES = [
 ]
 TRAINING_MODULES = [
     *SERVING_MODULES,
-    "subtone_training.release.job",
-    "subtone_training.release.pipeline",
+    "subtone_training.release.train",
+    "subtone_training.release.rebuild.run",
     "subtone_training.recipes.distill",
     "subtone_training.recipes.linear",
     "subtone_training.recipes.structure",

@@ -1,6 +1,8 @@
 """Adds training's commands to `subtone`. Nothing heavy is imported until one runs."""
 
 import re
+import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +14,8 @@ from subtone_workers.core.extras import needing_extra
 from subtone_workers.runtime.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from subtone_training.release.job import Job
+    from subtone_schemas.settings import Settings
+    from subtone_training.release.train import TrainResult
 
 TaskKind = Annotated[str | None, typer.Option(help="What the records are. Needed for a new task.")]
 Recipe = Annotated[
@@ -27,46 +30,13 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any other task setting, such as width=64.")
 ]
 
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
 
 def add_commands(app: typer.Typer) -> None:
     app.command()(train)
     app.command()(evaluate)
     app.command()(rebuild)
-
-
-def _job(context: typer.Context, task: str, overrides: list[str] | None, **flags: Any) -> "Job":
-    import tomllib
-
-    from subtone_workers.runtime.models.store import check_name
-
-    chosen = {name: value for name, value in flags.items() if value}
-    for override in overrides or ():
-        name, _, value = override.partition("=")
-        try:
-            chosen |= tomllib.loads(override)
-        except tomllib.TOMLDecodeError:
-            chosen[name] = value
-    settings = settings_of(context, tasks={check_name(task): chosen})
-    with needing_extra("train"):
-        from subtone_training.release.job import Job
-    return Job(task, settings, chosen)
-
-
-def _show(figures: dict[str, float], as_json: bool) -> None:
-    if as_json:
-        print_json(figures)
-        return
-    rows = []
-    for name, value in figures.items():
-        if name != "examples" and not name.endswith(("_low", "_high")) and not name.startswith("baseline_"):
-            interval = (
-                f"{figures[f'{name}_low']:.3f} to {figures[f'{name}_high']:.3f}" if f"{name}_low" in figures else ""
-            )
-            baseline = f"{figures[f'baseline_{name}']:.3f}" if f"baseline_{name}" in figures else ""
-            rows.append((name, f"{value:.3f}", interval, baseline))
-    columns = 4 if "baseline_auc" in figures else 3
-    header = [f"On {figures['examples']:,.0f} examples", "Model", "95% interval", "TF-IDF baseline"]
-    print_table(header[:columns], (row[:columns] for row in rows))
 
 
 def train(
@@ -90,24 +60,14 @@ def train(
 
     For justification, and the recipe `structure`, the file holds posts whose `units` mark claims and premises.
     """
-    job = _job(context, task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
-    proposal = job.train(file)
-    manifest = proposal.bundle.manifest
-    is_refused = promote and not force and bool(proposal.objections)
-    job.store_trained(proposal, "refuse" if is_refused else "train" if promote else None, file)
-    _show(manifest.scores, as_json)
-    reasons = printable(". ".join(proposal.objections))
-    if is_refused:
-        raise SubtoneError(
-            f"{task} {manifest.version} is refused: it is stored, but not live. {reasons}. To use it all the same, "
-            f"give --force, or run: subtone models promote {manifest.version} --task {task}"
-        )
-    if reasons:
-        typer.echo(f"\nWarning: {reasons}.", err=True)
-    usage = f"subtone label FILE --kind {manifest.kind}" if promote else f"subtone models promote {manifest.version}"
-    typer.echo(
-        f"\n{task} {manifest.version} is {'live' if promote else 'stored'}. Next: {usage} --task {task}", err=True
-    )
+    flags = _task_flags(overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    settings = _settings_for(context, task, flags)
+    with needing_extra("train"):
+        from subtone_training.release.train import train as train_model
+
+    result = train_model(task, settings, file, promote=promote, force=force, flags=flags)
+    _print_figures(result.manifest.scores, as_json)
+    _report_training(result, promote)
 
 
 def evaluate(
@@ -128,14 +88,24 @@ def evaluate(
     """Score a task's model on a labeled file."""
     if recipe and version:
         raise SubtoneError("give --recipe or --version, not both")
-    job = _job(context, task, overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
-    _show(job.evaluate(file, recipe) if recipe else job.score_stored(file, version), as_json)
+    flags = _task_flags(overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    settings = _settings_for(context, task, flags)
+    with needing_extra("train"):
+        from subtone_training.release.evaluate import evaluate_recipe, evaluate_stored
+
+    if recipe:
+        figures = evaluate_recipe(task, settings, file, recipe)
+    else:
+        figures = evaluate_stored(task, settings, file, version)
+    _print_figures(figures, as_json)
 
 
-def _seconds(period: str) -> float:
-    if not (match := re.fullmatch(r"([1-9]\d*)([smhd])", period)):
+def _parse_period(period: str) -> float:
+    match = re.fullmatch(r"([1-9]\d*)([smhd])", period)
+    if not match:
         raise typer.BadParameter("give a period such as 30m, 24h or 7d")
-    return int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
+    count, unit = match.groups()
+    return int(count) * _SECONDS_PER_UNIT[unit]
 
 
 def rebuild(
@@ -144,7 +114,9 @@ def rebuild(
     base: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A labeled file to learn from as well; repeat for more.")
     ] = None,
-    every: Annotated[float | None, typer.Option(parser=_seconds, metavar="PERIOD", help="Repeat, as in 24h.")] = None,
+    every: Annotated[
+        float | None, typer.Option(parser=_parse_period, metavar="PERIOD", help="Repeat, as in 24h.")
+    ] = None,
     kind: TaskKind = None,
     teacher: Teacher = None,
     device: Device = None,
@@ -156,18 +128,89 @@ def rebuild(
 
     The exit status is 0 whether the gate promotes or refuses.
     """
-    settings = _job(context, task, overrides, kind=kind, teacher=teacher, device=device).settings
-    from subtone_training.release import periodic
-    from subtone_training.release.rebuild import Outcome
-    from subtone_training.release.rebuild import rebuild as rebuild_once
+    flags = _task_flags(overrides, kind=kind, teacher=teacher, device=device)
+    settings = _settings_for(context, task, flags, metrics_port=metrics_port, metrics_host=metrics_host)
+    with needing_extra("train"):
+        from subtone_training.release.rebuild import run, schedule
+        from subtone_training.release.trainers.table import open_trainer
 
-    def run() -> Outcome:
-        outcome, message = rebuild_once(task, settings, base or [])
-        verdict = outcome if outcome in ("promoted", "refused") else "no new model;"
-        print(f"{task}: {verdict} {message}", flush=True)
+    def rebuild_once() -> run.Outcome:
+        outcome, message = run.rebuild(task, settings, base or [])
+        if outcome in ("promoted", "refused"):
+            print(f"{task}: {outcome} {message}", flush=True)
+        else:
+            print(f"{task}: no new model; {message}", flush=True)
         return outcome
 
-    if every:
-        periodic.repeat(task, run, every, settings_of(context, metrics_port=metrics_port, metrics_host=metrics_host))
+    if not every:
+        rebuild_once()
+        return
+    # Wrong settings must end the command now, since the schedule only logs a failure and tries again.
+    open_trainer(task, settings)
+    schedule.repeat(task, rebuild_once, every, settings)
+
+
+def _task_flags(overrides: list[str] | None, **named_flags: Any) -> dict[str, Any]:
+    """Return the task's settings that the command line gives. A `--set` value that is not TOML is a string."""
+    flags = {name: value for name, value in named_flags.items() if value}
+    for override in overrides or ():
+        try:
+            flags |= tomllib.loads(override)
+        except tomllib.TOMLDecodeError:
+            name, _, value = override.partition("=")
+            flags[name] = value
+    return flags
+
+
+def _settings_for(context: typer.Context, task: str, task_flags: dict[str, Any], **other_flags: Any) -> "Settings":
+    from subtone_workers.runtime.models.store import check_name
+
+    return settings_of(context, tasks={check_name(task): task_flags}, **other_flags)
+
+
+def _report_training(result: "TrainResult", promote: bool) -> None:
+    """Say what became of the model, and what to do next."""
+    task = result.manifest.task
+    version = result.manifest.version
+    reasons = printable(". ".join(result.objections))
+    promote_command = f"subtone models promote {version} --task {task}"
+    if result.is_refused:
+        raise SubtoneError(
+            f"{task} {version} is refused: it is stored, but not live. {reasons}. To use it all the same, "
+            f"give --force, or run: {promote_command}"
+        )
+    if reasons:
+        typer.echo(f"\nWarning: {reasons}.", err=True)
+    if promote:
+        label_command = f"subtone label FILE --kind {result.manifest.kind} --task {task}"
+        typer.echo(f"\n{task} {version} is live. Next: {label_command}", err=True)
     else:
-        run()
+        typer.echo(f"\n{task} {version} is stored. Next: {promote_command}", err=True)
+
+
+def _print_figures(figures: dict[str, float], as_json: bool) -> None:
+    if as_json:
+        print_json(figures)
+        return
+    header = [f"On {figures['examples']:,.0f} examples", "Model", "95% interval"]
+    if "baseline_auc" in figures:
+        header.append("TF-IDF baseline")
+    rows = []
+    for name in figures:
+        if _has_own_row(name):
+            rows.append(_figure_row(name, figures)[: len(header)])
+    print_table(header, rows)
+
+
+def _has_own_row(name: str) -> bool:
+    return name != "examples" and not name.endswith(("_low", "_high")) and not name.startswith("baseline_")
+
+
+def _figure_row(name: str, figures: Mapping[str, float]) -> list[str]:
+    interval = ""
+    if f"{name}_low" in figures:
+        interval = f"{figures[f'{name}_low']:.3f} to {figures[f'{name}_high']:.3f}"
+    baseline = ""
+    if f"baseline_{name}" in figures:
+        baseline = f"{figures[f'baseline_{name}']:.3f}"
+    return [name, f"{figures[name]:.3f}", interval, baseline]

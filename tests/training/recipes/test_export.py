@@ -5,12 +5,12 @@ from torch import nn
 
 from subtone_schemas.events import Question
 from subtone_schemas.manifest import AbstentionRules, Calibration, Manifest, Reading, TrainingData, Window
+from subtone_training.evaluation import export
 from subtone_training.papers.awd_lstm import AwdStack
 from subtone_training.recipes.linear import fit_linear
 from subtone_training.recipes.networks.classifier import Classifier, Embedding, LstmStack
 from subtone_training.recipes.networks.sequences import common_words
 from subtone_training.recipes.workbench import Servable
-from subtone_training.release import packaging
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from tests.support.texts import FILLER, TOPICS, dataset
 
@@ -45,16 +45,16 @@ def model_of(shape, keep="first"):
 @pytest.mark.parametrize("shape", ["student", "both ways", "ulmfit", "linear"])
 def test_onnx_matches_pytorch_at_every_length_and_batch_size(shape, keep):
     model, random = model_of(shape, keep), np.random.default_rng(0)
-    served = ClassifierRunner(packaging.package(model, MANIFEST, DATA.events[:2]))
+    served = ClassifierRunner(export.package(model, MANIFEST, DATA.events[:2]))
     for size in (1, 3, 257):
         lengths = np.resize([1, 7, 32, 128], size)
         events = [Question(body=" ".join(random.choice(FILLER + TOPICS["food"], length))) for length in lengths]
         logits = served.logits(events)
-        np.testing.assert_allclose(logits, packaging.trained_logits(model, events), atol=0.005)
+        np.testing.assert_allclose(logits, export.trained_logits(model, events), atol=0.005)
         np.testing.assert_allclose(logits[:1], served.logits(events[:1]), atol=1e-6)
 
 
 def test_a_graph_that_differs_from_its_model_is_not_packaged(monkeypatch):
-    monkeypatch.setattr(packaging, "trained_logits", lambda model, events: np.ones((len(events), 3)))
+    monkeypatch.setattr(export, "trained_logits", lambda model, events: np.ones((len(events), 3)))
     with pytest.raises(RuntimeError, match="away from PyTorch's"):
-        packaging.package(model_of("student"), MANIFEST, DATA.events)
+        export.package(model_of("student"), MANIFEST, DATA.events)

@@ -9,9 +9,12 @@ import torch
 from subtone_schemas.events import Answer, Article, Question
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import Dataset, TooFewLabelsError
-from subtone_training.evaluation import catalog
-from subtone_training.evaluation.metrics import calibration_error, fit_calibration
-from subtone_training.evaluation.served import score_model, seen_keys
+from subtone_training.evaluation import catalog, cross_validation
+from subtone_training.evaluation.calibration import fit_calibration
+from subtone_training.evaluation.cross_validation import CrossValidator
+from subtone_training.evaluation.metrics import calibration_error
+from subtone_training.evaluation.seen_texts import seen_keys
+from subtone_training.evaluation.served import score_model
 from subtone_training.papers import cotraining
 from subtone_training.papers.baselines import BASELINES
 from subtone_training.papers.paper_lstm import fit_paper_lstm
@@ -19,8 +22,7 @@ from subtone_training.papers.ulmfit import discriminative_rates
 from subtone_training.recipes.mastheads import anonymize
 from subtone_training.recipes.networks.loop import slanted_triangle
 from subtone_training.recipes.workbench import Workbench
-from subtone_training.release import pipeline
-from subtone_training.release.pipeline import Training
+from subtone_training.release.trainers.classifier import train_classifier
 from subtone_workers.core.labeling import score
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.scores import calibrate
@@ -31,7 +33,7 @@ UNLABELED = [Question(title=each["title"], body=each["body"]) for each in record
 
 
 def training(data, unlabeled=(), **settings):
-    return Training("desk", data, Workbench(TaskSettings(**SMALL | settings), unlabeled))
+    return CrossValidator("desk", data, Workbench(TaskSettings(**SMALL | settings), unlabeled))
 
 
 @pytest.mark.parametrize(
@@ -47,14 +49,16 @@ def training(data, unlabeled=(), **settings):
 )
 def test_each_recipe_learns_and_is_served(settings):
     data = dataset(1500 if settings["recipe"] == "ulmfit" else 300, tuple(TOPICS))
-    bundle = training(data, UNLABELED, **settings).train()
+    bundle = train_classifier(training(data, UNLABELED, **settings)).bundle
     assert bundle.manifest.scores["auc"] > 0.9
     assert score_model(ClassifierRunner(bundle), data)["auc"] > 0.9
 
 
 @pytest.mark.parametrize("tuned", [False, True])
 def test_a_transformer_teaches_the_student(tiny_teacher, tuned):
-    bundle = training(dataset(), UNLABELED, teacher=tiny_teacher, tune_teacher=tuned, refit=False).train()
+    bundle = train_classifier(
+        training(dataset(), UNLABELED, teacher=tiny_teacher, tune_teacher=tuned, refit=False)
+    ).bundle
     assert bundle.manifest.scores["auc"] > 0.95
     assert len(seen_keys(bundle)) == bundle.manifest.data.labeled == 96
 
@@ -71,7 +75,7 @@ def test_a_student_that_loses_to_the_baseline_is_not_served(monkeypatch):
         )
 
     monkeypatch.setitem(catalog.RECIPES, "distill", confused)
-    assert training(dataset()).train().manifest.recipe == "linear"
+    assert train_classifier(training(dataset())).bundle.manifest.recipe == "linear"
 
 
 def test_no_recipe_sees_the_fold_that_scores_it_even_among_unlabeled_text(monkeypatch):
@@ -81,7 +85,7 @@ def test_no_recipe_sees_the_fold_that_scores_it_even_among_unlabeled_text(monkey
         shown.extend([*taught.events, *bench.unlabeled])
         return catalog.linear_only(taught, bench)
 
-    monkeypatch.setattr(pipeline, "find_recipe", lambda name: spy)
+    monkeypatch.setattr(cross_validation, "find_recipe", lambda name: spy)
     training(data, [Question(title=event.title.upper(), body=event.body) for event in data.events]).evaluate("spy")
     assert len(shown) == 96
     assert not {event.body for event in shown} & {event.body for event in data.take(data.folds(0)[0]).events}
@@ -144,7 +148,7 @@ def test_folds_keep_outlets_whole_and_small_sets_are_refused():
 
 
 def test_a_model_of_sides_ignores_mastheads_and_abstains_off_topic():
-    model = ClassifierRunner(training(Dataset.of(articles_by_outlet(SIDES)), sides=SIDES).train())
+    model = ClassifierRunner(train_classifier(training(Dataset.of(articles_by_outlet(SIDES)), sides=SIDES)).bundle)
     draw = random.Random(1)
     mixed = f"{sentence(draw, 'food', 30)} {sentence(draw, 'sport', 30)}"
     bodies = [

@@ -1,1 +1,1 @@
-"""Measures recipes and finished models."""
+"""Cross-validates recipes and scores finished models, always through the code that serves them."""

@@ -1,4 +1,4 @@
-"""Every method, by the name that `--recipe` takes."""
+"""Every recipe for a classifier, by the name that `--recipe` takes. A new one needs a line here and nowhere else."""
 
 from collections.abc import Callable
 
@@ -18,8 +18,10 @@ Method = Callable[[Dataset, Workbench], Scorer]
 
 
 def _distill_default_teacher(data: Dataset, bench: Workbench) -> Servable:
-    # A teacher that is only linear needs no imitation: the student takes it as it is.
-    linear = None if bench.encoder else fit_linear(data, bench.reading, contrast=data.follows_outlets)
+    linear = None
+    if not bench.encoder:
+        # A teacher that is only linear needs no imitation: the student takes it as it is.
+        linear = fit_linear(data, bench.reading, contrast=data.follows_outlets)
     return distill(fit_teacher(data, bench), data, bench, linear)
 
 
@@ -29,13 +31,29 @@ RECIPES: dict[str, Recipe] = {
     "paper-lstm": fit_paper_lstm,
     "ulmfit": fit_ulmfit,
 }
-METHODS: dict[str, Method] = {"teacher": fit_teacher, "cocqa": fit_cotraining, "two-views": fit_two_views, **BASELINES}
+"""These make a model that can be served."""
+
+METHODS: dict[str, Method] = {
+    "teacher": fit_teacher,
+    "cocqa": fit_cotraining,
+    "two-views": fit_two_views,
+    **BASELINES,
+}
 """These cannot be served. `evaluate` scores them as they are, and `train` distills them into a student."""
+
+RECIPES_WITH_TEACHER = ("distill", "teacher")
 
 
 def find_recipe(name: str) -> Recipe:
     if name in METHODS:
-        return lambda data, bench: distill(METHODS[name](data, bench), data, bench)
+        return _distilled(METHODS[name])
     if name not in RECIPES:
         raise SubtoneError(f"there is no recipe {name!r}; the recipes are {', '.join([*RECIPES, *METHODS])}")
     return RECIPES[name]
+
+
+def _distilled(method: Method) -> Recipe:
+    def recipe(data: Dataset, bench: Workbench) -> Servable:
+        return distill(method(data, bench), data, bench)
+
+    return recipe

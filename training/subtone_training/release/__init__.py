@@ -1,1 +1,10 @@
-"""From examples or the archive to a bundle, and the checks before it goes live."""
+"""From examples or the archive to a bundle in the model store.
+
+- `train.py` and `evaluate.py` are those commands, and `rebuild/` is `subtone rebuild`.
+- `task.py` joins a task's settings, files, archive and live model for all three.
+- `trainers/` trains, cross-validates and scores the models of each runner.
+- `bundling/` gives a fitted model its version, its rules for abstaining and its card.
+- `gate/` decides whether a model may go live.
+- `provenance/` records what each training was given.
+- `starters.py` trains the models that come with Subtone.
+"""

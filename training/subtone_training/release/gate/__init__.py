@@ -1,0 +1,1 @@
+"""Decides whether a model may go live: leniently after `train`, and strictly after a rebuild."""

@@ -1,0 +1,108 @@
+"""Decides whether a model from `train` may go live. The user asked for it, so only a clear fault stops it."""
+
+import numpy as np
+
+from subtone_schemas.manifest import Manifest
+from subtone_training.data.dataset import Dataset, Example, text_key
+from subtone_training.data.spellings import Spellings
+from subtone_training.evaluation.cross_validation import HeldOutScores
+from subtone_training.evaluation.metrics import Interval, auc, bootstrap_aucs
+from subtone_training.evaluation.model_labels import dataset_with, with_labels
+from subtone_training.evaluation.seen_texts import are_among, seen_keys
+from subtone_training.evaluation.served import predict
+from subtone_workers.core.bundle import Bundle
+from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.core.runners.scores import calibrate
+
+_CHANCE = 0.5
+_NEAR_CHANCE = 0.52
+_CLEAR_LOSS = 0.02
+"""The folds' models learn from four fifths of the examples, so they are a little behind the final one."""
+_MIN_EXAMPLES = 20
+_MIN_EXAMPLES_PER_LABEL = 5
+
+
+def objections_to(
+    bundle: Bundle, held_out: HeldOutScores, live: Bundle | None, live_examples: list[Example]
+) -> list[str]:
+    """Return the reasons to keep a new model out. Each ends with its remedy."""
+    manifest = bundle.manifest
+    objections = []
+    if manifest.scores["auc_low"] <= _NEAR_CHANCE:
+        objections.append(
+            f"It is not clearly better than chance (AUC {manifest.scores['auc']:.3f}, and perhaps "
+            f"{manifest.scores['auc_low']:.3f}). Check that each label is on its text's row, or add examples"
+        )
+    if not live:
+        return objections
+    if not Spellings(live.manifest.labels).are_same_as(manifest.labels):
+        objections.append(
+            f"It has other labels ({', '.join(manifest.labels)}) than the live model "
+            f"({', '.join(live.manifest.labels)}). Correct the file, or train it under another --task"
+        )
+        return objections
+    loss = _describe_loss(bundle, held_out, live, live_examples)
+    if loss:
+        objections.append(
+            f"It is clearly worse than the live model ({loss}). "
+            "Add examples, such as those that the live model learned from, and check the labels"
+        )
+    return objections
+
+
+def _describe_loss(bundle: Bundle, held_out: HeldOutScores, live: Bundle, live_examples: list[Example]) -> str | None:
+    """Say how the new model clearly loses, if it does. Each model is scored only on texts that it did not learn."""
+    is_seen_by_live = are_among(held_out.data.keys, seen_keys(live))
+    copy_groups = held_out.data.copy_groups
+    fresh_rows = np.flatnonzero(~np.isin(copy_groups, copy_groups[is_seen_by_live]))
+    fresh = held_out.data.take(fresh_rows)
+    figures = bundle.manifest.scores
+    wins_on_fresh_texts = False
+
+    if _can_be_scored(fresh):
+        new_scores = held_out.scores[fresh_rows]
+        live_scores = predict(ClassifierRunner(live), fresh).scores
+        gains = bootstrap_aucs(fresh.targets, new_scores) - bootstrap_aucs(fresh.targets, live_scores)
+        gain = Interval.of(gains)
+        if gain.high < 0 and gains.mean() < -_CLEAR_LOSS:
+            return (
+                f"AUC {auc(fresh.targets, new_scores):.3f} against {auc(fresh.targets, live_scores):.3f} "
+                f"on {len(fresh):,} texts of the file that neither learned from"
+            )
+        wins_on_fresh_texts = gain.low > 0
+    elif is_seen_by_live.any() and _is_clearly_below(figures["auc_high"], live.manifest):
+        return f"cross-validated AUC {figures['auc']:.3f} against {live.manifest.scores['auc']:.3f}"
+    return _describe_loss_on_live_examples(bundle, live.manifest, live_examples, wins_on_fresh_texts)
+
+
+def _describe_loss_on_live_examples(
+    bundle: Bundle, live: Manifest, live_examples: list[Example], wins_on_fresh_texts: bool
+) -> str | None:
+    """The live model's fair figure on its own examples is the cross-validated one."""
+    labels = bundle.manifest.labels
+    seen = seen_keys(bundle)
+    unseen = [(event, label) for event, label in live_examples if text_key(event) not in seen]
+    data = dataset_with(labels, with_labels(labels, unseen))
+    if not _can_be_scored(data):
+        return None
+    scores = calibrate(ClassifierRunner(bundle).logits(data.events), bundle.manifest.calibration)
+    aucs = bootstrap_aucs(data.targets, scores)
+    highest_auc = Interval.of(aucs).high
+    is_worse = _is_clearly_below(highest_auc, live)
+    if wins_on_fresh_texts:
+        # Such a model may give up some of the old texts, but not turn their labels round.
+        is_worse = highest_auc < _CHANCE
+    if not is_worse:
+        return None
+    return f"AUC {aucs.mean():.3f} against {live.scores['auc']:.3f} on {len(data):,} of the live model's examples"
+
+
+def _is_clearly_below(highest_auc: float, live: Manifest) -> bool:
+    return highest_auc < live.scores.get("auc_low", 0) - _CLEAR_LOSS
+
+
+def _can_be_scored(data: Dataset) -> bool:
+    if len(data) < _MIN_EXAMPLES:
+        return False
+    has_enough = np.bincount(data.targets) >= _MIN_EXAMPLES_PER_LABEL
+    return bool(has_enough.sum() >= 2)

@@ -1,0 +1,58 @@
+"""The interface of every trainer."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from subtone_training.data.dataset import Example
+from subtone_training.evaluation.metrics import Figures
+from subtone_training.release.task import Task
+from subtone_workers.core.bundle import Bundle
+from subtone_workers.core.runners.base import Runner
+
+Model = TypeVar("Model", bound=Runner[Any])
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """A finished bundle that is not stored yet."""
+
+    bundle: Bundle
+    examples: list[Example] = field(default_factory=list)
+    """To be kept in the archive, for later rebuilds."""
+    objections: list[str] = field(default_factory=list)
+    """The gate's reasons not to make it live."""
+
+
+class Trainer(ABC, Generic[Model]):
+    """Trains, cross-validates and scores one runner's models for one task.
+
+    A new trainer derives from this, and gets a line in `table.py`.
+    """
+
+    own_recipes: ClassVar[tuple[str, ...]] = ()
+    """Naming one of these recipes selects this trainer, whatever runner the live model has."""
+    learns_from: ClassVar[str]
+    """What its files hold, in words for a message."""
+    can_rebuild: ClassVar[bool] = False
+    """Whether `subtone rebuild` can improve its models from feedback, which gives a text one label."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @abstractmethod
+    def check_settings(self) -> None:
+        """Raise `SubtoneError` if the task's kind or recipe does not suit this runner."""
+
+    @abstractmethod
+    def train(self, path: Path) -> TrainedModel:
+        """Train the task's recipe on a labeled file."""
+
+    @abstractmethod
+    def cross_validate(self, path: Path, recipe: str) -> Figures:
+        """Score a recipe on a labeled file, and keep no model."""
+
+    @abstractmethod
+    def score(self, model: Model, bundle: Bundle, path: Path) -> Figures:
+        """Score a stored model on a labeled file. `model` was loaded from `bundle`."""
