@@ -123,6 +123,7 @@ class MemoryConsumer:
         self._server = connection.server
         self._max_records = subscription.max_records
         self._listener = listener
+        self._is_started = False
         self._callback = None
         self._topic_ids = {}
         self._owned = set()
@@ -130,12 +131,15 @@ class MemoryConsumer:
         """None during a rebalance, and after each one a new mapping."""
 
     async def start(self):
+        self._is_started = True
         self.group.join(self)
 
     async def stop(self):
+        self._is_started = False
         self.group.leave(self)
 
     def vanish(self):
+        self._is_started = False
         if self._callback:
             self._callback.cancel()
         self.group.leave(self)
@@ -146,11 +150,14 @@ class MemoryConsumer:
         return self._callback
 
     def assign(self, partitions):
+        # A set's order changes from run to run.
+        in_order = dict.fromkeys(sorted(partitions))
+
         async def take_over():
             self._owned = partitions
             self.may_commit = self in self.group.members
-            await self._listener.on_assigned(partitions)
-            self._positions = {partition: self._starting_offset(partition) for partition in sorted(partitions)}
+            await self._listener.on_assigned(in_order.keys())
+            self._positions = {partition: self._starting_offset(partition) for partition in in_order}
 
         self._callback = asyncio.create_task(take_over())
         return self._callback
@@ -198,7 +205,7 @@ class MemoryConsumer:
 
     async def _wait_for_assignment(self):
         while True:
-            if self not in self.group.members and not self._connection.has_crashed:
+            if self._is_started and self not in self.group.members:
                 self._positions = None
                 self.group.join(self)
             if self._positions is not None:

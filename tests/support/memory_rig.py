@@ -190,4 +190,4 @@ async def _cancel_other_tasks():
     while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
         for task in tasks:
             task.cancel()
-        await asyncio.wait(tasks)
+        await asyncio.wait(tasks, timeout=POLL_SECONDS)

@@ -6,9 +6,9 @@ import json
 import fastavro
 import pytest
 
-from benchmarks.rig import wait_for
+from subtone_workers.roles.label.role import make_worker
 from tests.support.servers import http_server
-from tests.support.streams import drain, facts, start_worker
+from tests.support.streams import labeled_ids, reasons
 
 ANSWER = {"type": "record", "name": "Answer", "fields": [{"name": "text", "type": "string"}]}
 FIELDS = [{"name": "id", "type": "long"}, {"name": "title", "type": ["null", "string"]}]
@@ -29,35 +29,46 @@ def framed(schema_id, payload):
 
 
 def avro(number):
-    named, buffer = {}, io.BytesIO()
+    named = {}
+    buffer = io.BytesIO()
     fastavro.parse_schema(ANSWER, named)
     record = {"id": number, "title": "How do I boil an egg?", "top": {"text": "Slowly"}}
     fastavro.schemaless_writer(buffer, fastavro.parse_schema(QUESTION, named), record)
     return framed(1, buffer.getvalue())
 
 
+class Registry:
+    """Gives the `outage` answer to every request, until that is set to None."""
+
+    def __init__(self, outage):
+        self.outage = outage
+
+    def respond(self, request):
+        if self.outage:
+            return self.outage
+        if request.headers["Authorization"] != "Basic dXNlcjpodW50ZXIy":
+            return 401, b"{}"
+        path, _, _ = request.path.partition("?")
+        if path not in PAGES:
+            return 404, b'{"error_code": 40403, "message": "Not found"}'
+        return 200, json.dumps(PAGES[path]).encode()
+
+
 @pytest.mark.parametrize("outage", [(503, b"{}"), (404, b"<html>No such route</html>")])
-def test_framed_records_wait_out_an_outage_and_only_bad_ones_are_set_aside(rig, outage):
-    state = {"outage": outage}
-
-    def respond(request):
-        if state["outage"] or request.headers["Authorization"] != "Basic dXNlcjpodW50ZXIy":
-            return state["outage"] or (401, b"{}")
-        page = PAGES.get(request.path.partition("?")[0])
-        return (200, json.dumps(page).encode()) if page else (404, b'{"error_code": 40403, "message": "Not found"}')
-
+def test_framed_records_wait_out_an_outage_and_only_bad_ones_are_set_aside(memory, caplog, outage):
+    caplog.set_level("INFO", "subtone_workers")
+    raw = memory.topics.questions_raw
     good = [avro(1), framed(2, b'{"id": 2, "title": "Is it JSON?"}'), ("key", {"id": 3, "title": "Is it plain?"})]
-    rig.send(rig.topics.questions_raw, [*good, framed(9, b"x"), framed(1, b"\xff\xff"), framed(4, b"x")])
-    with http_server(respond) as url:
-        login = {"SUBTONE_REGISTRY__USERNAME": "user", "SUBTONE_REGISTRY__PASSWORD": "hunter2"}
-        worker = start_worker(rig, SUBTONE_REGISTRY__URL=url, **login)
-        wait_for(lambda: worker.log.count("Trying again") > 1)
-        assert rig.end(rig.topics.dead_letter) == rig.committed(rig.topics.questions_raw) == 0
-        state["outage"] = None
-        assert drain(rig) == [1, 2, 3]
-    assert [facts(letter)["reason"] for letter in rig.read(rig.topics.dead_letter)] == [
-        "unknown_schema",
-        "bad_avro",
-        "bad_avro",
-    ]
-    assert "hunter2" not in worker.log
+    bad = [framed(9, b"x"), framed(1, b"\xff\xff"), framed(4, b"x")]
+    memory.send(raw, good + bad)
+    registry = Registry(outage)
+    with http_server(registry.respond) as url:
+        settings = memory.settings(registry={"url": url, "username": "user", "password": "hunter2"})
+        memory.start(make_worker(settings, ["intent"]))
+        memory.run_until(lambda: caplog.text.count("Trying again") > 3)
+        assert memory.end(memory.topics.dead_letter) == memory.committed(raw) == 0
+        registry.outage = None
+        memory.drain(raw)
+    assert labeled_ids(memory) == [1, 2, 3]
+    assert reasons(memory) == ["unknown_schema", "bad_avro", "bad_avro"]
+    assert "hunter2" not in caplog.text

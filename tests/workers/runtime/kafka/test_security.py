@@ -12,7 +12,9 @@ from confluent_kafka.admin import AclBinding
 from deploy.kafka.broker import LocalKafka, free_port, missing_tools
 from tests.support.forking import ForkingRig
 from tests.support.servers import http_server, require
-from tests.support.streams import drain, questions, start_worker
+from tests.support.streams import drain, questions, run_in_process, start_worker
+
+pytestmark = pytest.mark.xdist_group("secured broker")
 
 PASSWORD = "correct-horse-battery"
 PROTOCOLS = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", "LOGIN": "SASL_SSL", "MUTUAL": "SSL"}
@@ -20,9 +22,14 @@ MODULES = "org.apache.kafka.common.security"
 
 
 @pytest.fixture(scope="module")
-def secured(tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("secured")
+
+
+@pytest.fixture(scope="module")
+def kafka(folder):
     require(missing_tools())
-    folder, authority = tmp_path_factory.mktemp("secured"), trustme.CA(key_type=trustme.KeyType.RSA)
+    authority = trustme.CA(key_type=trustme.KeyType.RSA)
     authority.cert_pem.write_to_path(folder / "ca.pem")
     trustme.CA().cert_pem.write_to_path(folder / "other-ca.pem")
     for name, identity in (("server", "127.0.0.1"), ("client", "worker.example")):
@@ -49,8 +56,13 @@ def secured(tmp_path_factory):
         ),
     }
     scram = ["--add-scram", f"SCRAM-SHA-512=[name=worker,password={PASSWORD}]"]
-    with LocalKafka(folder, settings=settings, listeners=["LOGIN", "MUTUAL"], format_options=scram) as kafka:
-        yield SimpleNamespace(kafka=kafka, folder=folder)
+    with LocalKafka(folder, settings=settings, listeners=["LOGIN", "MUTUAL"], format_options=scram) as broker:
+        yield broker
+
+
+@pytest.fixture
+def secured(kafka, folder):
+    return SimpleNamespace(kafka=kafka, folder=folder)
 
 
 def write_key_and_certificate(issued, path):
@@ -59,15 +71,6 @@ def write_key_and_certificate(issued, path):
     key = forms.load_pem_private_key(issued.private_key_pem.bytes(), None)
     pkcs8 = key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption())
     path.write_bytes(pkcs8 + issued.cert_chain_pems[0].bytes())
-
-
-@pytest.fixture
-def locked_rig(secured, tmp_path):
-    with ForkingRig(secured.kafka.address, tmp_path) as rig:
-        rig.create(rig.topics.questions_raw, rig.topics.questions_labeled, rig.topics.dead_letter)
-        yield rig
-        for process in rig.processes:
-            print(process.log)
 
 
 def grant(rig, *, but=None):
@@ -93,17 +96,22 @@ def scram(secured, **options):
     )
 
 
+def encode_token_part(part):
+    return base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=")
+
+
 def issue_token(request):
     assert request.body == b"grant_type=client_credentials"
     assert request.headers["Authorization"] == f"Basic {base64.b64encode(f'worker:{PASSWORD}'.encode()).decode()}"
-    parts = ({"alg": "none"}, {"sub": "worker", "iat": int(time.time()) - 5, "exp": int(time.time()) + 600})
-    token = "".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
+    now = int(time.time())
+    header = encode_token_part({"alg": "none"})
+    claims = encode_token_part({"sub": "worker", "iat": now - 5, "exp": now + 600})
+    token = f"{header}.{claims}."
     return 200, json.dumps({"access_token": token}).encode()
 
 
 @pytest.mark.parametrize("way", ["SCRAM-SHA-512", "PLAIN", "OAUTHBEARER", "mutual TLS"])
-def test_a_worker_runs_with_only_the_acls_that_doctor_prints(secured, locked_rig, way):
-    rig = locked_rig
+def test_a_worker_runs_with_only_the_acls_that_doctor_prints(secured, rig, way, caplog):
     grant(rig)
     rig.send(rig.topics.questions_raw, [*questions(range(10)), ("a", b"bad")])
     with http_server(issue_token) as url:
@@ -116,21 +124,21 @@ def test_a_worker_runs_with_only_the_acls_that_doctor_prints(secured, locked_rig
         mutual = connect(secured, "MUTUAL", cert_file=secured.folder / "client.pem")
         environment = mutual if way == "mutual TLS" else connect(secured, "LOGIN", **login)
         worker = start_worker(rig, **environment)
+        doctor = run_in_process(rig, "doctor", "--task", "intent", **environment)
+        tail = run_in_process(rig, "tail", rig.topics.questions_raw, "--no-follow", **environment)
         assert sorted(drain(rig)) == list(range(10))
-        doctor = rig.run("doctor", "--task", "intent", **environment)
-        assert rig.run("tail", rig.topics.questions_raw, "--no-follow", **environment).stdout.count("\n") == 11
-    assert doctor.returncode == 0, doctor.stdout
-    assert PASSWORD not in worker.log + doctor.stdout + doctor.stderr
+    assert tail.stdout.count("\n") == 11
+    assert doctor.exit_code == 0, doctor.stdout
+    assert PASSWORD not in worker.log + doctor.stdout + doctor.stderr + caplog.text
 
 
 def failed_checks(rig, environment, task="intent"):
-    doctor = rig.run("doctor", "--task", task, **environment)
-    assert doctor.returncode == 1
+    doctor = run_in_process(rig, "doctor", "--task", task, **environment)
+    assert doctor.exit_code == 1
     return {line.split()[1] for line in doctor.stdout.splitlines() if line.startswith("FAIL")}
 
 
-def test_doctor_tells_problems_apart(secured, locked_rig):
-    rig = locked_rig
+def test_doctor_tells_problems_apart(secured, rig):
     grant(rig)
     # A name with an empty label fails in the resolver, without a query leaving the machine.
     assert failed_checks(rig, {"SUBTONE_BROKER": "no..such.invalid:9092"}) == {"DNS"}
@@ -146,8 +154,7 @@ def test_doctor_tells_problems_apart(secured, locked_rig):
 
 
 @pytest.mark.parametrize("missing", ["group", "questions_raw", "questions_labeled"])
-def test_a_missing_acl_ends_the_worker_and_doctor_names_it(secured, locked_rig, missing):
-    rig = locked_rig
+def test_a_missing_acl_ends_the_worker_and_doctor_names_it(secured, rig, missing):
     grant(rig, but=rig.group if missing == "group" else getattr(rig.topics, missing))
     rig.send(rig.topics.questions_raw, questions(range(10)))
     worker = start_worker(rig, **scram(secured))

@@ -13,7 +13,8 @@ VALUES = {"g": b"good", "b": b"bad", "t": None}
 
 
 def records(pattern, start=0, partition=0):
-    return [Record("raw", partition, start + number, 0, b"key", VALUES[each]) for number, each in enumerate(pattern)]
+    """Return a good record, a bad one or a tombstone for each letter."""
+    return [Record("raw", partition, offset, 0, b"key", VALUES[letter]) for offset, letter in enumerate(pattern, start)]
 
 
 def check(guard, batch):
@@ -25,7 +26,10 @@ def check(guard, batch):
 
 def read_through(pattern, limit, batch_size):
     """Do as the batch loop does, and return the guard with the offsets that were processed."""
-    guard, log, position, processed = FloodGuard(limit), records(pattern), 0, []
+    guard = FloodGuard(limit)
+    log = records(pattern)
+    position = 0
+    processed = []
     while position < len(log):
         batch = log[position : position + batch_size]
         processed += [record.offset for record in check(guard, batch)]
@@ -58,6 +62,6 @@ def test_a_limit_of_zero_never_pauses():
 
 @given(st.lists(st.tuples(st.sampled_from("bgt"), st.integers(1, 60)), max_size=8), st.integers(1, 90))
 def test_once_good_records_follow_each_is_processed_once_and_in_order(runs, batch_size):
-    pattern = "".join(each * count for each, count in runs) + "ggg"
+    pattern = "".join(letter * count for letter, count in runs) + "ggg"
     guard, processed = read_through(pattern, 40, batch_size)
     assert (guard.paused, processed) == ({}, list(range(len(pattern))))

@@ -101,14 +101,15 @@ class BatchLoop:
 
         self.health.joined = False
         try:
-            await asyncio.wait_for(self._settle(), _LAST_BATCH_TIMEOUT_SECONDS)
+            async with asyncio.timeout(_LAST_BATCH_TIMEOUT_SECONDS):
+                await self._settle()
         except TimeoutError:
             raise SubtoneError("the last batch could not be finished in time; it will be read again") from None
         for task in background_tasks:
             task.cancel()
         with suppress(TimeoutError):
-            disconnecting = asyncio.gather(self._consumer.stop(), self._outbox.stop())
-            await asyncio.wait_for(disconnecting, _DISCONNECT_TIMEOUT_SECONDS)
+            async with asyncio.timeout(_DISCONNECT_TIMEOUT_SECONDS):
+                await asyncio.gather(self._consumer.stop(), self._outbox.stop())
         log.info("Stopped")
         self._outcome.set_result(None)
 
@@ -164,7 +165,8 @@ class BatchLoop:
             await asyncio.sleep(_LAG_INTERVAL_SECONDS)
             asked_at = time.time()
             try:
-                progress = await asyncio.wait_for(self._consumer.progress(), _LAG_TIMEOUT_SECONDS)
+                async with asyncio.timeout(_LAG_TIMEOUT_SECONDS):
+                    progress = await self._consumer.progress()
             except (TimeoutError, UnavailableError):
                 continue
             if progress is None:

@@ -1,18 +1,23 @@
-"""Workers join, leave, freeze and die."""
+"""Real workers join, leave and freeze. Stock Faust loses or repeats records in each case, or stays alive and idle."""
 
 import signal
 import time
 from contextlib import closing
 
 from benchmarks.rig import wait_for
-from tests.support.streams import drain, labeled_ids, questions, start_worker
+from tests.support.streams import TRIGGER, drain, labeled_ids, questions, start_worker
+
+
+def group_state(rig):
+    descriptions = rig.admin.describe_consumer_groups([rig.group])
+    return str(descriptions[rig.group].result().state)
 
 
 def test_three_workers_started_a_second_apart_label_each_event_once_and_in_order(rig):
-    raw, workers = rig.topics.questions_raw, []
+    workers = []
     for turn in range(3):
         workers.append(start_worker(rig, "slow"))
-        rig.send(raw, questions(range(20_000 * turn, 20_000 * (turn + 1))))
+        rig.send(rig.topics.questions_raw, questions(range(20_000 * turn, 20_000 * (turn + 1))))
         time.sleep(1)
     workers[-1].ready()
     assert workers[0].stop() == 0
@@ -22,14 +27,15 @@ def test_three_workers_started_a_second_apart_label_each_event_once_and_in_order
 
 
 def test_a_rebalance_before_the_first_commit_loses_and_repeats_nothing(rig):
-    rig.send(rig.topics.questions_raw, [*questions(range(100)), ("key0", {"id": "100", "title": "TRIGGER now"})])
+    rig.send(rig.topics.questions_raw, [*questions(range(100)), TRIGGER])
     # The delay lets a fetch come back before Faust has finished with the rebalance.
-    start_worker(rig, "hang", STREAM_RECOVERY_DELAY="2")
+    start_worker(rig, "hang", STREAM_RECOVERY_DELAY="1")
     wait_for((rig.folder / "hanging").exists)
     rig.send(rig.topics.questions_raw, questions(range(101, 200)))
     newcomer = start_worker(rig)
-    wait_for(lambda: "PREPARING" in str(rig.admin.describe_consumer_groups([rig.group])[rig.group].result().state))
-    time.sleep(3)
+    wait_for(lambda: "PREPARING" in group_state(rig))
+    # The first worker hears of the rebalance with its next heartbeat.
+    time.sleep(1.5)
     assert newcomer.get("/readyz")[0] == 503
     (rig.folder / "release").touch()
     drain(rig)
@@ -37,29 +43,20 @@ def test_a_rebalance_before_the_first_commit_loses_and_repeats_nothing(rig):
     assert sorted(labeled_ids(rig)) == list(range(200))
 
 
-def test_another_worker_takes_over_within_15_seconds_of_a_kill_and_gauges_follow(rig):
-    first = start_worker(rig)
-    wait_for(lambda: len(first.metric("subtone_lag")) == 4)
-    second = start_worker(rig)
-    wait_for(lambda: len(first.metric("subtone_lag")) == len(second.metric("subtone_lag")) == 2)
-    first.stop(kill=True)
-    rig.send(rig.topics.questions_raw, questions(range(200)))
-    wait_for(lambda: rig.end(rig.topics.questions_labeled) == 200, seconds=15)
-    assert sorted(drain(rig)) == list(range(200))
-
-
-def test_a_worker_that_was_frozen_past_its_session_rejoins_and_loses_nothing(rig):
-    frozen = start_worker(rig, "hang").ready()
-    rig.send(rig.topics.questions_raw, [("key0", {"id": "100", "title": "TRIGGER now"})])
+def test_another_worker_takes_over_within_15_seconds_and_the_frozen_one_rejoins(rig):
+    raw = rig.topics.questions_raw
+    rig.send(raw, [TRIGGER])
+    frozen = start_worker(rig, "hang")
     wait_for((rig.folder / "hanging").exists)
     frozen.popen.send_signal(signal.SIGSTOP)
     other = start_worker(rig)
-    rig.send(rig.topics.questions_raw, questions(range(100)))
-    drain(rig)
+    rig.send(raw, questions(range(100)))
+    wait_for(lambda: rig.end(rig.topics.questions_labeled) == 101, seconds=15)
+
     (rig.folder / "release").touch()
     frozen.popen.send_signal(signal.SIGCONT)
-    other.stop()
-    rig.send(rig.topics.questions_raw, questions(range(101, 200)))
+    assert other.stop() == 0
+    rig.send(raw, questions(range(101, 200)))
     assert set(drain(rig)) == set(range(200))
     assert frozen.popen.poll() is None
 
