@@ -11,7 +11,7 @@ from aiokafka.errors import CoordinatorNotAvailableError, GroupLoadInProgressErr
 from aiokafka.protocol.commit import OffsetFetchRequest
 from kafka import KafkaProducer
 
-from benchmarks.rig import wait_for
+from benchmarks.rig import launch_fresh, wait_for
 from subtone_workers.runtime.kafka.reading import reader
 from tests.support.members import read_to_the_end, settings_of
 from tests.support.streams import drain, facts, questions, run_in_process, start_worker
@@ -153,6 +153,7 @@ def test_a_compressed_backlog_of_large_pages_stays_within_the_shipped_memory_lim
     page = "<script>" + "var padding = 1; " * 4800 + "</script> How do I fix it?"
     pages = ((str(number), {"id": str(number), "body": page}) for number in range(6000))
     rig.send(rig.topics.questions_raw, pages, compression_type="zstd", batch_size=10**6)
+    rig.launch = launch_fresh
     worker = start_worker(rig)
     assert len(drain(rig)) == 6000
     assert worker.megabytes() < 350

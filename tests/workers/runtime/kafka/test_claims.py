@@ -4,7 +4,7 @@ import asyncio
 from contextlib import closing
 
 import pytest
-from confluent_kafka import TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from benchmarks.rig import wait_for
 from subtone_workers.runtime.kafka.claims import Claims, choose_group
@@ -22,9 +22,16 @@ def deploy(rig, destinations):
     """Choose a group and commit claims in it, as a role does, and return the group."""
     group = choose(rig, destinations)
     claims = Claims.of(destinations, are_checked=True)
-    commits = [TopicPartition(topic, 0, 0, claim) for topic, claim in claims.by_topic.items()]
-    with closing(rig.consumer(group)) as consumer:
-        consumer.commit(offsets=commits, asynchronous=False)
+    commits = {TopicPartition(topic, 0): (0, claim) for topic, claim in claims.by_topic.items()}
+
+    async def commit():
+        async with AIOKafkaConsumer(
+            group_id=group, enable_auto_commit=False, **async_connection(settings_of(rig))
+        ) as consumer:
+            consumer.assign(list(commits))
+            await consumer.commit(commits)
+
+    asyncio.run(commit())
     return group
 
 

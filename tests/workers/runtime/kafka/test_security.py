@@ -10,11 +10,8 @@ import trustme
 from confluent_kafka.admin import AclBinding
 
 from deploy.kafka.broker import LocalKafka, free_port, missing_tools
-from tests.support.forking import ForkingRig
 from tests.support.servers import http_server, require
 from tests.support.streams import drain, questions, run_in_process, start_worker
-
-pytestmark = pytest.mark.xdist_group("secured broker")
 
 PASSWORD = "correct-horse-battery"
 PROTOCOLS = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", "LOGIN": "SASL_SSL", "MUTUAL": "SSL"}

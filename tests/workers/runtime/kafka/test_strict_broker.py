@@ -8,7 +8,6 @@ import pytest
 from benchmarks.rig import wait_for
 from deploy.kafka.broker import LocalKafka, missing_tools
 from tests.support.cli import write_lines
-from tests.support.forking import ForkingRig
 from tests.support.servers import require
 from tests.support.streams import drain, facts, questions, run_in_process, start_worker
 

@@ -5,7 +5,10 @@ import pytest
 from subtone_schemas.errors import SubtoneError, TryAgainError
 from subtone_workers.core.records.record import Partition
 from subtone_workers.core.runners.classifier import ClassifierRunner
+from subtone_workers.roles.archive.role import Archiver
 from subtone_workers.roles.label.role import make_worker
+from subtone_workers.runtime.archive.store import Archive
+from tests.support.archives import titles
 from tests.support.memory_broker import Fault, Step
 from tests.support.streams import questions, reasons
 from tests.support.toy_roles import INPUT, OUTPUT, BufferingCopier, Copier, Gate, junk, numbered
@@ -214,3 +217,16 @@ def test_a_recreated_topic_is_read_from_its_start_though_it_has_grown_past_the_o
     memory.send(INPUT, numbered(range(5, 20)))
     assert drain(memory) == list(range(20))
     assert f"{INPUT} was made anew" in caplog.text
+
+
+def test_an_edit_on_a_recreated_topic_wins_in_the_archive_despite_its_lower_offset(memory):
+    raw = memory.topics.questions_raw
+    settings = memory.settings()
+    memory.create(raw, partitions=1)
+    memory.send(raw, [*questions(range(5)), ("1", None)])
+    memory.start(Archiver(settings, [settings.kind("question")]))
+    memory.drain(raw)
+    memory.create(raw, partitions=1)
+    memory.send(raw, [(name, {"id": name, "title": "New"}) for name in "41"])
+    memory.drain(raw)
+    assert [name for name, title in titles(Archive(settings.archive_location)) if title == "New"] == ["1", "4"]

@@ -11,7 +11,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import KafkaError, TopicAuthorizationFailedError, for_code
 
 from subtone_schemas.settings import Settings, Topics
-from subtone_workers.runtime.kafka.clients import async_connection, blocking_connection, kafka_trouble
+from subtone_workers.runtime.kafka.clients import async_connection, blocking_connection, explained_error
 
 STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24), "min.cleanable.dirty.ratio": "0.1"}
 """Old snapshots must never expire, and must be cleaned soon, since a process reads all that is left."""
@@ -23,7 +23,7 @@ def explaining_errors(settings: Settings) -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise kafka_trouble(settings, error) from None
+        raise explained_error(settings, error) from None
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def readable_topics(settings: Settings, topics: Collection[str]) -> set[str]:
     try:
         return asyncio.run(ask()).intersection(topics)
     except AIOKafkaError as error:
-        raise kafka_trouble(settings, error) from None
+        raise explained_error(settings, error) from None
 
 
 def cleanup_policy(admin: KafkaAdminClient, topic: str) -> str | None:

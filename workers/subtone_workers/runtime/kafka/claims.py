@@ -48,7 +48,9 @@ class Claims:
 
     @classmethod
     def of(cls, destinations: Mapping[str, str], *, are_checked: bool) -> Self:
-        by_topic = {topic: _PREFIX + _digest(destination) for topic, destination in destinations.items()}
+        by_topic = {}
+        for topic, destination in destinations.items():
+            by_topic[topic] = _PREFIX + _digest(f"{topic} {destination}")
         return cls(by_topic, are_checked)
 
     def owner(self, commits: Mapping[Partition, OffsetAndMetadata]) -> Owner:
@@ -64,9 +66,9 @@ class Claims:
 
     def fallback_groups(self, default: str) -> list[str]:
         """Return the groups to try if the default is taken. Each but the last is still tried after a topic is added."""
-        suffixes = sorted({claim.removeprefix(_PREFIX) for claim in self.by_topic.values()})
+        suffixes = sorted(claim.removeprefix(_PREFIX) for claim in self.by_topic.values())
         if len(suffixes) > 1:
-            # Each destination alone may be shared with some other deployment.
+            # Each claim alone may be shared with some other deployment.
             suffixes.append(_digest(" ".join(suffixes)))
         return [f"{default}.{suffix}" for suffix in suffixes]
 

@@ -15,7 +15,7 @@ _TOKEN_TIMEOUT_SECONDS = 10
 _BOOTSTRAP_TIMEOUT_MS = 8_000
 
 
-def kafka_trouble(settings: Settings, error: Exception) -> SubtoneError:
+def explained_error(settings: Settings, error: Exception) -> SubtoneError:
     return SubtoneError(f"Kafka at {settings.broker}: {error}. `subtone doctor` can tell why.")
 
 

@@ -13,7 +13,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition, Record
 from subtone_workers.runtime.kafka.aiokafka_overrides import ExtendedConsumer
-from subtone_workers.runtime.kafka.clients import async_connection, kafka_trouble
+from subtone_workers.runtime.kafka.clients import async_connection, explained_error
 from subtone_workers.runtime.kafka.topic_ids import TopicIds
 
 T = TypeVar("T")
@@ -124,7 +124,7 @@ def reader(settings: Settings, topic: str, group: str | None = None, *, from_end
                 opened.seek(opened.ends())
             yield opened
         except KafkaError as error:
-            raise kafka_trouble(settings, error) from None
+            raise explained_error(settings, error) from None
         finally:
             opened.close()
 

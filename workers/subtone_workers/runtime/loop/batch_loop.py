@@ -222,9 +222,3 @@ class BatchLoop:
         error = task.exception()
         if error:
             self.on_error(error)
-
-
-def run_role(role: Role, settings: Settings) -> None:
-    from subtone_workers.runtime import process
-
-    process.run_role(role, settings)
