@@ -1,45 +1,52 @@
+"""Fills an archive, and looks into it."""
+
 import time
 
 import pyarrow.parquet as pq
 
-from subtone_schemas.events import Feedback, Question
+from subtone_schemas.events import Feedback, event_type
 from subtone_schemas.position import Position
 from subtone_workers.runtime.archive import tables
+from subtone_workers.runtime.archive.retry import retry_after_compaction
 
 DAY = 86_400_000
 NOW = time.time_ns() // 10**6
 QUESTIONS = tables.raw("question")
 
 
-def add(archive, titles, *, at=NOW, offset=0, partition=0, topic_id="first"):
-    """Archive a question for each id and title."""
-    events = [Question(id=each, title=title) for each, title in titles.items()]
+def add(archive, titles, *, at=NOW, offset=0, partition=0, topic_id="first", kind="question"):
+    """Archive an event for each id and title."""
+    events = [event_type(kind)(id=record_id, title=title) for record_id, title in titles.items()]
     positions = [Position(at, partition, offset + index, "", topic_id) for index in range(len(events))]
-    return archive.append(QUESTIONS, tables.struct_rows(QUESTIONS, events, positions))
+    table = tables.raw(kind)
+    return archive.append(table, tables.struct_rows(table, events, positions))
+
+
+def add_tombstone(archive, record_id, *, at=NOW, offset, topic_id="first", kind="question"):
+    archive.add_erasures(kind, [record_id], [Position(at, 0, offset, "", topic_id)])
 
 
 def add_with_feedback(archive, records, task):
-    add(archive, {each["id"]: f"{each['title']} {each['body']}" for each in records})
-    feedback = [Feedback(each["id"], task, each["label"]) for each in records]
-    archive.append(
-        tables.FEEDBACK, tables.struct_rows(tables.FEEDBACK, feedback, [Position(NOW, 0, 0)] * len(feedback))
-    )
+    add(archive, {record["id"]: f"{record['title']} {record['body']}" for record in records})
+    feedback = [Feedback(record["id"], task, record["label"]) for record in records]
+    rows = tables.struct_rows(tables.FEEDBACK, feedback, [Position(NOW, 0, 0)] * len(feedback))
+    archive.append(tables.FEEDBACK, rows)
 
 
-def titles(archive):
-    return sorted((event.id, event.title) for event in archive.events("question"))
+def titles(archive, kind="question"):
+    return sorted((event.id, event.title) for event in archive.events(kind))
 
 
 def everything_stored(archive):
     """All that the files hold, read without our own filters."""
-    while True:
-        names = [name for name in archive.folder.list(recursive=True) if name.endswith(".parquet")]
-        try:
-            return str(
-                [
-                    pq.ParquetFile(archive.folder.path(name), filesystem=archive.folder.filesystem).read().to_pylist()
-                    for name in names
-                ]
-            )
-        except FileNotFoundError:
-            continue
+    folder = archive.folder
+
+    def read_files():
+        contents = []
+        for name in folder.list(recursive=True):
+            if name.endswith(".parquet"):
+                file = pq.ParquetFile(folder.path(name), filesystem=folder.filesystem)
+                contents.append(file.read().to_pylist())
+        return str(contents)
+
+    return retry_after_compaction(read_files)

@@ -1,9 +1,12 @@
 import time
 
 from benchmarks.rig import wait_for
+from subtone_schemas.settings import Settings
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.archive.upkeep import forget
+from subtone_workers.runtime.kafka.reading import reader
 from subtone_workers.runtime.models.store import ModelStore
+from subtone_workers.tools.backfill import Backfill
 from tests.support.archives import DAY, NOW, add
 
 
@@ -14,13 +17,15 @@ def fill(rig, count):
 
 
 def test_a_killed_backfill_goes_on_where_it_was_at_the_rate_asked(rig):
-    archive, topic = fill(rig, 2000), rig.topics.questions_labeled
+    archive = fill(rig, 2000)
+    topic = rig.topics.questions_labeled
     add(archive, {"0": "Is this the edit?"}, offset=5000)
     started = time.monotonic()
     first = rig.start("backfill", "--kind", "question", "--rate", "100")
     wait_for(lambda: any(name.endswith(".parquet") for name in archive.folder.list("backfills", recursive=True)))
     first.stop(kill=True)
-    assert (published := rig.end(topic)) <= 100 * (time.monotonic() - started)
+    published = rig.end(topic)
+    assert published <= 100 * (time.monotonic() - started)
     unpublished = min({str(n) for n in range(1, 2000)} - {event["id"] for event in rig.events(topic)})
     forget(archive, "question", [unpublished])
     assert "Going on after" in rig.run("backfill", "--kind", "question", "--rate", "1e5").stderr
@@ -42,3 +47,35 @@ def test_a_backfill_stops_when_its_model_is_no_longer_live(rig):
     assert running.popen.wait(30) == 1
     assert "another model was made live" in running.log
     assert "old" not in {event["id"] for event in rig.events(rig.topics.questions_labeled)}
+
+
+def test_each_label_names_the_topic_that_its_input_came_from(rig, kafka):
+    topics = [f"{rig.group}.first", f"{rig.group}.second", f"{rig.group}.missing"]
+    first, second, _ = topics
+    output = rig.topics.questions_labeled
+    settings = Settings(home="home", broker=kafka.address, kinds={"question": {"topics": topics, "output": output}})
+    archive = Archive(settings.archive_location)
+    rig.create(first, second, partitions=1)
+    for topic in (first, second):
+        rig.send(topic, [("key", b"any")])
+        with reader(settings, topic) as records:
+            (record,) = records.until_now()
+        add(archive, {topic: "Where am I from?"}, topic_id=record.topic_id)
+    add(archive, {"of a deleted topic": "Where am I from?"}, topic_id="gone")
+
+    list(Backfill(settings, settings.kind("question"), ["intent"]).run(rate=1000))
+    sources = {event["id"]: event["source"]["topic"] for event in rig.events(output)}
+    assert sources == {first: first, second: second, "of a deleted topic": first}
+
+
+def test_a_record_that_is_erased_during_a_backfill_is_not_published(rig, kafka, monkeypatch):
+    monkeypatch.setattr("subtone_workers.tools.backfill._CHECKPOINT_SECONDS", 0)
+    archive = fill(rig, 3)
+    output = rig.topics.questions_labeled
+    settings = Settings(home="home", broker=kafka.address, kinds={"question": {"output": output}})
+    # At this rate, each batch is one record.
+    run = Backfill(settings, settings.kind("question"), ["intent"]).run(rate=19)
+    assert next(run).id == "0"
+    forget(archive, "question", ["2"])
+    list(run)
+    assert sorted(event["id"] for event in rig.events(output)) == ["0", "1"]

@@ -5,6 +5,7 @@ import time
 import uuid
 from contextlib import suppress
 from datetime import timedelta
+from operator import attrgetter
 from pathlib import Path
 
 from pyarrow import ArrowInvalid, Buffer, fs
@@ -21,12 +22,9 @@ class Folder:
 
     def __init__(self, location: str) -> None:
         try:
-            uri = location if "://" in location else str(Path(location).expanduser().absolute())
-            self.filesystem, root = fs.FileSystem.from_uri(uri)
+            self.filesystem, root = fs.FileSystem.from_uri(_absolute(location))
         except (ArrowInvalid, OSError) as error:
-            raise SubtoneError(
-                f"cannot open {location.partition('?')[0].rpartition('@')[2]}: {type(error).__name__}"
-            ) from None
+            raise SubtoneError(f"cannot open {_without_secrets(location)}: {type(error).__name__}") from None
         self.root: str = root.rstrip("/")
         self._is_local = isinstance(self.filesystem, fs.LocalFileSystem)
 
@@ -41,43 +39,72 @@ class Folder:
             return bytes(stream.readall())
 
     def write(self, name: str, content: bytes | Buffer) -> None:
-        if not self._is_local:
-            with self.filesystem.open_output_stream(self.path(name), compression=None) as stream:
-                stream.write(content)
+        if self._is_local:
+            _write_atomically(Path(self.path(name)), content)
             return
-        target = Path(self.path(name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-        directory = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
+        with self.filesystem.open_output_stream(self.path(name), compression=None) as stream:
+            stream.write(content)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_file(self.path(name))
 
     def delete_older(self, name: str, age: timedelta) -> None:
-        for each, info in self.list(name).items():
-            if not age or time.time() - info.mtime.timestamp() > age.total_seconds():
-                self.delete(f"{name}/{each}")
+        """Delete a sub-folder's old files. An age of zero deletes all, whatever the store's clock says."""
+        for file_name, info in self.list(name).items():
+            if not age or _is_older(info.mtime.timestamp(), age):
+                self.delete(f"{name}/{file_name}")
 
     def delete_unfinished(self, age: timedelta) -> None:
         """Delete what killed writers left behind."""
-        for partial in Path(self.root).rglob(".*.partial") if self._is_local else ():
+        if not self._is_local:
+            return
+        for partial in Path(self.root).rglob(".*.partial"):
             with suppress(FileNotFoundError):
-                if time.time() - partial.stat().st_mtime > age.total_seconds():
+                if _is_older(partial.stat().st_mtime, age):
                     partial.unlink()
 
     def list(self, name: str = "", *, recursive: bool = False) -> dict[str, fs.FileInfo]:
         """Return what is in a sub-folder, by its name in that folder, in order. Unfinished files are left out."""
         base = self.path(name)
-        found = self.filesystem.get_file_info(fs.FileSelector(base, allow_not_found=True, recursive=recursive))
-        finished = (info for info in found if not info.base_name.startswith("."))
-        return {info.path[len(base) + 1 :]: info for info in sorted(finished, key=lambda info: info.path)}
+        selector = fs.FileSelector(base, allow_not_found=True, recursive=recursive)
+        entries = {}
+        for info in sorted(self.filesystem.get_file_info(selector), key=attrgetter("path")):
+            if not info.base_name.startswith("."):
+                relative_name = info.path[len(base) + 1 :]
+                entries[relative_name] = info
+        return entries
+
+
+def _absolute(location: str) -> str:
+    if "://" in location:
+        return location
+    return str(Path(location).expanduser().absolute())
+
+
+def _without_secrets(location: str) -> str:
+    without_query = location.partition("?")[0]
+    return without_query.rpartition("@")[2]
+
+
+def _is_older(modified_at: float, age: timedelta) -> bool:
+    return time.time() - modified_at > age.total_seconds()
+
+
+def _write_atomically(target: Path, content: bytes | Buffer) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(target)
+    _sync_directory(target.parent)
+
+
+def _sync_directory(directory: Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -10,91 +11,159 @@ import pyarrow as pa
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.labeled import Source
-from subtone_schemas.position import NOWHERE
+from subtone_schemas.position import NOWHERE, Position
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.labeling import label_events
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.erasures import Erasures
 from subtone_workers.runtime.archive.store import Archive
-from subtone_workers.runtime.kafka.publisher import publisher
+from subtone_workers.runtime.archive.tables import Table
+from subtone_workers.runtime.kafka.publisher import Publisher, publisher
+from subtone_workers.runtime.kafka.topic_names import topic_names_by_id
 from subtone_workers.runtime.models.serving import ModelLoader
 
-_SAVE_SECONDS = 2
+_CHECKPOINT_SECONDS = 2
 _BATCHES_A_SECOND = 10
+_RUN_ID_LENGTH = 16
+
+
+class Relabeled(NamedTuple):
+    id: str
+    error: BadRecordError | None
+    """What kept the record from being labeled, if anything did."""
+
+
+class _Promotion(NamedTuple):
+    """A task's live version, and since when. Going back to a version is a new promotion, and starts a new run."""
+
+    version: str | None
+    at: str
+
+
+class _Checkpoints:
+    """The ids that a run has published, as a table in the archive."""
+
+    def __init__(self, archive: Archive, folder: str, run_id: str) -> None:
+        self._archive = archive
+        self._all_runs = Table(folder, ("id",))
+        self._this_run = Table(f"{folder}/{run_id}", ("id",))
+        self._unsaved_ids: list[str] = []
+
+    def saved_ids(self) -> pa.Table:
+        return self._archive.all_keys(self._this_run).select(["id"])
+
+    def add(self, record_id: str) -> None:
+        self._unsaved_ids.append(record_id)
+
+    def save(self) -> None:
+        rows = self._this_run.rows({"id": self._unsaved_ids}, [NOWHERE] * len(self._unsaved_ids))
+        self._archive.write(self._this_run.folder, rows)
+        self._unsaved_ids = []
+
+    def delete_all_runs(self) -> None:
+        for name in self._archive.files(self._all_runs):
+            self._archive.folder.delete(name)
 
 
 class Backfill:
-    """The ids that are done are noted in the archive, so a run with the same models goes on where the last stopped."""
+    """One run. It saves checkpoints, so a run with the same models goes on where the last one stopped."""
 
     def __init__(self, settings: Settings, kind: Kind, tasks: Sequence[str] | None, since: int = 0) -> None:
-        self._settings, self._kind, self._since = settings, kind, since
-        loader = ModelLoader(settings)
+        """`since` is a timestamp in milliseconds."""
+        self._settings = settings
+        self._kind = kind
+        self._since = since
         self._archive = Archive(settings.archive_location)
-        self._store = loader.store
+
+        loader = ModelLoader(settings)
+        self._model_store = loader.store
         self.models = loader.load_for_kind(kind, tasks)
         for runner in self.models:
             if runner.keeps_state:
                 raise SubtoneError(f"{runner.task} judges each event against those before it, and has no backfill")
+        self._tasks = [runner.manifest.task for runner in self.models]
         self._promotions = self._latest_promotions()
-        tasks_name = "+".join(model.manifest.task for model in self.models)
-        run = hashlib.sha256(msgspec.json.encode([self._promotions, since, kind.output])).hexdigest()
-        self._all_runs = tables.Table(f"backfills/{kind.name}/{tasks_name}", ("id",))
-        self._notes = tables.Table(f"{self._all_runs.folder}/{run[:16]}", ("id",))
+
         self._erasures = Erasures(self._archive, kind.name)
         # Reading the archive applies the erasures up to now.
-        self._erasures.refresh()
-        self._erased_since: set[str] = set()
+        self._erasures.take_new_ids()
         if not self._archive.files(tables.raw(kind.name)):
             raise SubtoneError(f"{self._archive.folder.root} holds no {kind.name}s; `subtone archive` writes them")
-        self.done_before = self._archive.keys(self._notes, list(self._archive.files(self._notes))).select(["id"])
 
-    def run(self, rate: float) -> Iterator[tuple[str, BadRecordError | None]]:
-        """Yield each record's id, with the error that kept it from being labeled, if any."""
-        unsaved: list[str] = []
-        ready_at = saved_at = time.monotonic()
+        folder = f"backfills/{kind.name}/{'+'.join(self._tasks)}"
+        self._checkpoints = _Checkpoints(self._archive, folder, self._run_id())
+        self.done_before = self._checkpoints.saved_ids()
+        self._topics_by_id = _input_topics_by_id(settings, kind)
+
+    def run(self, rate: float) -> Iterator[Relabeled]:
+        """Label and publish at most `rate` events a second."""
+        saved_at = time.monotonic()
         with publisher(self._settings) as sender:
-            for rows in self._batches(max(1, int(rate / _BATCHES_A_SECOND))):
-                time.sleep(max(0, ready_at - time.monotonic()))
-                ready_at = time.monotonic() + len(rows) / rate
-                events = [(event, None) for event in tables.events_of(self._kind.name, rows)]
-                outcomes = label_events(self.models, events, now(), "backfill")
-                for (event, _), outcome, at in zip(events, outcomes, tables.positions_of(rows), strict=True):
-                    if isinstance(outcome, BadRecordError):
-                        yield event.id, outcome
-                    elif not (event.id in self._erased_since and self._erasures.covers(event.id, at)):
-                        # The input's own position, so that this label cannot replace that of a later edit.
-                        outcome.source = Source.at(self._kind.topics[0], at)
-                        sender.send(self._kind.output, (event.id.encode(), msgspec.json.encode(outcome), []))
-                        unsaved.append(event.id)
-                        yield event.id, None
-                if time.monotonic() - saved_at > _SAVE_SECONDS:
+            for rows in self._throttled_batches(rate):
+                yield from self._relabel(rows, sender)
+                if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                     sender.confirm()
-                    self._save(unsaved)
-                    unsaved, saved_at = [], time.monotonic()
+                    self._checkpoints.save()
+                    self._erasures.refresh()
+                    self._require_same_models()
+                    saved_at = time.monotonic()
         self._require_same_models()
-        for name in self._archive.files(self._all_runs):
-            self._archive.folder.delete(name)
+        self._checkpoints.delete_all_runs()
 
-    def _batches(self, size: int) -> Iterator[pa.Table]:
+    def _throttled_batches(self, rate: float) -> Iterator[pa.Table]:
+        batch_size = max(1, int(rate / _BATCHES_A_SECOND))
+        next_batch_at = time.monotonic()
         for rows in self._archive.read(tables.raw(self._kind.name), skipping=self.done_before, since=self._since):
-            yield from (rows.slice(start, size) for start in range(0, len(rows), size))
+            for start in range(0, len(rows), batch_size):
+                batch = rows.slice(start, batch_size)
+                time.sleep(max(0, next_batch_at - time.monotonic()))
+                next_batch_at = time.monotonic() + len(batch) / rate
+                yield batch
 
-    def _save(self, ids: list[str]) -> None:
-        self._archive.write(self._notes.folder, self._notes.rows({"id": ids}, [NOWHERE] * len(ids)))
-        self._erased_since.update(self._erasures.refresh())
-        self._require_same_models()
+    def _relabel(self, rows: pa.Table, sender: Publisher) -> Iterator[Relabeled]:
+        events = list(tables.events_of(self._kind.name, rows))
+        positions = tables.positions_of(rows)
+        outcomes = label_events(self.models, [(event, None) for event in events], now(), "backfill")
+        for event, position, outcome in zip(events, positions, outcomes, strict=True):
+            if isinstance(outcome, BadRecordError):
+                yield Relabeled(event.id, outcome)
+            elif not self._was_erased_meanwhile(event.id, position):
+                # The input's own position, so that this label cannot replace that of a later edit.
+                outcome.source = self._source_at(position)
+                sender.send(self._kind.output, (event.id.encode(), msgspec.json.encode(outcome), []))
+                self._checkpoints.add(event.id)
+                yield Relabeled(event.id, None)
+
+    def _was_erased_meanwhile(self, record_id: str, position: Position) -> bool:
+        return record_id in self._erasures.new_ids and self._erasures.covers(record_id, position)
+
+    def _source_at(self, position: Position) -> Source:
+        """An id that Kafka no longer knows gets the first topic's name. Order follows from the id, not the name."""
+        topic = self._topics_by_id.get(position.topic_id, self._kind.topics[0])
+        return Source.at(topic, position)
+
+    def _run_id(self) -> str:
+        description = msgspec.json.encode([self._promotions, self._since, self._kind.output])
+        return hashlib.sha256(description).hexdigest()[:_RUN_ID_LENGTH]
 
     def _require_same_models(self) -> None:
         if self._latest_promotions() != self._promotions:
             raise SubtoneError("another model was made live meanwhile; run the backfill again to label with it")
 
-    def _latest_promotions(self) -> list[tuple[str | None, str]]:
-        """Return each task's live version, and since when. Going back to a version starts a new run."""
-        found = []
-        for model in self.models:
-            live, since = None, ""
-            for entry in self._store.history(model.manifest.task):
-                live, since = entry.live, since if entry.live == live else entry.at
-            found.append((live, since))
-        return found
+    def _latest_promotions(self) -> list[_Promotion]:
+        promotions = []
+        for task in self._tasks:
+            latest = _Promotion(None, "")
+            for entry in self._model_store.history(task):
+                if entry.live != latest.version:
+                    latest = _Promotion(entry.live, entry.at)
+            promotions.append(latest)
+        return promotions
+
+
+def _input_topics_by_id(settings: Settings, kind: Kind) -> dict[str, str]:
+    """With one topic there is nothing to tell apart, and so no need for the right to describe it."""
+    if len(kind.topics) == 1:
+        return {}
+    return topic_names_by_id(settings, kind.topics)

@@ -12,6 +12,7 @@ import pytest
 from benchmarks.programs import add_documents, ask
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.features import IndexSettings
+from subtone_schemas.position import Position
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.roles.index.client import IndexClient
 from subtone_workers.roles.index.updates import Update
@@ -26,7 +27,8 @@ STAMP = {"append": {"field": "runs", "value": "once"}}
 
 class Index:
     def __init__(self, server, **body):
-        self.server, self.name = server, uuid.uuid4().hex
+        self.server = server
+        self.name = uuid.uuid4().hex
         self.url = f"{server}/{self.name}"
         ask(self.url, "PUT", body)
 
@@ -59,9 +61,7 @@ def update(name, score=0.9, *, offset=1, timestamp=1000):
 
 
 def erasure(name, offset=9, timestamp=1000):
-    return Update.erasing(
-        name, decode_labeled(labeled(name, 0.5, offset=offset)).position._replace(timestamp=timestamp)
-    )
+    return Update.erasing(name, Position(timestamp, 0, offset))
 
 
 def outcomes(client, *updates):
@@ -88,7 +88,12 @@ def proxy(server, before=lambda request: None, after=lambda request: None):
 
 def after_the_first_read(action):
     actions = [action]
-    return lambda request: "_bulk" in request.path and actions and actions.pop()()
+
+    def after(request):
+        if "_bulk" in request.path and actions:
+            actions.pop()()
+
+    return after
 
 
 def test_the_owners_next_external_version_is_still_free(opensearch):
@@ -112,7 +117,7 @@ def test_values_and_routing_stay_as_they_were_and_no_pipeline_runs_again(opensea
         rb'"caf\u00e9 \ud800 \\ud800 \uD83D\uDE00"',
         b"[1e2, {}, null]",
     ]
-    fields = [b'"f%d":%s' % each for each in enumerate(values)]
+    fields = [b'"f%d":%s' % (number, value) for number, value in enumerate(values)]
     fields.append(rb'"\ud83d\ude00":1')
     index.put("a", b"{\n%s\n}" % b",\n".join([*fields, b'"lines":[\n1]']), "pipeline=_none")
     index.put("routed", query="routing=desk")
@@ -163,7 +168,8 @@ def test_a_login_that_may_not_read_settings_still_labels_and_still_finds_a_final
 
 
 def test_an_alias_is_judged_again_when_it_moves(opensearch):
-    safe, lossy = Index(opensearch), Index(opensearch, mappings={"_source": {"excludes": ["headline"]}})
+    safe = Index(opensearch)
+    lossy = Index(opensearch, mappings={"_source": {"excludes": ["headline"]}})
     alias = f"{safe.name}-alias"
     safe.put("a")
     lossy.put("a")
@@ -186,7 +192,7 @@ def test_an_alias_is_judged_again_when_it_moves(opensearch):
     assert lossy.get("a")["_seq_no"] == 0
 
 
-@pytest.mark.parametrize("processor", [STAMP, {"drop": {}}, {"fail": {"message": "no"}}], ids=lambda each: min(each))
+@pytest.mark.parametrize("processor", [STAMP, {"drop": {}}, {"fail": {"message": "no"}}], ids=min)
 def test_a_missing_document_is_made_past_a_default_pipeline_and_a_final_one_has_its_say(opensearch, processor):
     name = pipeline(opensearch, processor)
     index = Index(opensearch, settings={"default_pipeline": name})
@@ -210,9 +216,10 @@ def test_after_a_413_requests_are_split_and_only_a_document_that_fits_in_none_is
 
 
 def test_large_documents_go_in_requests_of_bounded_size(opensearch, monkeypatch):
-    for module in ("client", "cluster"):
-        monkeypatch.setattr(f"subtone_workers.index.{module}.MOST_BYTES", 50_000)
-    index, sizes = Index(opensearch, mappings={"dynamic": False}), []
+    for module in ("pacing", "cluster"):
+        monkeypatch.setattr(f"subtone_workers.roles.index.{module}.MAX_REQUEST_BYTES", 50_000)
+    index = Index(opensearch, mappings={"dynamic": False})
+    sizes = []
     documents = {str(number): {"body": "x" * 20_000} for number in range(20)} | {"huge": {"body": "x" * 200_000}}
     add_documents(index.url, documents)
     with proxy(opensearch, lambda request: sizes.append(len(request.body))) as url:
@@ -238,7 +245,7 @@ def test_what_the_owner_does_between_the_read_and_the_write_stands(opensearch, v
 
 
 def test_an_old_read_is_not_written_from_and_a_slow_cluster_still_gets_its_labels(opensearch, monkeypatch):
-    monkeypatch.setattr("subtone_workers.roles.index.client.FRESH_SECONDS", 0.2)
+    monkeypatch.setattr("subtone_workers.roles.index.pacing.FRESH_SECONDS", 0.2)
     index = Index(opensearch)
     add_documents(index.url, dict.fromkeys("ab", MINE))
     overtake = after_the_first_read(lambda: index.client().send([update("a", 0.1, offset=2)]))
@@ -255,8 +262,10 @@ def test_an_old_read_is_not_written_from_and_a_slow_cluster_still_gets_its_label
 
 
 def test_a_process_that_is_frozen_while_it_sends_a_write_breaks_it_off(opensearch, monkeypatch):
-    monkeypatch.setattr("subtone_workers.roles.index.client.FRESH_SECONDS", 0.2)
-    index, send, freezes = Index(opensearch), http.client.HTTPConnection.send, [0.25]
+    monkeypatch.setattr("subtone_workers.roles.index.pacing.FRESH_SECONDS", 0.2)
+    index = Index(opensearch)
+    send = http.client.HTTPConnection.send
+    freezes = [0.25]
     index.put("a")
 
     def freezing_send(connection, data):

@@ -1,4 +1,4 @@
-"""Which label a document ends with, and what waits for it."""
+"""Which label a document ends with."""
 
 import json
 
@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 
 from subtone_schemas.position import Position
 from subtone_workers.core.records.order import Version, in_order, survivors
-from subtone_workers.core.records.record import Record
-from subtone_workers.roles.index import jobs
 from subtone_workers.roles.index.jobs import Job
 from subtone_workers.roles.index.merge import merge
 from subtone_workers.roles.index.updates import Label, Update
@@ -94,10 +92,3 @@ def test_a_document_and_a_job_in_the_first_stored_form_are_read():
     stored = {"update": {"id": "a", "precedence": [5, 0, 3, "1"], "tasks": tasks}, "record": record, "since": 1.0}
     job = msgspec.msgpack.decode(msgspec.msgpack.encode(stored), type=Job)
     assert json.loads(one_by_one([job.update], b"{}")) == json.loads(source)
-
-
-def test_waiting_labels_are_bounded_by_their_bytes():
-    record = Record("t", 0, 0, 0, b"a", bytes(jobs.MOST_WAITING_BYTES // 100))
-    waiting = [Job(label_at(Position(0, 0, 0)), record, since, is_missing=since > 0) for since in range(102)]
-    assert jobs.are_too_many(waiting)
-    assert jobs.surplus(waiting) == waiting[1:3]

@@ -6,33 +6,36 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from http import HTTPStatus
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.features import IndexSettings
 from subtone_workers.roles.index import bulk
-from subtone_workers.roles.index.bulk import Item
-from subtone_workers.roles.index.cluster import MOST_BYTES, STALE, Cluster
-from subtone_workers.roles.index.connection import will_pass
+from subtone_workers.roles.index.cluster import STALE, Cluster
+from subtone_workers.roles.index.connection import is_transient
 from subtone_workers.roles.index.hazards import Index
 from subtone_workers.roles.index.mapping import field_types, mapped_types
 from subtone_workers.roles.index.merge import ForeignFieldError, Merged, merge
+from subtone_workers.roles.index.pacing import Pacer
+from subtone_workers.roles.index.replies import Item
 from subtone_workers.roles.index.updates import Update
 
 log = logging.getLogger(__name__)
-FRESH_SECONDS = 2.0
-"""How long a read may be written from. An equal version does not show that another indexer wrote in between."""
-_SLOWEST_READ_SECONDS = 32.0
-_MOST_DOCUMENTS = 1000
-_FIRST_DOCUMENTS = 50
-_MOST_TRIES = 3
+_MAX_TRIES = 3
 
 
 class Answer(NamedTuple):
-    """`cause` is the type of the index's error. Its reason may quote the document."""
+    """What became of one update."""
 
     outcome: Literal["updated", "unchanged", "missing", "busy", "refused"]
     cause: str = ""
+    """The type of the index's error, and not its reason, which may quote the document."""
+
+
+_UPDATED = Answer("updated")
+_UNCHANGED = Answer("unchanged")
 
 
 @dataclass(slots=True)
@@ -54,132 +57,132 @@ class _Write(NamedTuple):
     merged: Merged
     lines: bytes
 
+    def has_revived_document(self, item: Item) -> bool:
+        """The owner deleted the document after the read, at the version that it had."""
+        return item.result == "created" and not self.old.is_missing
+
 
 class IndexClient:
     def __init__(self, settings: IndexSettings, name: str) -> None:
         self._settings = settings
         self._name = name
         self._cluster = Cluster(settings, name)
-        self._documents_a_read = _FIRST_DOCUMENTS
-        self._fresh_seconds = FRESH_SECONDS
+        self._pacer = Pacer()
 
     def check(self) -> None:
         """Raise if the index cannot be reached, is not there, or is not safe to write to."""
         self._cluster.safe_index()
 
     def send(self, updates: Sequence[Update]) -> list[Answer]:
+        """Apply the updates, and return an answer for each."""
         if not updates:
             return []
-        index = self._prepare(updates)
-        documents: dict[str, _Document] = {}
-        for update in updates:
-            documents.setdefault(update.id, _Document(update.id)).updates.append(update)
-        queue = deque(documents.values())
-        while queue:
-            self._update_first(index, queue)
-        return [documents[update.id].answers.pop(0) for update in updates]
-
-    def _prepare(self, updates: Sequence[Update]) -> Index:
         # Asked each time: an update would create a missing index, and an alias may move to another kind of index.
         index = self._cluster.safe_index()
-        wanted = field_types(updates, self._settings.field)
-        if self._settings.put_mapping and wanted.items() - mapped_types(index.mapping).items():
-            self._cluster.put_mapping(index, wanted)
-        return index
+        self._map_new_fields(index, updates)
 
-    def _update_first(self, index: Index, queue: deque[_Document]) -> None:
-        """Update as many documents as one read holds. Those that lost a race go to the back."""
-        ids = [queue[number].id for number in range(min(len(queue), self._documents_a_read))]
-        read_at = time.monotonic()
-        found = self._cluster.read(ids)
+        documents: dict[str, _Document] = {}
+        for update in updates:
+            if update.id not in documents:
+                documents[update.id] = _Document(update.id)
+            documents[update.id].updates.append(update)
+        queue = deque(documents.values())
+        while queue:
+            self._update_next(index, queue)
+        return [documents[update.id].answers.pop(0) for update in updates]
+
+    def _map_new_fields(self, index: Index, updates: Sequence[Update]) -> None:
+        if not self._settings.put_mapping:
+            return
+        needed_types = field_types(updates, self._settings.field)
+        if needed_types.items() - mapped_types(index.mapping).items():
+            self._cluster.put_mapping(index, needed_types)
+
+    def _update_next(self, index: Index, queue: deque[_Document]) -> None:
+        """Update as many documents as one read holds. Those that lost a race go to the back of the queue."""
+        ids = [document.id for document in islice(queue, self._pacer.read_size)]
+        deadline = time.monotonic() + self._pacer.fresh_seconds
+        old_documents = self._cluster.read(ids)
+
         writes = []
-        for old in found:
-            if write := self._plan(index, queue.popleft(), old):
-                writes.append(write)
-        items = self._write(index, writes, read_at + self._fresh_seconds)
-        for write, item in zip(writes, items, strict=True):
-            self._settle(write, item)
-            write.document.tries += 1
-            if item.status == 409 and write.document.tries < _MOST_TRIES:
-                queue.append(write.document)
-        self._pace(found, is_cut_short=len(found) < len(ids), is_stale=STALE in items)
+        for old in old_documents:
+            document = queue.popleft()
+            plan = self._plan(index, document, old)
+            if isinstance(plan, Answer):
+                document.answer_all(plan)
+            else:
+                writes.append(plan)
 
-    def _plan(self, index: Index, document: _Document, old: Item) -> _Write | None:
-        """Return the write that the document needs, or else give it its answers."""
-        is_new = old.is_missing and self._settings.create_missing and any(u.may_create for u in document.updates)
-        if old.status >= 300 and not is_new:
-            document.answer_all(self._failure(old))
-            return None
+        # The concrete index, since the alias may have moved since the read.
+        items = self._cluster.write(index.name, [write.lines for write in writes], deadline)
+        self._delete_revived(index, writes, items)
+        for write, item in zip(writes, items, strict=True):
+            self._record_answers(write, item)
+            write.document.tries += 1
+            if item.status == HTTPStatus.CONFLICT and write.document.tries < _MAX_TRIES:
+                queue.append(write.document)
+
+        if STALE in items:
+            self._pacer.note_stale_read(len(old_documents))
+        else:
+            byte_count = sum(len(old.source) for old in old_documents)
+            self._pacer.note_fresh_read(len(old_documents), byte_count, was_cut_short=len(old_documents) < len(ids))
+
+    def _plan(self, index: Index, document: _Document, old: Item) -> _Write | Answer:
+        """Return the write that the document needs, or else the answer to all its updates."""
+        is_new = old.is_missing and self._may_create(document)
+        if old.has_failed and not is_new:
+            return self._answer_to_failure(old)
         if old.index != index.name:
-            document.answer_all(Answer("busy", "the alias moved"))
-            return None
-        if not is_new and not (old.get and old.get.source):
-            document.answer_all(Answer("refused", "without the document's source"))
-            return None
+            return Answer("busy", "the alias moved")
+        if not is_new and not old.source:
+            return Answer("refused", "without the document's source")
+        our_field = self._settings.field
         try:
-            merged = merge(old.get.source if old.get else b"{}", self._settings.field, document.updates)
+            merged = merge(old.source or b"{}", our_field, document.updates)
         except (ForeignFieldError, ValueError):
-            document.answer_all(Answer("refused", f"with a document that has no place for `{self._settings.field}`"))
-            return None
+            return Answer("refused", f"with a document that has no place for `{our_field}`")
         if merged.source is None:
-            document.answer_all(Answer("unchanged"))
-            return None
+            return _UNCHANGED
+
         if is_new:
             lines = bulk.create(document.id, merged.source, self._settings.versioning)
         elif index.has_final_pipeline:
-            lines = bulk.set_field(document.id, old, self._settings.field, merged.our_field)
+            lines = bulk.set_field(document.id, old, our_field, merged.our_field)
         else:
             lines = bulk.rewrite(document.id, old, merged.source, self._settings.versioning)
         return _Write(document, old, merged, lines)
 
-    def _write(self, index: Index, writes: Sequence[_Write], deadline: float) -> list[Item]:
-        # The concrete index, since the alias may have moved since the read.
-        items = self._cluster.write(index.name, [write.lines for write in writes], deadline)
-        undoing = []
-        for write, item in zip(writes, items, strict=True):
-            if _revived(write, item):
-                undoing.append(bulk.delete_again(write.document.id, write.old))
-        for item in self._cluster.write(index.name, undoing, math.inf):
-            if item.status not in (200, 404, 409):
-                log.error("A label brought back a deleted document, which could not be deleted again: %s", item.cause)
-        return items
+    def _may_create(self, document: _Document) -> bool:
+        return self._settings.create_missing and any(update.may_create for update in document.updates)
 
-    def _settle(self, write: _Write, item: Item) -> None:
+    def _delete_revived(self, index: Index, writes: Sequence[_Write], items: Sequence[Item]) -> None:
+        deletions = []
+        for write, item in zip(writes, items, strict=True):
+            if write.has_revived_document(item):
+                deletions.append(bulk.delete_again(write.document.id, write.old))
+        for item in self._cluster.write(index.name, deletions, deadline=math.inf):
+            if item.status not in (HTTPStatus.OK, HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                log.error("A label brought back a deleted document, which could not be deleted again: %s", item.cause)
+
+    def _record_answers(self, write: _Write, item: Item) -> None:
         document = write.document
-        if item.status >= 300:
-            document.answer_all(self._failure(item))
+        if item.has_failed:
+            document.answer_all(self._answer_to_failure(item))
         elif item.result == "noop":
             document.answer_all(Answer("refused", "that its ingest pipeline dropped the document"))
-        elif _revived(write, item):
+        elif write.has_revived_document(item):
             document.answer_all(Answer("missing"))
         else:
-            document.answers = [Answer("updated" if each else "unchanged") for each in write.merged.changed_by]
+            document.answers = [_UPDATED if has_changed else _UNCHANGED for has_changed in write.merged.changed_by]
 
-    def _failure(self, item: Item) -> Answer:
+    def _answer_to_failure(self, item: Item) -> Answer:
         if item.is_missing:
             return Answer("missing", item.cause)
         # A processor that fails gives a 500, and would give it for ever.
-        has_failed_in_pipeline = item.is_ingested and item.status == 500
-        if will_pass(item.status, item.cause) and not has_failed_in_pipeline:
+        has_failed_in_pipeline = item.is_ingested and item.status == HTTPStatus.INTERNAL_SERVER_ERROR
+        if is_transient(item.status, item.cause) and not has_failed_in_pipeline:
             return Answer("busy", item.cause)
-        if item.status in (401, 403):
+        if item.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise SubtoneError(f"this login may not update the index {self._name} ({item.cause})")
         return Answer("refused", item.cause)
-
-    def _pace(self, found: Sequence[Item], *, is_cut_short: bool, is_stale: bool) -> None:
-        """Size the next read, so that it fits in memory and can be written while it is fresh."""
-        if is_stale:
-            # If it happens again and again, the cluster is slow and this process was not frozen.
-            self._fresh_seconds = min(2 * self._fresh_seconds, _SLOWEST_READ_SECONDS)
-            self._documents_a_read = max(1, len(found) // 2)
-            return
-        self._fresh_seconds = max(FRESH_SECONDS, 0.9 * self._fresh_seconds)
-        size = sum(len(item.get.source) for item in found if item.get)
-        fitting = MOST_BYTES * len(found) // max(1, size)
-        wanted = len(found) if is_cut_short else 2 * self._documents_a_read
-        self._documents_a_read = max(1, min(wanted, fitting, _MOST_DOCUMENTS))
-
-
-def _revived(write: _Write, item: Item) -> bool:
-    """The owner deleted the document after the read, at the version that it had."""
-    return item.result == "created" and not write.old.is_missing

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
@@ -11,16 +12,20 @@ import msgspec
 from subtone_schemas.errors import SubtoneError, TryAgainError
 from subtone_schemas.features import IndexSettings
 from subtone_workers.roles.index import bulk
-from subtone_workers.roles.index.bulk import Error, Item
 from subtone_workers.roles.index.connection import Connection, ForbiddenError, TooLargeError, TooLateError
 from subtone_workers.roles.index.hazards import Index, hazard
 from subtone_workers.roles.index.mapping import mapping_of
+from subtone_workers.roles.index.pacing import MAX_REQUEST_BYTES
+from subtone_workers.roles.index.replies import Error, Item, items_of
 
 log = logging.getLogger(__name__)
-MOST_BYTES = 2**23
-STALE = Item(409, error=Error("stale_read"))
-_TOO_LARGE = Item(413, error=Error("HTTP 413: the document is too large for one request"))
-_UNREADABLE = Item(400, error=Error("with a document that is not standard JSON"))
+STALE = Item(HTTPStatus.CONFLICT, error=Error("stale_read"))
+"""Stands for a write that was not sent, because its read had grown too old."""
+_TOO_LARGE = Item(
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE, error=Error("HTTP 413: the document is too large for one request")
+)
+_UNREADABLE = Item(HTTPStatus.BAD_REQUEST, error=Error("with a document that is not standard JSON"))
+_READ_SHRINK_FACTOR = 4
 
 
 class Cluster:
@@ -32,14 +37,15 @@ class Cluster:
 
     def safe_index(self) -> Index:
         """Return the index that the name stands for now. Raise if it is missing, or a write could damage it."""
-        mappings = self._connection.request("GET", _path(self._name, "_mapping"), action="read the mapping of")
-        indices = msgspec.json.decode(mappings)
+        reply = self._connection.request("GET", _path(self._name, "_mapping"), action="read the mapping of")
+        indices = msgspec.json.decode(reply)
         if len(indices) != 1:
             cause = f"it stands for {len(indices)} indices, and an id does not tell which holds the document"
             raise SubtoneError(f"will not write to {self._name}: {cause}. Name one index, or an alias of one")
         (name,) = indices
         index = Index(name, indices[name]["mappings"], self._settings_of(name))
-        if problem := hazard(index, self._settings.versioning):
+        problem = hazard(index, self._settings.versioning)
+        if problem:
             raise SubtoneError(f"will not write to the index {name}: {problem}")
         return index
 
@@ -54,73 +60,111 @@ class Cluster:
 
     def read(self, ids: Sequence[str]) -> list[Item]:
         """Return the documents of the first ids: as many as fit in memory, and at least one."""
-        items = self._read_first([bulk.read(record_id) for record_id in ids])
-        routed = [number for number, item in enumerate(items) if item.wanted_routing]
-        if not routed:
+        items = self._read_prefix([bulk.read(record_id) for record_id in ids])
+        routed_places = [place for place, item in enumerate(items) if item.required_routing]
+        if not routed_places:
             return items
-        lines = [bulk.read(ids[number], items[number].wanted_routing) for number in routed]
-        second_items = self._read_first(lines)
-        for number, item in zip(routed, second_items, strict=False):
-            item.routing = items[number].wanted_routing
-            items[number] = item
-        if unread := routed[len(second_items) :]:
-            return items[: unread[0]]
+
+        routed_reads = [bulk.read(ids[place], items[place].required_routing) for place in routed_places]
+        routed_items = self._read_prefix(routed_reads)
+        for place, item in zip(routed_places, routed_items, strict=False):
+            item.routing = items[place].required_routing
+            items[place] = item
+        if len(routed_items) < len(routed_places):
+            first_unread_place = routed_places[len(routed_items)]
+            return items[:first_unread_place]
         return items
 
-    def write(self, target: str, lines: Sequence[bytes], deadline: float) -> list[Item]:
+    def write(self, index_name: str, actions: Sequence[bytes], deadline: float) -> list[Item]:
         """Send what can be sent before the deadline, which is in monotonic seconds."""
-        if not lines:
+        if not actions:
             return []
-        if len(lines) == 1 or sum(map(len, lines)) <= MOST_BYTES:
-            if time.monotonic() > deadline:
-                return [STALE] * len(lines)
+        is_single = len(actions) == 1
+        if is_single or sum(map(len, actions)) <= MAX_REQUEST_BYTES:
             try:
-                return bulk.items_of(self._bulk(target, b"".join(lines), deadline=deadline))
-            except TooLateError:
-                return [STALE] * len(lines)
+                return self._write_at_once(index_name, actions, deadline)
             except TooLargeError:
-                if len(lines) == 1:
+                if is_single:
                     return [_TOO_LARGE]
-        half = len(lines) // 2
-        return self.write(target, lines[:half], deadline) + self.write(target, lines[half:], deadline)
+        half = len(actions) // 2
+        first_items = self.write(index_name, actions[:half], deadline)
+        return first_items + self.write(index_name, actions[half:], deadline)
 
-    def _settings_of(self, name: str) -> dict[str, Any]:
+    def _write_at_once(self, index_name: str, actions: Sequence[bytes], deadline: float) -> list[Item]:
+        if time.monotonic() > deadline:
+            return [STALE] * len(actions)
+        try:
+            return items_of(self._bulk(index_name, actions, deadline=deadline))
+        except TooLateError:
+            return [STALE] * len(actions)
+
+    def _settings_of(self, index_name: str) -> dict[str, Any]:
         if self._may_read_settings:
-            path = _path(name, "_settings?flat_settings=true")
             try:
-                reply = self._connection.request("GET", path, action="read the settings of")
-                return dict(msgspec.json.decode(reply)[name]["settings"])
+                return self._read_settings(index_name)
             except ForbiddenError:
-                log.warning("This login may not read the settings of %s, so not every check of it can be made", name)
+                log.warning(
+                    "This login may not read the settings of %s, so not every check of it can be made", index_name
+                )
                 self._may_read_settings = False
-        (item,) = bulk.items_of(self._bulk(name, bulk.probe()))
-        return {"index.final_pipeline": "unnamed"} if item.is_ingested else {}
+        return self._probe_settings(index_name)
 
-    def _read_first(self, lines: Sequence[bytes]) -> list[Item]:
-        while True:
-            is_alone = len(lines) == 1
+    def _read_settings(self, index_name: str) -> dict[str, Any]:
+        path = _path(index_name, "_settings?flat_settings=true")
+        reply = self._connection.request("GET", path, action="read the settings of")
+        return dict(msgspec.json.decode(reply)[index_name]["settings"])
+
+    def _probe_settings(self, index_name: str) -> dict[str, Any]:
+        """Return the one setting that a write reveals: whether there is a final pipeline."""
+        (item,) = items_of(self._bulk(index_name, [bulk.probe()]))
+        if item.is_ingested:
+            return {"index.final_pipeline": "unnamed"}
+        return {}
+
+    def _read_prefix(self, reads: Sequence[bytes]) -> list[Item]:
+        """Send ever fewer of the reads, until the reply can be used or one document is to blame."""
+        while len(reads) > 1:
             try:
-                reply = self._bulk(self._name, b"".join(lines), None if is_alone else 2 * MOST_BYTES)
-                return bulk.items_of(reply)
-            except TooLargeError:
-                failure = _TOO_LARGE
-            except (ValueError, RecursionError):
-                if not reply.startswith(b'{"'):
-                    raise TryAgainError(f"something else than an index answers at {self._settings.url}") from None
-                # An index takes comments in JSON, and hands them back.
-                failure = _UNREADABLE
-            if is_alone:
-                return [failure]
-            lines = lines[: max(1, len(lines) // 4)]
+                return self._read_at_once(reads, max_reply_bytes=2 * MAX_REQUEST_BYTES)
+            except (TooLargeError, _UnreadableDocumentError):
+                reads = reads[: max(1, len(reads) // _READ_SHRINK_FACTOR)]
+        try:
+            return self._read_at_once(reads, max_reply_bytes=None)
+        except TooLargeError:
+            return [_TOO_LARGE]
+        except _UnreadableDocumentError:
+            return [_UNREADABLE]
+
+    def _read_at_once(self, reads: Sequence[bytes], max_reply_bytes: int | None) -> list[Item]:
+        reply = self._bulk(self._name, reads, max_reply_bytes=max_reply_bytes)
+        try:
+            return items_of(reply)
+        except (ValueError, RecursionError):
+            if not reply.startswith(b'{"'):
+                raise TryAgainError(f"something else than an index answers at {self._settings.url}") from None
+            raise _UnreadableDocumentError from None
 
     def _bulk(
-        self, target: str, body: bytes, most_reply_bytes: int | None = None, deadline: float | None = None
+        self,
+        index_name: str,
+        actions: Sequence[bytes],
+        *,
+        max_reply_bytes: int | None = None,
+        deadline: float | None = None,
     ) -> bytes:
-        path = _path(target, "_bulk")
         return self._connection.request(
-            "POST", path, body, action="update", most_reply_bytes=most_reply_bytes, deadline=deadline
+            "POST",
+            _path(index_name, "_bulk"),
+            b"".join(actions),
+            action="update",
+            max_reply_bytes=max_reply_bytes,
+            deadline=deadline,
         )
 
 
-def _path(index: str, call: str) -> str:
-    return f"/{quote(index, safe='')}/{call}"
+class _UnreadableDocumentError(Exception):
+    """A document in the reply is not standard JSON. An index takes comments, for one, and hands them back."""
+
+
+def _path(index_name: str, call: str) -> str:
+    return f"/{quote(index_name, safe='')}/{call}"

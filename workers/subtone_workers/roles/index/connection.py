@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
@@ -10,14 +11,12 @@ from opensearchpy import OpenSearch
 
 from subtone_schemas.errors import SubtoneError, TryAgainError
 from subtone_schemas.features import IndexSettings
+from subtone_workers.roles.index.replies import FIRST_FAILURE_STATUS
 
 _TIMEOUT_SECONDS = 15
-_PASSING = {408, 409, 429}
-_AWAY = {"cluster_block_exception", "index_closed_exception", "index_not_found_exception"}
-_LOGIN_HINTS = {
-    401: "; check [index] username and password",
-    403: "; the login must be allowed to write documents, and to read and change the index's mapping",
-}
+_MAX_CAUSE_LENGTH = 80
+_TRANSIENT_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS}
+_TRANSIENT_CAUSES = {"cluster_block_exception", "index_closed_exception", "index_not_found_exception"}
 
 
 class TooLargeError(SubtoneError):
@@ -34,10 +33,12 @@ class ForbiddenError(SubtoneError):
 
 class Connection:
     def __init__(self, settings: IndexSettings, name: str) -> None:
-        self._place = f"the index {name} at {settings.url}"
-        tls: dict[str, Any] = {"ssl_context": settings.ssl_context()} if settings.url.startswith("https") else {}
+        self._description = f"the index {name} at {settings.url}"
+        options: dict[str, Any] = {"http_auth": settings.login}
+        if settings.url.startswith("https"):
+            options["ssl_context"] = settings.ssl_context()
         # Only its pool is used: the client's own calls would read a reply of any size, and parse the user's numbers.
-        self._node: Any = OpenSearch(settings.url, http_auth=settings.login, **tls).transport.get_connection()
+        self._node: Any = OpenSearch(settings.url, **options).transport.get_connection()
 
     def request(
         self,
@@ -46,34 +47,29 @@ class Connection:
         body: bytes | None = None,
         *,
         action: str,
-        most_reply_bytes: int | None = None,
+        max_reply_bytes: int | None = None,
         deadline: float | None = None,
         bad_request_hint: str = "",
     ) -> bytes:
         """Return the reply's body. `action` completes "cannot ... the index", and `deadline` is monotonic."""
-        failure = f"cannot {action} {self._place}"
+        failure = f"cannot {action} {self._description}"
         try:
             response = self._open(method, path, body, deadline)
-            reply: bytes = response.read(most_reply_bytes)
+            reply: bytes = response.read(max_reply_bytes)
         except urllib3.exceptions.SSLError as error:
             raise SubtoneError(f"{failure}: TLS failed; check [index] ca_file and cert_file ({error})") from None
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise TryAgainError(f"{failure}: {type(error).__name__}") from None
-        is_cut_off = len(reply) == most_reply_bytes
+
+        is_cut_off = len(reply) == max_reply_bytes
         if is_cut_off:
             response.close()
         response.release_conn()
-        if response.status == 413 or is_cut_off:
+        if is_cut_off or response.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             raise TooLargeError(f"{failure}: HTTP 413")
-        if response.status < 300:
-            return reply
-        cause = _cause(reply)
-        failure = f"{failure}: HTTP {response.status} {cause}"
-        if will_pass(response.status, cause):
-            raise TryAgainError(failure)
-        hints = _LOGIN_HINTS | {400: bad_request_hint, 500: bad_request_hint}
-        error_type = ForbiddenError if response.status == 403 else SubtoneError
-        raise error_type(failure + hints.get(response.status, ""))
+        if response.status >= FIRST_FAILURE_STATUS:
+            raise _error_for(response.status, reply, failure, bad_request_hint)
+        return reply
 
     def _open(self, method: str, path: str, body: bytes | None, deadline: float | None) -> Any:
         content: bytes | Iterator[bytes] | None = body
@@ -92,9 +88,36 @@ class Connection:
         )
 
 
-def will_pass(status: int, cause: str) -> bool:
+def is_transient(status: int, cause: str) -> bool:
+    """Say whether the same request may work later."""
+    if status in _TRANSIENT_STATUSES or cause in _TRANSIENT_CAUSES:
+        return True
     # A mapping that cannot be changed is reported as a server's error.
-    return status in _PASSING or (status >= 500 and cause != "mapper_exception") or cause in _AWAY
+    return status >= HTTPStatus.INTERNAL_SERVER_ERROR and cause != "mapper_exception"
+
+
+def _error_for(status: int, reply: bytes, failure: str, bad_request_hint: str) -> Exception:
+    cause = _cause(reply)
+    message = f"{failure}: HTTP {status} {cause}"
+    if is_transient(status, cause):
+        return TryAgainError(message)
+    if status == HTTPStatus.UNAUTHORIZED:
+        return SubtoneError(f"{message}; check [index] username and password")
+    if status == HTTPStatus.FORBIDDEN:
+        needs = "the login must be allowed to write documents, and to read and change the index's mapping"
+        return ForbiddenError(f"{message}; {needs}")
+    if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR):
+        return SubtoneError(message + bad_request_hint)
+    return SubtoneError(message)
+
+
+def _cause(reply: bytes) -> str:
+    """Return the type of the error, and not its reason, which may quote a document."""
+    try:
+        error_type = msgspec.json.decode(reply)["error"]["type"]
+    except (ValueError, LookupError, TypeError):
+        return ""
+    return str(error_type)[:_MAX_CAUSE_LENGTH]
 
 
 def _finished_by(deadline: float, body: bytes) -> Iterator[bytes]:
@@ -103,11 +126,3 @@ def _finished_by(deadline: float, body: bytes) -> Iterator[bytes]:
     if time.monotonic() > deadline:
         raise TooLateError
     yield body[-1:]
-
-
-def _cause(reply: bytes) -> str:
-    """Return the type of the error. Its reason may quote a document."""
-    try:
-        return str(msgspec.json.decode(reply)["error"]["type"])[:80]
-    except (ValueError, LookupError, TypeError):
-        return ""

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from subtone_schemas.features import Versioning
 
-_OWN_INDEX = "Reindex with a whole `_source`, or give the labels an index of their own with --create-missing"
-_GO_INTERNAL = 'or, if you give your documents no external versions, set [index] versioning = "internal"'
-_SECONDS = {"nanos": 1e-9, "micros": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-_LEAST_MEMORY_OF_DELETES = 10
+_USE_OWN_INDEX = "Reindex with a whole `_source`, or give the labels an index of their own with --create-missing"
+_USE_INTERNAL_VERSIONS = 'or, if you give your documents no external versions, set [index] versioning = "internal"'
+_SECONDS_PER_UNIT = {"nanos": 1e-9, "micros": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_MIN_GC_DELETES_SECONDS = 10
 
 
 class Index(NamedTuple):
@@ -26,25 +26,29 @@ class Index(NamedTuple):
 
 def hazard(index: Index, versioning: Versioning) -> str | None:
     """Return the cause and the remedy, or None if the index is safe to write to."""
-    if loss := _loss_from_source(index):
+    loss = _loss_from_source(index)
+    if loss:
         # Any update, also a partial one, indexes the whole document anew from its source.
-        return f"{loss}, so any update would drop what is only indexed or stored. {_OWN_INDEX}"
+        return f"{loss}, so any update would drop what is only indexed or stored. {_USE_OWN_INDEX}"
     if index.mapping.get("_routing", {}).get("required"):
         return "it requires `_routing`, and events name only ids. Use an index that routes documents by id"
     if versioning == "internal":
         return None
     if index.has_final_pipeline:
         cause = "its `index.final_pipeline` would run again on each document that gets a label"
-        return f"{cause}. Make that its `index.default_pipeline`, {_GO_INTERNAL}"
-    if _seconds(index.settings.get("index.gc_deletes", "60s")) < _LEAST_MEMORY_OF_DELETES:
+        return f"{cause}. Make that its `index.default_pipeline`, {_USE_INTERNAL_VERSIONS}"
+    gc_deletes = index.settings.get("index.gc_deletes", "60s")
+    if _seconds(gc_deletes) < _MIN_GC_DELETES_SECONDS:
         cause = "its `index.gc_deletes` is so short that a label could bring back a deleted document"
-        return f"{cause}. Raise that to {_LEAST_MEMORY_OF_DELETES}s, {_GO_INTERNAL}"
+        return f"{cause}. Raise that to {_MIN_GC_DELETES_SECONDS}s, {_USE_INTERNAL_VERSIONS}"
     return None
 
 
 def _loss_from_source(index: Index) -> str | None:
+    """Return why `_source` does not hold the whole document, if it does not."""
     source = index.mapping.get("_source", {})
-    mode = str(source.get("mode") or index.settings.get("index.mapping.source.mode", "")).lower()
+    mode_setting = index.settings.get("index.mapping.source.mode", "")
+    mode = str(source.get("mode") or mode_setting).lower()
     if source.get("enabled") is False or mode == "disabled":
         return "it has `_source` disabled"
     for name in ("excludes", "includes"):
@@ -60,5 +64,8 @@ def _loss_from_source(index: Index) -> str | None:
 
 def _seconds(duration: str) -> float:
     """A duration without a unit is 0 or -1."""
-    found = re.fullmatch(r"(\d+)\s*([a-z]+)", duration.strip().lower())
-    return int(found[1]) * _SECONDS.get(found[2], 1) if found else 0
+    match = re.fullmatch(r"(\d+)\s*([a-z]+)", duration.strip().lower())
+    if not match:
+        return 0
+    amount, unit = match.groups()
+    return int(amount) * _SECONDS_PER_UNIT.get(unit, 1)

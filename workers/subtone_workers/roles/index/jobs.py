@@ -1,6 +1,7 @@
 """An update on its way, and when it is tried next."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
 import msgspec
 
@@ -9,15 +10,20 @@ from subtone_workers.core.records.order import is_erased
 from subtone_workers.core.records.record import Record
 from subtone_workers.roles.index.updates import Update
 
-MOST_WAITING = 50_000
-MOST_WAITING_BYTES = 2**27
+MAX_WAITING_JOBS = 50_000
+MAX_WAITING_BYTES = 2**27
+MAX_RETRIES_AT_ONCE = 2000
 RECHECK_SECONDS = 5
 """By then, any indexer that read the document before our write has written it, or has thrown its read away."""
-_LONGEST_PAUSE = 60
+_MIN_BACKOFF_SECONDS = 0.5
+_MAX_BACKOFF_SECONDS = 60
+_MIN_REPEAT_SECONDS = 1
+
+ErasuresById = Mapping[str, Sequence[Position]]
 
 
 class Job(msgspec.Struct, gc=False):
-    """An update, with the record that it came from in case it must be set aside."""
+    """An update, with the record that it came from in case it must be set aside. Times are seconds since the epoch."""
 
     update: Update
     record: Record
@@ -30,15 +36,17 @@ class Job(msgspec.Struct, gc=False):
     def size(self) -> int:
         return len(self.record.value or b"")
 
-    def put_off(self, now: float) -> None:
-        self.due = now + min(_LONGEST_PAUSE, 0.5 + (now - self.since) / 2)
+    def retry_later(self, now: float) -> None:
+        waited = now - self.since
+        self.due = now + min(_MAX_BACKOFF_SECONDS, _MIN_BACKOFF_SECONDS + waited / 2)
 
-    def has_trailing_labels(self) -> bool:
-        """A label that is keyed by something else than its id is on another partition, and may still be coming."""
+    def may_have_trailing_labels(self) -> bool:
+        """A label of another input topic, or one that is not keyed by its id, may still come after its tombstone."""
         return self.update.is_erasure and self.update.position.partition != NO_PARTITION
 
-    def repeat_erasure(self, now: float) -> None:
-        self.due = now + 1 + (now - self.since)
+    def repeat_erasure_later(self, now: float) -> None:
+        waited = now - self.since
+        self.due = now + _MIN_REPEAT_SECONDS + waited
         self.is_missing = True
 
     def recheck_later(self, now: float) -> None:
@@ -52,7 +60,7 @@ class Job(msgspec.Struct, gc=False):
         self.due = now + RECHECK_SECONDS
 
 
-def erasures_of(jobs: Iterable[Job]) -> dict[str, list[Position]]:
+def erasures_of(jobs: Iterable[Job]) -> ErasuresById:
     erasures: dict[str, list[Position]] = {}
     for job in jobs:
         if job.update.is_erasure:
@@ -60,20 +68,36 @@ def erasures_of(jobs: Iterable[Job]) -> dict[str, list[Position]]:
     return erasures
 
 
-def is_covered(update: Update, erasures: Mapping[str, Sequence[Position]]) -> bool:
-    return not update.is_erasure and update.id in erasures and is_erased(update.position, erasures[update.id])
+def is_covered(update: Update, erasures: ErasuresById) -> bool:
+    """Say whether an update sets labels that one of the erasures clears."""
+    if update.is_erasure or update.id not in erasures:
+        return False
+    return is_erased(update.position, erasures[update.id])
+
+
+def due_jobs(jobs: Iterable[Job], now: float) -> list[Job]:
+    due = [job for job in jobs if job.due <= now]
+    retries = []
+    rechecks = []
+    for job in sorted(due, key=attrgetter("due")):
+        if job.update.recheck:
+            rechecks.append(job)
+        else:
+            retries.append(job)
+    # Rechecks come as fast as labels do, so a limit would let them pile up.
+    return retries[:MAX_RETRIES_AT_ONCE] + rechecks
 
 
 def are_too_many(waiting: Sequence[Job]) -> bool:
-    return len(waiting) > MOST_WAITING or sum(job.size for job in waiting) > MOST_WAITING_BYTES
+    return len(waiting) > MAX_WAITING_JOBS or _total_size(waiting) > MAX_WAITING_BYTES
 
 
 def surplus(waiting: Sequence[Job]) -> list[Job]:
     """Return the oldest jobs whose documents may never come, as many as must go to make room."""
-    extra_jobs = len(waiting) - MOST_WAITING
-    extra_bytes = sum(job.size for job in waiting) - MOST_WAITING_BYTES
+    extra_jobs = len(waiting) - MAX_WAITING_JOBS
+    extra_bytes = _total_size(waiting) - MAX_WAITING_BYTES
     oldest = []
-    for job in sorted(waiting, key=lambda job: job.since):
+    for job in sorted(waiting, key=attrgetter("since")):
         if extra_jobs <= 0 and extra_bytes <= 0:
             break
         if job.is_missing:
@@ -81,3 +105,7 @@ def surplus(waiting: Sequence[Job]) -> list[Job]:
             extra_jobs -= 1
             extra_bytes -= job.size
     return oldest
+
+
+def _total_size(jobs: Sequence[Job]) -> int:
+    return sum(job.size for job in jobs)

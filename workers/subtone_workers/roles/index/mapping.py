@@ -1,5 +1,6 @@
 """The mapping that our field needs."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,16 +9,19 @@ from subtone_workers.roles.index.updates import Update
 
 def field_types(updates: Iterable[Update], field: str) -> dict[str, str]:
     """Return the type of each searchable field that these updates write, by its full name."""
-    labels_by_task: dict[str, set[str]] = {}
+    labels_by_task: dict[str, set[str]] = defaultdict(set)
     for update in updates:
-        for task, label in (update.tasks or {}).items():
-            labels_by_task.setdefault(task, set()).update(label.scores or ())
+        if update.tasks is None:
+            continue
+        for task, result in update.tasks.items():
+            labels_by_task[task].update(result.scores or ())
+
     types = {}
     for task, labels in labels_by_task.items():
         for name in ("label", "abstained", "model"):
             types[f"{field}.{task}.{name}"] = "keyword"
-        for name in labels:
-            types[f"{field}.{task}.scores.{name}"] = "float"
+        for label in labels:
+            types[f"{field}.{task}.scores.{label}"] = "float"
     return types
 
 
@@ -33,8 +37,10 @@ def mapped_types(mapping: Mapping[str, Any], prefix: str = "") -> dict[str, str]
 def mapping_of(types: Mapping[str, str]) -> dict[str, Any]:
     """Name every field, since the user's index may be strict or have templates of its own."""
     properties: dict[str, Any] = {}
-    for name, kind in types.items():
-        properties[name] = {"type": kind}
-        if kind == "keyword" and name.endswith(".model"):
-            properties[name.removesuffix("model") + "version"] = {"type": "object", "enabled": False}
+    for name, field_type in types.items():
+        properties[name] = {"type": field_type}
+        # Each task also has a `version`, which is stored and not searched.
+        if field_type == "keyword" and name.endswith(".model"):
+            task_field = name.removesuffix(".model")
+            properties[f"{task_field}.version"] = {"type": "object", "enabled": False}
     return {"properties": properties}

@@ -53,54 +53,58 @@ def merge(source: bytes | msgspec.Raw, field: str, updates: Sequence[Update]) ->
     """Apply one document's updates in turn."""
     fields = _decode_fields(source)
     try:
-        tasks = _decode_our_field(fields.get(field, b"null")) or {}
+        old_entries = _decode_our_field(fields.get(field, b"null")) or {}
     except msgspec.ValidationError:
         raise ForeignFieldError from None
-    before = dict(tasks)
-    changed_by = []
-    for update in updates:
-        if update.tasks is None:
-            changed_by.append(_erase(tasks, update.position))
-        elif update.recheck == "labeled_document" and not tasks:
-            changed_by.append(False)
-        else:
-            changed_by.append(_set_labels(tasks, update))
-    if tasks == before:
-        return Merged(None, None, [False] * len(updates))
-    if not tasks:
+
+    entries = dict(old_entries)
+    changed_by = [_apply(entries, update) for update in updates]
+    if entries == old_entries:
+        return Merged(source=None, our_field=None, changed_by=[False] * len(updates))
+    if not entries:
         del fields[field]
-        return Merged(_encode(fields), None, changed_by)
-    our_field = _encode(dict(sorted(tasks.items())))
+        return Merged(_encode(fields), our_field=None, changed_by=changed_by)
+    our_field = _encode(dict(sorted(entries.items())))
     fields[field] = msgspec.Raw(our_field)
     return Merged(_encode(fields), our_field, changed_by)
 
 
-def _set_labels(tasks: RawFields, update: Update) -> bool:
+def _apply(entries: RawFields, update: Update) -> bool:
+    """Change the entries, of which our field has one for each task. Say whether that made a difference."""
+    if update.tasks is None:
+        return _erase(entries, update.position)
+    if update.recheck == "labeled_document" and not entries:
+        return False
     is_changed = False
-    for task, label in (update.tasks or {}).items():
-        stored = _versions(tasks.get(task))
-        latest = contenders([*stored, Version(update.position, label)])
-        # Of two at one position the last to arrive wins, and what is rechecked came before what is there now.
-        if update.recheck and _positions(latest) == _positions(stored):
-            continue
-        if latest != stored:
-            tasks[task] = _stored(latest)
-            is_changed = True
+    for task, label in update.tasks.items():
+        is_changed |= _set_label(entries, task, Version(update.position, label), is_recheck=bool(update.recheck))
     return is_changed
 
 
-def _erase(tasks: RawFields, erasure: Position) -> bool:
+def _set_label(entries: RawFields, task: str, version: Version[Label], *, is_recheck: bool) -> bool:
+    old_versions = _decode_entry(entries.get(task))
+    new_versions = contenders([*old_versions, version])
+    # Of two at one position the last to arrive wins, and what is rechecked came before what is there now.
+    if is_recheck and _positions(new_versions) == _positions(old_versions):
+        return False
+    if new_versions == old_versions:
+        return False
+    entries[task] = _encode_entry(new_versions)
+    return True
+
+
+def _erase(entries: RawFields, erasure: Position) -> bool:
     is_changed = False
-    for task in list(tasks):
-        stored = _versions(tasks[task])
-        kept = survivors(stored, [erasure])
-        if kept == stored:
+    for task in list(entries):
+        old_versions = _decode_entry(entries[task])
+        kept_versions = survivors(old_versions, [erasure])
+        if kept_versions == old_versions:
             continue
         is_changed = True
-        if kept:
-            tasks[task] = _stored(kept)
+        if kept_versions:
+            entries[task] = _encode_entry(kept_versions)
         else:
-            del tasks[task]
+            del entries[task]
     return is_changed
 
 
@@ -108,8 +112,8 @@ def _positions(versions: Sequence[Version[Label]]) -> list[Position]:
     return [version.position for version in versions]
 
 
-def _versions(entry: msgspec.Raw | None) -> list[Version[Label]]:
-    """Read a task's entry. One that no indexer wrote has no versions."""
+def _decode_entry(entry: msgspec.Raw | None) -> list[Version[Label]]:
+    """Return a task's versions, with the latest last. An entry that no indexer wrote has none."""
     if entry is None:
         return []
     try:
@@ -117,17 +121,19 @@ def _versions(entry: msgspec.Raw | None) -> list[Version[Label]]:
     except msgspec.ValidationError:
         return []
     versions = []
-    for each in (*latest.version.contenders, latest):
-        at = each.version
+    for stored in (*latest.version.contenders, latest):
+        at = stored.version
         position = Position(at.timestamp, at.partition, at.offset, at.labeled_at, at.topic_id)
-        versions.append(Version(position, Label(each.label, each.scores, each.abstained, each.model)))
+        label = Label(stored.label, stored.scores, stored.abstained, stored.model)
+        versions.append(Version(position, label))
     return versions
 
 
-def _stored(versions: Sequence[Version[Label]]) -> msgspec.Raw:
-    labels = []
+def _encode_entry(versions: Sequence[Version[Label]]) -> msgspec.Raw:
+    stored_labels = []
     for position, label in versions:
-        labels.append(_StoredLabel(label.label, label.scores, label.abstained, label.model, _StoredVersion(*position)))
-    latest = labels.pop()
-    latest.version.contenders = labels
+        stored_version = _StoredVersion(*position)
+        stored_labels.append(_StoredLabel(label.label, label.scores, label.abstained, label.model, stored_version))
+    latest = stored_labels.pop()
+    latest.version.contenders = stored_labels
     return msgspec.Raw(_encode(latest))

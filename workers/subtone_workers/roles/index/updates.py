@@ -7,8 +7,11 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.labeled import LabeledEvent, Result
 from subtone_schemas.position import Position
+from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
+from subtone_workers.core.records.record import Record
+from subtone_workers.core.records.tombstones import tombstone_ids, tombstone_position
 
-_LONGEST_ID = 512
+_MAX_ID_BYTES = 512
 
 Recheck = Literal["any_document", "labeled_document"]
 """Where a label that was written, and is gone, may be put back."""
@@ -33,8 +36,8 @@ class Update(msgspec.Struct, omit_defaults=True, gc=False):
 
     @classmethod
     def of(cls, event: LabeledEvent) -> "Update":
-        if not fits(event.id):
-            raise BadRecordError("index_refused", f"an index takes ids of 1 to {_LONGEST_ID} bytes")
+        if not is_valid_id(event.id):
+            raise BadRecordError("index_refused", f"an index takes ids of 1 to {_MAX_ID_BYTES} bytes")
         tasks = {}
         for task, result in event.labels.items():
             tasks[task] = Label(result.label, _scores(result), result.abstained, result.model)
@@ -53,11 +56,22 @@ class Update(msgspec.Struct, omit_defaults=True, gc=False):
         return bool(self.tasks) and not self.recheck
 
 
-def fits(record_id: str) -> bool:
+def updates_of(record: Record) -> list[Update]:
+    """Return what a record of a labeled topic asks for. A tombstone can erase more than one id."""
+    if record.value is not None:
+        return [Update.of(decode_labeled(record.value))]
+    position = tombstone_position(record)
+    ids = filter(is_valid_id, tombstone_ids(record))
+    return [Update.erasing(record_id, position) for record_id in ids]
+
+
+def is_valid_id(record_id: str) -> bool:
     """One id that is too long would make the index refuse the whole request."""
-    return 0 < len(record_id.encode()) <= _LONGEST_ID
+    return 0 < len(record_id.encode()) <= _MAX_ID_BYTES
 
 
 def _scores(result: Result) -> dict[str, float] | None:
     """To an index, a dot in a field's name starts an inner object."""
-    return result.scores and {label.replace(".", "_"): score for label, score in result.scores.items()}
+    if not result.scores:
+        return result.scores
+    return {label.replace(".", "_"): score for label, score in result.scores.items()}

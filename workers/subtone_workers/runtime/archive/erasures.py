@@ -10,29 +10,42 @@ from subtone_workers.runtime.archive.store import Archive
 
 
 class Erasures:
+    """One kind's ledger, as of the last `refresh`. Making one reads it for the first time."""
+
     def __init__(self, archive: Archive, kind: str) -> None:
         self._archive = archive
         self._table = tables.erasures(kind)
         self._files_read: set[str] = set()
-        self._by_id: dict[str, list[Position]] = defaultdict(list)
+        self._positions_by_id: dict[str, list[Position]] = defaultdict(list)
+        self.new_ids: set[str] = set()
+        """The ids that have gained an erasure since `take_new_ids` was last called."""
+        self.refresh()
 
-    def refresh(self) -> list[str]:
-        """Read the ledger's new files, and return the ids that have a new erasure."""
+    def refresh(self) -> None:
+        """Read the ledger's new files."""
         names = set(self._archive.files(self._table))
-        news = []
         for name in names - self._files_read:
             # A file that was merged away is found in its new place next time.
             with suppress(FileNotFoundError):
-                keys = self._archive.keys(self._table, [name])
-                for record_id, position in zip(keys["id"].to_pylist(), tables.positions_of(keys), strict=True):
-                    if position not in self._by_id[record_id]:
-                        self._by_id[record_id].append(position)
-                        news.append(record_id)
+                self._read_file(name)
         self._files_read = names
-        return news
+
+    def take_new_ids(self) -> set[str]:
+        new_ids = self.new_ids
+        self.new_ids = set()
+        return new_ids
 
     def of(self, record_id: str) -> list[Position]:
-        return self._by_id.get(record_id, [])
+        """Return the positions of a record's erasures."""
+        return self._positions_by_id.get(record_id, [])
 
     def covers(self, record_id: str, position: Position) -> bool:
-        return record_id in self._by_id and is_erased(position, self._by_id[record_id])
+        return record_id in self._positions_by_id and is_erased(position, self._positions_by_id[record_id])
+
+    def _read_file(self, name: str) -> None:
+        keys = self._archive.keys(self._table, [name])
+        for record_id, position in zip(keys["id"].to_pylist(), tables.positions_of(keys), strict=True):
+            known_positions = self._positions_by_id[record_id]
+            if position not in known_positions:
+                known_positions.append(position)
+                self.new_ids.add(record_id)

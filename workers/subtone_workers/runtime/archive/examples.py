@@ -6,41 +6,42 @@ They are text, so they stand in the archive, where erasure and expiry reach them
 import dataclasses
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 
 from subtone_schemas.events import Event, event_type
 from subtone_schemas.position import NOWHERE
 from subtone_workers.runtime.archive import tables
-from subtone_workers.runtime.archive.store import Archive
+from subtone_workers.runtime.archive.store import Archive, date_folder
+from subtone_workers.runtime.archive.tables import KindFolder, Table
 
 
-def examples_table(kind: str) -> tables.Table:
+def examples_table(kind: str) -> Table:
     """All models' examples. `number` tells apart the rows of a file that share an id."""
     fields = (*event_type(kind).__struct_fields__, "label", "number")
-    return tables.Table(f"examples/{kind}", fields, ("id", "number"), erased_with=kind)
+    return Table(f"{KindFolder.EXAMPLES}/{kind}", fields, identity=("id", "number"), erased_with=kind)
 
 
 def keep_examples(archive: Archive, task: str, version: str, examples: Sequence[tuple[Event, str]]) -> None:
-    """They are filed under today's date, from which `retention_days` counts."""
-    kind = examples[0][0].kind
-    table = _table_of(kind, task, version)
-    columns: dict[str, Any] = {}
-    for name in event_type(kind).__struct_fields__:
-        columns[name] = msgspec.to_builtins([getattr(event, name) for event, _ in examples])
+    """Store a model's examples under today's date, from which `retention_days` counts."""
+    events = [event for event, _ in examples]
+    kind = events[0].kind
+    columns = msgspec.to_builtins(tables.columns_of(events, event_type(kind).__struct_fields__))
     columns["label"] = [label for _, label in examples]
     columns["number"] = [f"{version}/{number}" for number in range(len(examples))]
-    rows = table.rows(columns, [NOWHERE] * len(examples))
-    archive.write(f"{table.folder}/date={datetime.now(UTC).date()}", rows)
+
+    table = _table_of_model(kind, task, version)
+    today = date_folder(datetime.now(UTC).date())
+    archive.write(f"{table.folder}/{today}", table.rows(columns, [NOWHERE] * len(examples)))
 
 
 def kept_examples(archive: Archive, kind: str, task: str, version: str) -> Iterator[tuple[Event, str]]:
-    """Yield those that were neither erased nor expired."""
-    for rows in archive.read(_table_of(kind, task, version)):
-        yield from zip(tables.events_of(kind, rows), rows["label"].to_pylist(), strict=True)
+    """Yield those of a model's examples that were neither erased nor expired."""
+    for rows in archive.read(_table_of_model(kind, task, version)):
+        events = tables.events_of(kind, rows)
+        yield from zip(events, rows["label"].to_pylist(), strict=True)
 
 
-def _table_of(kind: str, task: str, version: str) -> tables.Table:
+def _table_of_model(kind: str, task: str, version: str) -> Table:
     table = examples_table(kind)
     return dataclasses.replace(table, folder=f"{table.folder}/{task}/{version}")

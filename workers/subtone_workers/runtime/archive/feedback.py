@@ -9,10 +9,13 @@ import pyarrow.compute as pc
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.archive import tables
+from subtone_workers.runtime.archive.search import IdSearch
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore
 
 TaskKinds = Mapping[str, str]
+"""The kind that each task labels."""
+_NEVER = -1
 
 
 def task_kinds(settings: Settings) -> dict[str, str]:
@@ -27,38 +30,59 @@ def task_kinds(settings: Settings) -> dict[str, str]:
 
 
 class ErasedFeedback:
-    """Knows the erasures of the given ids, and which of them were published again."""
+    """Judges feedback on the ids of a search, from their erasures and from which of them were published again."""
 
-    def __init__(self, archive: Archive, kinds: TaskKinds, ids: pa.Array) -> None:
-        self._kinds = kinds
-        self._archived_kinds = archive.kinds()
-        self._erased_at = {kind: _latest_erasures(archive, kind, ids) for kind in self._archived_kinds}
-        erased_ids = pa.array({each for erased in self._erased_at.values() for each in erased}, pa.string())
-        self._archived = {kind: archive.surviving_ids(tables.raw(kind), erased_ids) for kind in self._archived_kinds}
+    def __init__(self, search: IdSearch, kinds: TaskKinds) -> None:
+        self._search = search
+        self._task_kinds = kinds
+        self._erased_at = {kind: _latest_erasures(search, kind) for kind in search.archive.kinds()}
+        self._surviving_ids: dict[str, set[str]] = {}
 
     def covers(self, record_id: str, task: str, timestamp: int) -> bool:
-        kinds = [kind for kind in self._archived_kinds if self._kinds.get(task, kind) == kind]
+        kinds = self._possible_kinds(task)
         if not any(record_id in self._erased_at[kind] for kind in kinds):
             return False
         # It stays only if a record of that id is there, and was not erased since the feedback was sent.
         for kind in kinds:
-            if record_id in self._archived[kind] and self._erased_at[kind].get(record_id, -1) < timestamp:
+            erased_at = self._erased_at[kind].get(record_id, _NEVER)
+            if erased_at < timestamp and self._is_archived(kind, record_id):
                 return False
         return True
 
     def covered(self, rows: pa.Table) -> pa.Array:
-        columns = [rows[name].to_pylist() for name in ("id", "task", "timestamp")]
-        return pa.array(map(self.covers, *columns), pa.bool_())
+        """Return a mask of the rows that are on an erased record."""
+        ids = rows["id"].to_pylist()
+        tasks = rows["task"].to_pylist()
+        timestamps = rows["timestamp"].to_pylist()
+        return pa.array(map(self.covers, ids, tasks, timestamps), pa.bool_())
+
+    def _possible_kinds(self, task: str) -> list[str]:
+        """Feedback on an unknown task may be on a record of any kind."""
+        if task not in self._task_kinds:
+            return list(self._erased_at)
+        kind = self._task_kinds[task]
+        if kind not in self._erased_at:
+            return []
+        return [kind]
+
+    def _is_archived(self, kind: str, record_id: str) -> bool:
+        if kind not in self._surviving_ids:
+            self._surviving_ids[kind] = self._search.surviving_ids(tables.raw(kind))
+        return record_id in self._surviving_ids[kind]
 
 
 def read_feedback(archive: Archive, kinds: TaskKinds) -> Iterator[pa.Table]:
     """Yield the latest feedback on each record and task, without that on erased records."""
-    rows = pa.concat_tables([tables.FEEDBACK.schema.empty_table(), *archive.read(tables.FEEDBACK)])
-    erased = ErasedFeedback(archive, kinds, rows["id"].combine_chunks())
-    yield rows.filter(pc.invert(erased.covered(rows)))
+    no_rows = tables.FEEDBACK.schema.empty_table()
+    rows = pa.concat_tables([no_rows, *archive.read(tables.FEEDBACK)])
+    search = IdSearch(archive, rows["id"].combine_chunks())
+    is_erased = ErasedFeedback(search, kinds).covered(rows)
+    yield rows.filter(pc.invert(is_erased))
 
 
-def _latest_erasures(archive: Archive, kind: str, ids: pa.Array) -> dict[str, int]:
-    ledger = archive.ledger(kind)
-    latest = ledger.filter(pc.is_in(ledger["id"], ids)).group_by("id").aggregate([("timestamp", "max")])
+def _latest_erasures(search: IdSearch, kind: str) -> dict[str, int]:
+    """Return the timestamp of each id's latest erasure."""
+    ledger = search.archive.ledger(kind)
+    erasures = ledger.filter(pc.is_in(ledger["id"], search.ids))
+    latest = erasures.group_by("id").aggregate([("timestamp", "max")])
     return dict(zip(latest["id"].to_pylist(), latest["timestamp_max"].to_pylist(), strict=True))

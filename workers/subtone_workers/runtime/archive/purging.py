@@ -1,7 +1,6 @@
 """Rewrites the files that hold erased rows. It may be interrupted, or run twice at once."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,78 +8,94 @@ import pyarrow.compute as pc
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.runtime.archive import selection, tables
 from subtone_workers.runtime.archive.feedback import ErasedFeedback, TaskKinds
-from subtone_workers.runtime.archive.store import Archive
+from subtone_workers.runtime.archive.retry import restart_after_compaction
+from subtone_workers.runtime.archive.search import IdSearch
+from subtone_workers.runtime.archive.store import Archive, folder_of, rows_by_file
 from subtone_workers.runtime.archive.tables import Table
 
 
-def purge(archive: Archive, table: Table) -> int:
-    """Return how many rows went. A damaged file is reported last, so that it keeps no text in the others."""
-    removed = 0
-    while len(ledger := archive.ledger(table.erased_with)):
-        # After a compaction under us, the rows must be found again.
-        with suppress(FileNotFoundError):
-            names = list(archive.files(table))
-            damage: list[SubtoneError] = []
-            suspects = archive.keys_of(table, names, ledger["id"].combine_chunks(), damage.append)
-            for count in _drop_erased(archive, table, names, suspects, ledger, within_logs=False):
-                removed += count
-            if damage:
-                raise damage[0]
-            break
-    return removed
+def purge(archive: Archive, table: Table, erased_ids: IdSearch | None = None) -> int:
+    """Delete a table's erased rows, and return how many went. Several purges can share one search."""
+
+    def purge_once() -> Iterator[int]:
+        ledger = archive.ledger(table.erased_with)
+        if not len(ledger):
+            return
+        search = erased_ids or IdSearch.of_ledgers(archive, [ledger])
+        names = list(archive.files(table))
+        damage: list[SubtoneError] = []
+        candidates = search.keys(table, names, damage)
+        erased_keys = _settle_erasures(archive, table, candidates, ledger, within_logs=False)
+        yield from _delete_rows(archive, table, names, erased_keys)
+        # A damaged file is reported last, so that it keeps no text in the others.
+        if damage:
+            raise damage[0]
+
+    return sum(restart_after_compaction(purge_once))
 
 
 def purge_new(archive: Archive, table: Table, names: Sequence[str]) -> None:
-    """Drop from new files what is erased whatever the others hold: by `forget`, or by a tombstone in its own log."""
+    """Delete from new files what is erased whatever the others hold: by `forget`, or by a tombstone in its own log."""
     ledger = archive.ledger(table.erased_with)
     if not len(ledger):
         return
     try:
-        suspects = archive.keys_of(table, names, ledger["id"].combine_chunks())
-        sum(_drop_erased(archive, table, names, suspects, ledger, within_logs=True))
+        candidates = IdSearch.of_ledgers(archive, [ledger]).keys(table, names)
+        erased_keys = _settle_erasures(archive, table, candidates, ledger, within_logs=True)
+        for name, row_numbers in rows_by_file(names, erased_keys):
+            _rewrite_without(archive, table, name, row_numbers)
     except FileNotFoundError:
+        # A compaction has merged the new files, so their rows can be in any.
         purge(archive, table)
 
 
-def purge_feedback(archive: Archive, kinds: TaskKinds) -> int:
-    removed = 0
-    while True:
-        with suppress(FileNotFoundError):
-            names = list(archive.files(tables.FEEDBACK))
-            keys = archive.keys(tables.FEEDBACK, names)
-            erased = ErasedFeedback(archive, kinds, keys["id"].combine_chunks())
-            for count in _drop(archive, tables.FEEDBACK, names, keys.filter(erased.covered(keys))):
-                removed += count
-            return removed
+def purge_feedback(archive: Archive, task_kinds: TaskKinds, erased_ids: IdSearch) -> int:
+    """Delete the feedback on erased records, and return how many rows went."""
+
+    def purge_once() -> Iterator[int]:
+        names = list(archive.files(tables.FEEDBACK))
+        keys = archive.keys(tables.FEEDBACK, names)
+        candidates = keys.filter(pc.is_in(keys["id"], erased_ids.ids))
+        is_erased = ErasedFeedback(erased_ids, task_kinds).covered(candidates)
+        return _delete_rows(archive, tables.FEEDBACK, names, candidates.filter(is_erased))
+
+    return sum(restart_after_compaction(purge_once))
 
 
-def replace_files(archive: Archive, table: Table, names: Sequence[str], kept: pa.Table) -> None:
-    """Put one file with the `kept` rows in place of these, which share a folder."""
-    folder = names[0].rpartition("/")[0]
-    written = [archive.write_parts(folder, table.schema, archive.take(names, kept))] if len(kept) else []
+def replace_files(archive: Archive, table: Table, names: Sequence[str], kept_keys: pa.Table) -> None:
+    """Put one file with the kept rows in place of these, which share a folder."""
+    new_names = []
+    if len(kept_keys):
+        kept_rows = archive.take(names, kept_keys)
+        new_names.append(archive.write_parts(folder_of(names[0]), table.schema, kept_rows))
     for name in names:
         archive.folder.delete(name)
     # An erasure that came meanwhile could not see the new file.
-    purge_new(archive, table, written)
+    purge_new(archive, table, new_names)
 
 
-def _drop_erased(
-    archive: Archive, table: Table, names: Sequence[str], suspects: pa.Table, ledger: pa.Table, *, within_logs: bool
-) -> Iterator[int]:
-    if not (len(suspects) and table.erased_with):
-        return
-    erased = selection.erased(table, suspects, ledger, within_logs=within_logs)
+def _settle_erasures(
+    archive: Archive, table: Table, candidates: pa.Table, ledger: pa.Table, *, within_logs: bool
+) -> pa.Table:
+    """Return the keys of the erased candidates, once the ledger no longer needs their rows."""
+    if not len(candidates) or not table.erased_with:
+        return candidates.slice(0, 0)
+    erased = selection.erased(table, candidates, ledger, within_logs=within_logs)
     # A tombstone with a slow clock takes its time from the rows that it erases, so the ledger must note that first.
     if len(erased.raised_erasures):
         ledger_table = tables.erasures(table.erased_with)
         archive.write(ledger_table.folder, erased.raised_erasures.cast(ledger_table.schema))
-    yield from _drop(archive, table, names, erased.versions)
+    return erased.versions
 
 
-def _drop(archive: Archive, table: Table, names: Sequence[str], erased: pa.Table) -> Iterator[int]:
+def _delete_rows(archive: Archive, table: Table, names: Sequence[str], keys: pa.Table) -> Iterator[int]:
     """Rewrite each file that holds any of these rows, and yield how many it held."""
-    for number in pc.unique(erased["file"]).to_pylist():
-        rows = erased.filter(pc.field("file") == number)["row"].combine_chunks()
-        keys = archive.keys(table, [names[number]])
-        replace_files(archive, table, [names[number]], keys.filter(~pc.field("row").isin(rows)))
-        yield len(rows)
+    for name, row_numbers in rows_by_file(names, keys):
+        _rewrite_without(archive, table, name, row_numbers)
+        yield len(row_numbers)
+
+
+def _rewrite_without(archive: Archive, table: Table, name: str, row_numbers: pa.ChunkedArray) -> None:
+    is_erased = pc.field("row").isin(row_numbers.combine_chunks())
+    kept_keys = archive.keys(table, [name]).filter(~is_erased)
+    replace_files(archive, table, [name], kept_keys)

@@ -10,11 +10,17 @@ import pyarrow.compute as pc
 from subtone_schemas.position import AFTER_ANY_LABEL, NO_PARTITION
 from subtone_workers.runtime.archive.tables import Table
 
-_FORMAT_1_SLACK = 3_600_000
+_FORMAT_1_SLACK_MS = 3_600_000
 """Format 1 has no topic ids, and took a pause of this many milliseconds for a topic that may have been made anew.
 Its rows keep that meaning, so that an upgrade erases nothing and brings no old version back."""
 
-# Most records have one version and no erasure, and need no sorting. An erasure is a version without a `file`.
+# A log is one partition of one topic, so a kind's topics are told apart as a topic is from one that was made anew.
+# An erasure is a version without a `file`. The steps are:
+#   contested  the records with several versions or an erasure; the others, which are most, need no sorting
+#   versions   their versions and erasures
+#   pauses     which rows of format 1 follow a long pause, and logs: the era that each pause begins
+#   raised     each version's timestamp, raised to that of the earlier versions in its log
+#   ranked     which version is the latest, and which come before an erasure
 _RANKED = """
 WITH grouped_keys AS (
     SELECT *, {log} AS log FROM keys
@@ -62,38 +68,57 @@ class Erased(NamedTuple):
 
 
 def latest(table: Table, keys: pa.Table, ledger: pa.Table) -> pa.Table:
-    """Return the last version of each record that is not erased."""
-    outdone = "(FROM ranked WHERE is_erased OR NOT is_latest)"
-    return _query(f"{_ranked(table)} FROM keys ANTI JOIN {outdone} USING (file, row) ORDER BY file, row", keys, ledger)
+    """Return the keys of the last version of each record that is not erased."""
+    sql = f"""
+        {_ranked(table, within_logs=False)}
+        FROM keys ANTI JOIN (FROM ranked WHERE is_erased OR NOT is_latest) USING (file, row)
+        ORDER BY file, row
+    """
+    return _query(sql, keys, ledger)
 
 
 def erased(table: Table, keys: pa.Table, ledger: pa.Table, *, within_logs: bool) -> Erased:
-    """With `within_logs`, a tombstone counts only in its own partition of its own topic."""
-    columns = 'file, row, id, raised_timestamp AS timestamp, partition, "offset", topic_id'
-    choice = "is_erased AND (file IS NOT NULL OR raised_timestamp > ranked.timestamp)"
-    found = _query(f"{_ranked(table, within_logs)} SELECT DISTINCT {columns} FROM ranked WHERE {choice}", keys, ledger)
+    """Find the erased versions. With `within_logs`, a tombstone counts only in its own partition of its own topic."""
+    sql = f"""
+        {_ranked(table, within_logs=within_logs)}
+        SELECT DISTINCT file, row, id, raised_timestamp AS timestamp, partition, "offset", topic_id
+        FROM ranked WHERE is_erased AND (file IS NOT NULL OR raised_timestamp > ranked.timestamp)
+    """
+    found = _query(sql, keys, ledger)
     is_erasure = pc.field("file").is_null()
-    raised = found.filter(is_erasure).drop_columns(["file", "row"])
-    if len(raised):
-        raised = _query("FROM keys EXCEPT SELECT * EXCLUDE (file, row) FROM ledger", raised, ledger)
-    return Erased(found.filter(~is_erasure).select(["file", "row"]), raised)
+    versions = found.filter(~is_erasure).select(["file", "row"])
+    raised_erasures = found.filter(is_erasure).drop_columns(["file", "row"])
+    if len(raised_erasures):
+        not_yet_in_ledger = "FROM keys EXCEPT SELECT * EXCLUDE (file, row) FROM ledger"
+        raised_erasures = _query(not_yet_in_ledger, raised_erasures, ledger)
+    return Erased(versions, raised_erasures)
 
 
 def distinct(table: Table, keys: pa.Table) -> pa.Table:
     """Return the `file` and `row` of every version, once."""
     # As one number, they need no copy of each group's other columns.
-    places = f"SELECT min(file << 32 | row) AS place FROM keys GROUP BY {_quoted(table.keys)}"
-    return _query(f"SELECT place >> 32 AS file, place & 4294967295 AS row FROM ({places}) ORDER BY place", keys)
+    sql = f"""
+        SELECT place >> 32 AS file, place & 4294967295 AS row
+        FROM (SELECT min(file << 32 | row) AS place FROM keys GROUP BY {_quoted(table.keys)})
+        ORDER BY place
+    """
+    return _query(sql, keys)
 
 
-def _ranked(table: Table, within_logs: bool = False) -> str:
+def _ranked(table: Table, *, within_logs: bool) -> str:
+    log = "0"
+    if within_logs:
+        log = "concat(partition, '/', coalesce(topic_id, '/'))"
+    labeled_at = "''"
+    if "labeled_at" in table.fields:
+        labeled_at = "coalesce(labeled_at, '')"
     return _RANKED.format(
         identity=_quoted([*table.identity, "log"]),
-        log="concat(partition, '/', coalesce(topic_id, '/'))" if within_logs else "0",
-        labeled_at="coalesce(labeled_at, '')" if "labeled_at" in table.fields else "''",
+        log=log,
+        labeled_at=labeled_at,
         after_any_label=AFTER_ANY_LABEL,
         no_partition=NO_PARTITION,
-        slack=_FORMAT_1_SLACK,
+        slack=_FORMAT_1_SLACK_MS,
     )
 
 

@@ -1,7 +1,8 @@
 """The archive's tables, and how events become their rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from operator import attrgetter
 from typing import Any
 
@@ -14,15 +15,14 @@ from subtone_schemas.position import NO_PARTITION, UNKNOWN_TOPIC, Position
 
 ARCHIVE_FORMAT = 2
 """Format 1 lacks `topic_id`, which is null in its rows."""
+FORMAT_KEY = "subtone.format"
+FORMAT_METADATA = {FORMAT_KEY: str(ARCHIVE_FORMAT)}
 FOREVER = 2**62
 """The timestamp of an erasure that also covers every later record."""
 
-FOLDERS_BY_KIND = ("raw", "labeled", "examples", "erasures")
-"""Each holds a folder for each kind."""
-
-_POSITION = {"timestamp": pa.int64(), "partition": pa.int32(), "offset": pa.int64(), "topic_id": pa.string()}
+_POSITION_COLUMNS = {"timestamp": pa.int64(), "partition": pa.int32(), "offset": pa.int64(), "topic_id": pa.string()}
 _SPAN = pa.list_(pa.int64())
-_NOT_TEXT = {
+_NON_TEXT_COLUMNS = {
     "authors": pa.list_(pa.string()),
     "tags": pa.list_(pa.string()),
     "answers": pa.list_(pa.struct({"text": pa.string(), "best": pa.bool_()})),
@@ -31,91 +31,134 @@ _NOT_TEXT = {
     "factors": pa.map_(pa.string(), pa.float64()),
     "pairs": pa.list_(pa.struct({"claim": _SPAN, "sentence": _SPAN, "score": pa.float64()})),
 }
-_OF_EVENT = ("id", "title", "outlet", "published_at", "url", "origin", "labeled_at")
-_OF_RESULT = ("label", "scores", "abstained", "model")
-_OF_SOME_RESULTS = ("pairs", "issue", "factors")
+_LABELED_EVENT_FIELDS = ("id", "title", "outlet", "published_at", "url", "origin", "labeled_at")
+_RESULT_FIELDS = ("label", "scores", "abstained", "model")
+_OPTIONAL_RESULT_FIELDS = ("pairs", "issue", "factors")
+
+
+class KindFolder(StrEnum):
+    """The folders at the top of the archive that hold a table for each kind."""
+
+    RAW = "raw"
+    LABELED = "labeled"
+    EXAMPLES = "examples"
+    ERASURES = "erasures"
 
 
 @dataclass(frozen=True)
 class Table:
-    """Of the rows that agree on `identity`, readers see the latest."""
+    """A folder of Parquet files with the same columns: `fields`, and the position of each row's input."""
 
     folder: str
     fields: tuple[str, ...]
     identity: tuple[str, ...] = ("id",)
+    """Of the rows that agree on these columns, readers see the latest."""
     erased_with: str | None = None
+    """The kind whose ledger erases rows of this table."""
 
     @property
     def keys(self) -> list[str]:
-        labeled_at = ["labeled_at"] if "labeled_at" in self.fields else []
-        return [*self.identity, *_POSITION, *labeled_at]
+        """The columns that tell which rows count. They hold no text."""
+        keys = [*self.identity, *_POSITION_COLUMNS]
+        if "labeled_at" in self.fields:
+            keys.append("labeled_at")
+        return keys
 
     @property
     def schema(self) -> pa.Schema:
-        columns = {name: _NOT_TEXT.get(name, pa.string()) for name in self.fields} | _POSITION
-        return pa.schema(columns, metadata={"subtone.format": str(ARCHIVE_FORMAT)})
+        columns = {name: _NON_TEXT_COLUMNS.get(name, pa.string()) for name in self.fields}
+        return pa.schema(columns | _POSITION_COLUMNS, metadata=FORMAT_METADATA)
 
-    def rows(self, columns: dict[str, Sequence[Any]], positions: Sequence[Position]) -> pa.Table:
-        of_positions = {name: list(map(attrgetter(name), positions)) for name in _POSITION}
-        return pa.table(columns | of_positions, self.schema)
+    def rows(self, columns: Mapping[str, Sequence[Any]], positions: Sequence[Position]) -> pa.Table:
+        position_columns = columns_of(positions, list(_POSITION_COLUMNS))
+        return pa.table({**columns, **position_columns}, self.schema)
 
 
 def raw(kind: str) -> Table:
-    return Table(f"raw/{kind}", event_type(kind).__struct_fields__, erased_with=kind)
+    """A row per event, whichever of the kind's topics it came from."""
+    return Table(f"{KindFolder.RAW}/{kind}", event_type(kind).__struct_fields__, erased_with=kind)
 
 
 def labeled(kind: str) -> Table:
     """A row per event and task, at the position of the event's input."""
-    fields = (*_OF_EVENT, "task", *_OF_RESULT, *_OF_SOME_RESULTS)
-    return Table(f"labeled/{kind}", fields, ("id", "task"), kind)
+    fields = (*_LABELED_EVENT_FIELDS, "task", *_RESULT_FIELDS, *_OPTIONAL_RESULT_FIELDS)
+    return Table(f"{KindFolder.LABELED}/{kind}", fields, identity=("id", "task"), erased_with=kind)
 
 
 def erasures(kind: str) -> Table:
     """The ledger. It holds ids and no text, and never expires."""
-    return Table(f"erasures/{kind}", ("id",))
+    return Table(f"{KindFolder.ERASURES}/{kind}", ("id",))
 
 
-FEEDBACK = Table("feedback", Feedback.__struct_fields__, ("id", "task"))
+FEEDBACK = Table("feedback", Feedback.__struct_fields__, identity=("id", "task"))
+
+
+def columns_of(items: Sequence[object], names: Sequence[str]) -> dict[str, list[Any]]:
+    """Return a column of the items' values for each attribute."""
+    return {name: list(map(attrgetter(name), items)) for name in names}
 
 
 def struct_rows(table: Table, items: Sequence[Event | Feedback], positions: Sequence[Position]) -> pa.Table:
-    columns: dict[str, Any] = {name: [getattr(item, name) for item in items] for name in table.fields}
+    columns = columns_of(items, table.fields)
     if "answers" in columns:
         columns["answers"] = msgspec.to_builtins(columns["answers"])
     return table.rows(columns, positions)
 
 
 def labeled_rows(kind: str, events: Sequence[LabeledEvent], positions: Sequence[Position]) -> pa.Table:
-    each_task = [(event, position) for event, position in zip(events, positions, strict=True) for _ in event.labels]
-    results = [result for event in events for result in event.labels.values()]
-    columns: dict[str, Sequence[Any]] = {name: [getattr(event, name) for event, _ in each_task] for name in _OF_EVENT}
-    columns["task"] = [task for event in events for task in event.labels]
-    columns |= {name: [getattr(result, name) for result in results] for name in _OF_RESULT}
-    for name in _OF_SOME_RESULTS:
-        values = (getattr(result, name) for result in results)
+    """Return a row for each task of each event. `positions` are those on the labeled topic."""
+    row_events = []
+    row_positions = []
+    tasks = []
+    results = []
+    for event, position in zip(events, positions, strict=True):
+        input_position = _input_position(event, position)
+        for task, result in event.labels.items():
+            row_events.append(event)
+            row_positions.append(input_position)
+            tasks.append(task)
+            results.append(result)
+
+    columns = columns_of(row_events, _LABELED_EVENT_FIELDS)
+    columns["task"] = tasks
+    columns |= columns_of(results, _RESULT_FIELDS)
+    for name, values in columns_of(results, _OPTIONAL_RESULT_FIELDS).items():
         columns[name] = msgspec.to_builtins([None if value is msgspec.UNSET else value for value in values])
-    return labeled(kind).rows(columns, [_input_position(event, position) for event, position in each_task])
-
-
-def _input_position(event: LabeledEvent, own: Position) -> Position:
-    return event.source.position() if event.source else Position(own.timestamp, NO_PARTITION, own.offset)
+    return labeled(kind).rows(columns, row_positions)
 
 
 def positions_of(rows: pa.Table) -> list[Position]:
-    return list(map(_position_in, rows.select(list(_POSITION)).to_pylist()))
-
-
-def _position_in(row: dict[str, Any]) -> Position:
-    return Position(row["timestamp"], row["partition"], row["offset"], "", row["topic_id"] or UNKNOWN_TOPIC)
+    position_rows = rows.select(list(_POSITION_COLUMNS)).to_pylist()
+    return list(map(_position_of, position_rows))
 
 
 def events_of(kind: str, rows: pa.Table) -> Iterator[Event]:
-    return (msgspec.convert(row, event_type(kind)) for row in rows.to_pylist())
+    struct_type = event_type(kind)
+    for row in rows.to_pylist():
+        yield msgspec.convert(row, struct_type)
 
 
 def labeled_events_of(kind: str, rows: pa.Table) -> Iterator[LabeledEvent]:
     """Yield an event for each row, and so for each task."""
     for row in rows.to_pylist():
-        result = Result(row["label"], row["scores"] and dict(row["scores"]), row["abstained"], row["model"])
-        source = Source.at("", _position_in(row))
-        yield LabeledEvent(kind=kind, labels={row["task"]: result}, source=source, **{n: row[n] for n in _OF_EVENT})
+        fields = {name: row[name] for name in _LABELED_EVENT_FIELDS}
+        labels = {row["task"]: _result_of(row)}
+        source = Source.at("", _position_of(row))
+        yield LabeledEvent(kind=kind, labels=labels, source=source, **fields)
+
+
+def _input_position(event: LabeledEvent, own_position: Position) -> Position:
+    if event.source:
+        return event.source.position()
+    return Position(own_position.timestamp, NO_PARTITION, own_position.offset)
+
+
+def _position_of(row: Mapping[str, Any]) -> Position:
+    return Position(row["timestamp"], row["partition"], row["offset"], "", row["topic_id"] or UNKNOWN_TOPIC)
+
+
+def _result_of(row: Mapping[str, Any]) -> Result:
+    scores = row["scores"]
+    if scores:
+        scores = dict(scores)
+    return Result(row["label"], scores, row["abstained"], row["model"])

@@ -1,112 +1,115 @@
 """Tells which dead letters are of a record that was erased, so that a replay does not bring it back.
 
-The archive's ledger knows of `forget`. Tombstones are also looked for in Kafka, since no archiver may have read them.
+The archive's ledger knows of `forget`, and Kafka of the newest tombstones. Each is read when a letter first needs it.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache
-
-import pyarrow as pa
+from collections.abc import Sequence
+from functools import cached_property
 
 from subtone_schemas.errors import BadRecordError, Deletion
+from subtone_schemas.kinds import Kind
 from subtone_schemas.position import NO_PARTITION, Position
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback, decode_labeled
 from subtone_workers.core.records.dead_letters import DeadLetter
 from subtone_workers.core.records.order import is_erased
-from subtone_workers.core.records.record import Partition, Record
-from subtone_workers.core.records.tombstones import Tombstone, decode_records, tombstone_ids, tombstone_position
+from subtone_workers.core.records.record import Record
 from subtone_workers.runtime.archive.erasures import Erasures
 from subtone_workers.runtime.archive.feedback import ErasedFeedback, task_kinds
+from subtone_workers.runtime.archive.search import IdSearch
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.kafka.decoders import decoder_for
-from subtone_workers.runtime.kafka.reading import Reader, reader
+from subtone_workers.tools.replay.tombstones import TombstonesById, input_tombstones, output_tombstones
 
 
 class ErasedLetters:
-    def __init__(self, settings: Settings, letters: Iterable[DeadLetter]) -> None:
+    def __init__(self, settings: Settings, letters: Sequence[DeadLetter]) -> None:
         self._settings = settings
-        self._letters: dict[str, list[Position]] = defaultdict(list)
-        for letter in letters:
-            self._letters[letter.topic].append(letter.position)
         self._archive = Archive(settings.archive_location)
-        self._raw = {topic: kind.name for kind in settings.all_kinds for topic in kind.topics}
-        self._labeled = {kind.output: kind.name for kind in settings.all_kinds}
-        self._decoders = {kind.name: decoder_for(kind, settings) for kind in settings.all_kinds}
-        self._ledger = cache(self._read_ledger)
-        self._tombstones = cache(self._read_tombstones)
-        self._feedback = cache(self._read_erased_feedback)
+        self._by_input_topic: dict[str, _ErasedOfKind] = {}
+        self._by_output_topic: dict[str, _ErasedOfKind] = {}
+        for kind in settings.all_kinds:
+            erased = _ErasedOfKind(settings, self._archive, kind, letters)
+            self._by_input_topic |= dict.fromkeys(kind.topics, erased)
+            self._by_output_topic[kind.output] = erased
 
     def covers(self, letter: DeadLetter, original: Record) -> bool:
         if original.value is None:
             return False
-        if kind := self._raw.get(letter.topic):
-            return self._is_erased(letter.topic, kind, self._raw_ids(kind, original), letter.position)
-        with suppress(BadRecordError):
-            if kind := self._labeled.get(letter.topic):
-                event = decode_labeled(original.value)
-                position = event.position if event.source else Position(letter.timestamp, NO_PARTITION, 0)
-                return self._is_erased(letter.topic, kind, [event.id], position)
-            if letter.topic == self._settings.topics.feedback:
-                feedback = decode_feedback(original.value)
-                return self._feedback().covers(feedback.id, feedback.task, letter.timestamp)
+        if letter.topic in self._by_input_topic:
+            return self._by_input_topic[letter.topic].covers_input(letter, original)
+        if letter.topic in self._by_output_topic:
+            return self._by_output_topic[letter.topic].covers_output(letter, original.value)
+        if letter.topic == self._settings.topics.feedback:
+            return self._covers_feedback(letter, original.value)
         return False
 
-    def _is_erased(self, topic: str, kind: str, ids: Sequence[str], position: Position) -> bool:
-        for record_id in ids:
-            erasures = [*self._ledger(kind).of(record_id), *self._tombstones(topic).get(record_id, ())]
-            if is_erased(position, erasures):
+    def _covers_feedback(self, letter: DeadLetter, value: bytes) -> bool:
+        try:
+            feedback = decode_feedback(value)
+        except BadRecordError:
+            return False
+        return self._erased_feedback.covers(feedback.id, feedback.task, letter.timestamp)
+
+    @cached_property
+    def _erased_feedback(self) -> ErasedFeedback:
+        ledgers = [self._archive.ledger(kind) for kind in self._archive.kinds()]
+        erased_ids = IdSearch.of_ledgers(self._archive, ledgers)
+        return ErasedFeedback(erased_ids, task_kinds(self._settings))
+
+
+class _ErasedOfKind:
+    """Judges the letters from one kind's input topics and from its output topic."""
+
+    def __init__(self, settings: Settings, archive: Archive, kind: Kind, letters: Sequence[DeadLetter]) -> None:
+        self._settings = settings
+        self._archive = archive
+        self._kind = kind
+        self._letters = letters
+        self._decoder = decoder_for(kind, settings)
+
+    def covers_input(self, letter: DeadLetter, original: Record) -> bool:
+        for record_id in self._ids_of(original):
+            if self._is_erased(record_id, letter.position, self._input_tombstones):
                 return True
         return False
 
-    def _raw_ids(self, kind: str, record: Record) -> Sequence[str]:
+    def covers_output(self, letter: DeadLetter, value: bytes) -> bool:
+        try:
+            event = decode_labeled(value)
+        except BadRecordError:
+            return False
+        position = event.position
+        if not event.source:
+            position = Position(letter.timestamp, NO_PARTITION, 0)
+        return self._is_erased(event.id, position, self._output_tombstones)
+
+    def _is_erased(self, record_id: str, position: Position, tombstones: TombstonesById) -> bool:
+        erasures = self._ledger.of(record_id) + tombstones.get(record_id, [])
+        return is_erased(position, erasures)
+
+    def _ids_of(self, record: Record) -> Sequence[str]:
         """A record that still cannot be read is known by its key."""
-        decoded = self._decoders[kind].attempt(record.value, record.key)
+        decoded = self._decoder.attempt(record.value, record.key)
         if isinstance(decoded, tuple):
-            return [decoded[0].id]
+            event, _ = decoded
+            return [event.id]
         if isinstance(decoded, Deletion):
             # It has yet to erase anything, and must be replayed.
             return []
-        with suppress(BadRecordError):
-            return self._decoders[kind].ids_of_key(record.key or b"")
-        return []
+        try:
+            return self._decoder.ids_of_key(record.key or b"")
+        except BadRecordError:
+            return []
 
-    def _read_ledger(self, kind: str) -> Erasures:
-        erasures = Erasures(self._archive, kind)
-        erasures.refresh()
-        return erasures
+    @cached_property
+    def _ledger(self) -> Erasures:
+        return Erasures(self._archive, self._kind.name)
 
-    def _read_erased_feedback(self) -> ErasedFeedback:
-        ids = pa.array(set().union(*map(self._archive.erased_ids, self._archive.kinds())), pa.string())
-        return ErasedFeedback(self._archive, task_kinds(self._settings), ids)
+    @cached_property
+    def _input_tombstones(self) -> TombstonesById:
+        return input_tombstones(self._settings, self._kind, self._decoder, self._letters)
 
-    def _read_tombstones(self, topic: str) -> dict[str, list[Position]]:
-        by_id = defaultdict(list)
-        with reader(self._settings, topic) as records:
-            records.seek(_starts(topic, self._letters[topic], records))
-            for batch in records.batches_until_now():
-                for ids, position in self._tombstones_in(topic, batch):
-                    for record_id in ids:
-                        by_id[record_id].append(position)
-        return by_id
-
-    def _tombstones_in(self, topic: str, records: Sequence[Record]) -> Iterator[tuple[Sequence[str], Position]]:
-        if topic in self._labeled:
-            yield from ((tombstone_ids(each), tombstone_position(each)) for each in records if each.value is None)
-            return
-        for record, outcome in zip(records, decode_records(self._decoders[self._raw[topic]], records), strict=True):
-            if isinstance(outcome, Tombstone):
-                yield outcome.ids, record.position
-
-
-def _starts(topic: str, letters: Sequence[Position], records: Reader) -> dict[Partition, int]:
-    """Return where each partition may hold a tombstone that came after one of the letters."""
-    oldest = min((letter.timestamp for letter in letters), default=0)
-    starts = records.first_offsets_since(oldest)
-    for letter in letters:
-        partition = Partition(topic, letter.partition)
-        if partition in starts:
-            starts[partition] = min(starts[partition], letter.offset)
-    return starts
+    @cached_property
+    def _output_tombstones(self) -> TombstonesById:
+        return output_tombstones(self._settings, self._kind, self._letters)

@@ -1,65 +1,95 @@
 """Lists dead letters, and sends them back to where they came from."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.dead_letters import FACT_PREFIX, DeadLetter, facts_of
 from subtone_workers.core.records.record import Outgoing, Partition, Record, replay_headers
 from subtone_workers.core.records.tombstones import TOMBSTONE_HEADERS
-from subtone_workers.runtime.kafka.publisher import publisher
+from subtone_workers.runtime.kafka.publisher import Publisher, publisher
 from subtone_workers.runtime.kafka.reading import reader, record_at
 from subtone_workers.tools.replay.erased import ErasedLetters
 
 REPLAY_GROUP = "subtone-replay"
 _NEVER_REPLAYED = {"empty": "empty", "not_internal": "written to an internal topic by another program"}
+"""The outcome that the user is told, by the letter's reason."""
 
 
-def list_letters(settings: Settings, *, replayed_too: bool) -> Iterator[tuple[DeadLetter, bytes | None]]:
-    with reader(settings, settings.topics.dead_letter, None if replayed_too else REPLAY_GROUP) as letters:
-        for record in letters.until_now():
-            if letter := facts_of(record):
-                yield letter, record.value
+class ListedLetter(NamedTuple):
+    letter: DeadLetter
+    value: bytes | None
 
 
-def replay(settings: Settings) -> Iterator[tuple[DeadLetter, str]]:
+class Replay(NamedTuple):
+    letter: DeadLetter
+    outcome: str
+    """Either "replayed", or why the letter was skipped."""
+
+
+def list_letters(settings: Settings, *, replayed_too: bool) -> Iterator[ListedLetter]:
+    group = None if replayed_too else REPLAY_GROUP
+    with reader(settings, settings.topics.dead_letter, group) as letter_reader:
+        for record in letter_reader.until_now():
+            letter = facts_of(record)
+            if letter:
+                yield ListedLetter(letter, record.value)
+
+
+def replay(settings: Settings) -> Iterator[Replay]:
     """Send each letter that was not yet replayed to its topic, and yield what became of it."""
-    ours = set(settings.all_topics) - {settings.topics.dead_letter}
-    erased = ErasedLetters(settings, (letter for letter, _ in list_letters(settings, replayed_too=False)))
-    sent = set()
-    progress = {}
+    pending = [listed.letter for listed in list_letters(settings, replayed_too=False)]
+    erased = ErasedLetters(settings, pending)
+    handled = set()
+    next_offsets = {}
     with (
-        reader(settings, settings.topics.dead_letter, REPLAY_GROUP) as letters,
+        reader(settings, settings.topics.dead_letter, REPLAY_GROUP) as letter_reader,
         publisher(settings, compress=True) as sender,
     ):
-        for record in letters.until_now():
-            progress[Partition(record.topic, record.partition)] = record.offset + 1
+        replayer = _Replayer(settings, erased, sender)
+        for record in letter_reader.until_now():
+            next_offsets[Partition(record.topic, record.partition)] = record.offset + 1
             letter = facts_of(record)
             # Each group that reads a topic sets the same record aside.
-            if letter is None or (letter.topic, letter.position) in sent:
+            if letter is None or (letter.topic, letter.position) in handled:
                 continue
-            sent.add((letter.topic, letter.position))
-            if letter.topic not in ours:
-                yield letter, "from a topic that these settings do not name"
-            elif letter.reason in _NEVER_REPLAYED:
-                yield letter, _NEVER_REPLAYED[letter.reason]
-            elif not (original := _original(settings, letter, record)):
-                yield letter, "cut short, and the original has expired"
-            elif erased.covers(letter, original):
-                yield letter, "erased"
-            else:
-                timestamp = letter.timestamp if letter.timestamp > 0 else None
-                sender.send(letter.topic, _replayed(letter, original), letter.partition, timestamp)
-                yield letter, "replayed"
+            handled.add((letter.topic, letter.position))
+            yield Replay(letter, replayer.replay(letter, record))
         sender.confirm()
-        if progress:
-            letters.commit(progress)
+        if next_offsets:
+            letter_reader.commit(next_offsets)
 
 
-def _original(settings: Settings, letter: DeadLetter, record: Record) -> Record | None:
-    return record_at(settings, Partition(letter.topic, letter.partition), letter.offset) if letter.truncated else record
+class _Replayer:
+    def __init__(self, settings: Settings, erased: ErasedLetters, sender: Publisher) -> None:
+        self._settings = settings
+        self._erased = erased
+        self._sender = sender
+        self._known_topics = set(settings.all_topics) - {settings.topics.dead_letter}
+
+    def replay(self, letter: DeadLetter, record: Record) -> str:
+        """Send one letter unless it must be skipped, and return the outcome."""
+        if letter.topic not in self._known_topics:
+            return "from a topic that these settings do not name"
+        if letter.reason in _NEVER_REPLAYED:
+            return _NEVER_REPLAYED[letter.reason]
+        original = self._original(letter, record)
+        if original is None:
+            return "cut short, and the original has expired"
+        if self._erased.covers(letter, original):
+            return "erased"
+        timestamp = letter.timestamp if letter.timestamp > 0 else None
+        self._sender.send(letter.topic, _outgoing(letter, original), letter.partition, timestamp)
+        return "replayed"
+
+    def _original(self, letter: DeadLetter, record: Record) -> Record | None:
+        if letter.truncated:
+            return record_at(self._settings, Partition(letter.topic, letter.partition), letter.offset)
+        return record
 
 
-def _replayed(letter: DeadLetter, original: Record) -> Outgoing:
+def _outgoing(letter: DeadLetter, original: Record) -> Outgoing:
+    """Return the record without the letter's headers, and with its first position."""
     headers = []
     for name, value in original.headers:
         if name in TOMBSTONE_HEADERS or not name.startswith(FACT_PREFIX):
