@@ -13,8 +13,9 @@ from subtone_schemas.features import DriftSettings
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 300
-_MARK_SECONDS = 6
-"""A monitor learns every two seconds that it has caught up, and allows two more for clocks that differ."""
+_MARK_SECONDS = 12
+"""Twice what a watermark may lag on an idle machine: two seconds until a monitor learns that it has caught up, one
+until it says so, two for clocks that differ, and one for rounding."""
 
 
 class Pipeline:
