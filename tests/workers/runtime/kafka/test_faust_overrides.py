@@ -1,10 +1,12 @@
 """Real workers join, leave and freeze. Stock Faust loses or repeats records in each case, or stays alive and idle."""
 
+import asyncio
 import signal
 import time
 from contextlib import closing
 
 from benchmarks.rig import wait_for
+from tests.support.members import Member, kafka_broker
 from tests.support.streams import TRIGGER, drain, labeled_ids, questions, start_worker
 
 
@@ -68,3 +70,14 @@ def test_a_worker_that_the_group_refuses_exits(rig):
         worker = start_worker(rig)
         assert worker.popen.wait(30) == 1
     assert "InconsistentGroupProtocol" in worker.log
+
+
+def test_stopping_during_a_rebalance_is_no_error(rig):
+    topic = rig.topics.questions_raw
+
+    async def stop_while_rebalancing():
+        async with Member(kafka_broker(rig, topic), rig.group, topic) as member:
+            await member.read_until(lambda: member.positions)
+            member.consumer._app.on_rebalance_start()
+
+    asyncio.run(stop_while_rebalancing())

@@ -72,9 +72,11 @@ class Consumer(driver.Consumer):
         """Stay in place: nothing fetched was dropped, and seeking back would repeat it out of order."""
 
     async def _drain_messages(self, _: Any) -> None:
-        """Let the batch loop fetch, from the moment at which Faust would have begun to."""
+        """Let the batch loop fetch, from the moment at which Faust would have begun to.
+
+        This returns at once, because Faust crashes if it has to cancel it during a rebalance.
+        """
         self.app.agent_is_ready.set()
-        await asyncio.Future()
 
     def _new_consumer_thread(self) -> FetchingThread:
         return FetchingThread(self, loop=self.loop, beacon=self.beacon)
@@ -115,4 +117,7 @@ class App(faust.App):
         """Write nothing to the working folder, which may be read-only."""
 
     def _crash(self, reason: BaseException) -> None:
+        if not isinstance(reason, Exception):
+            # A cancellation would pass for the batch loop's own, and not end the process.
+            reason = RuntimeError(type(reason).__name__).with_traceback(reason.__traceback__)
         self.loop.call_soon_threadsafe(self.listener.on_error, reason)
