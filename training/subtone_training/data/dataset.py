@@ -1,4 +1,4 @@
-"""Labeled examples, their weights and their folds."""
+"""Labeled examples, with their weights and their folds."""
 
 import hashlib
 import logging
@@ -13,19 +13,24 @@ from numpy.typing import NDArray
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
+from subtone_training.data.folds import grouped_folds
 from subtone_training.data.near_copies import near_copy_groups
 from subtone_workers.core.decoding.labels import majority
 from subtone_workers.core.text.names import fold_name
 from subtone_workers.core.text.tokens import spell_out
 
 log = logging.getLogger(__name__)
+
 Example = tuple[Event, str]
+"""An event and its label."""
 Rows = NDArray[np.intp]
+"""Positions in a dataset."""
+
 MIN_EXAMPLES_PER_LABEL = 10
 MAX_LABELS = 64
-FOLDS = 5
-_OUTLET_PURITY = 0.98
-_ARTICLES_PER_OUTLET = 10
+# An outlet is one-sided if this share of its articles, and at least this many, have one label.
+_ONE_SIDED_SHARE = 0.98
+_ONE_SIDED_ARTICLES = 10
 _MANY_OUTLETS = 20
 
 
@@ -35,71 +40,91 @@ class TooFewLabelsError(SubtoneError):
 
 def text_key(event: Event) -> int:
     """Return a hash that is the same for the same words, whatever the id or the markup."""
-    words = b" ".join(spell_out([(event.title, event.body)]).split())
-    return int.from_bytes(hashlib.blake2b(words, digest_size=8).digest())
-
-
-def by_majority(examples: Iterable[Example]) -> dict[int, Example]:
-    """Return one example of each text by its key, with the label that most of its rows have. A tie is left out."""
-    votes: dict[int, Counter[str]] = defaultdict(Counter)
-    rows: dict[tuple[int, str], Event] = {}
-    for event, label in examples:
-        key = text_key(event)
-        votes[key][label] += 1
-        rows[key, label] = event
-    chosen = {}
-    for key, counts in votes.items():
-        if winner := majority(counts):
-            chosen[key] = (rows[key, winner], winner)
-    if conflicts := sum(len(counts) > 1 for counts in votes.values()):
-        ties = len(votes) - len(chosen)
-        message = "%d texts have conflicting labels: %d take their majority's, and %d are tied and left out"
-        log.warning(message, conflicts, conflicts - ties, ties)
-    return chosen
+    words = spell_out([(event.title, event.body)]).split()
+    digest = hashlib.blake2b(b" ".join(words), digest_size=8).digest()
+    return int.from_bytes(digest)
 
 
 def outlet_of(event: Event) -> str:
     return fold_name(getattr(event, "outlet", None) or "")
 
 
+def by_majority(examples: Iterable[Example]) -> dict[int, Example]:
+    """Return one example of each text by its key, with the label that most of its rows have. A tie is left out."""
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    latest_event: dict[tuple[int, str], Event] = {}
+    for event, label in examples:
+        key = text_key(event)
+        votes[key][label] += 1
+        latest_event[key, label] = event
+
+    chosen = {}
+    for key, label_counts in votes.items():
+        winner = majority(label_counts)
+        if winner:
+            chosen[key] = (latest_event[key, winner], winner)
+
+    conflicts = sum(len(label_counts) > 1 for label_counts in votes.values())
+    if conflicts:
+        ties = len(votes) - len(chosen)
+        message = "%d texts have conflicting labels: %d take their majority's, and %d are tied and left out"
+        log.warning(message, conflicts, conflicts - ties, ties)
+    return chosen
+
+
+def _check_label_counts(counts: Counter[str]) -> None:
+    if len(counts) > MAX_LABELS:
+        raise SubtoneError(f"there are {len(counts)} different labels, and a task may have {MAX_LABELS}")
+    if len(counts) < 2 or min(counts.values()) < MIN_EXAMPLES_PER_LABEL:
+        found = ", ".join(f"{count} {label}" for label, count in counts.most_common())
+        raise TooFewLabelsError(
+            f"too few labels: training needs two or more, each on {MIN_EXAMPLES_PER_LABEL} different texts. "
+            f"Found: {found or 'none'}"
+        )
+
+
 @dataclass(frozen=True)
 class Dataset:
-    """`targets` are positions in `labels`. With `balanced`, the labels' shares are an accident of collection."""
+    """The labeled examples of one task."""
 
     events: Sequence[Event]
     targets: NDArray[np.intp]
+    """Each event's label, as a position in `labels`."""
     labels: tuple[str, ...]
     balanced: bool = False
+    """The labels' shares are an accident of collection, so every label gets the same total weight."""
 
     @classmethod
     def of(cls, examples: Iterable[Example], *, balanced: bool | None = None) -> Self:
-        """Keep one example of each text, so that no text stands on both sides of a split."""
-        distinct = list(by_majority(examples).values())
-        counts = Counter(label for _, label in distinct)
-        if len(counts) > MAX_LABELS:
-            raise SubtoneError(f"there are {len(counts)} different labels, and a task may have {MAX_LABELS}")
-        if len(counts) < 2 or min(counts.values()) < MIN_EXAMPLES_PER_LABEL:
-            found = ", ".join(f"{count} {label}" for label, count in counts.most_common()) or "none"
-            raise TooFewLabelsError(
-                f"too few labels: training needs two or more, each on {MIN_EXAMPLES_PER_LABEL} different texts. "
-                f"Found: {found}"
-            )
-        labels = tuple(sorted(counts))
-        data = cls([event for event, _ in distinct], np.array([labels.index(label) for _, label in distinct]), labels)
-        return replace(data, balanced=data.follows_outlets if balanced is None else balanced)
+        """Build a dataset with one example of each text, so that no text stands on both sides of a split."""
+        events = []
+        event_labels = []
+        for event, label in by_majority(examples).values():
+            events.append(event)
+            event_labels.append(label)
+        _check_label_counts(Counter(event_labels))
+
+        labels = tuple(sorted(set(event_labels)))
+        targets = np.array([labels.index(label) for label in event_labels])
+        data = cls(events, targets, labels)
+        if balanced is None:
+            balanced = data.follows_outlets
+        return replace(data, balanced=balanced)
 
     def __len__(self) -> int:
         return len(self.events)
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, events=[self.events[row] for row in rows], targets=self.targets[rows])
+        events = [self.events[row] for row in rows]
+        return replace(self, events=events, targets=self.targets[rows])
 
     def without(self, rows: Rows) -> Self:
-        return self.take(np.setdiff1d(np.arange(len(self)), rows))
+        other_rows = np.setdiff1d(np.arange(len(self)), rows)
+        return self.take(other_rows)
 
     @cached_property
     def keys(self) -> list[int]:
-        return list(map(text_key, self.events))
+        return [text_key(event) for event in self.events]
 
     @property
     def examples(self) -> list[Example]:
@@ -114,17 +139,20 @@ class Dataset:
     def outlets(self) -> list[str]:
         return [outlet_of(event) for event in self.events]
 
+    @property
+    def _outlets_and_targets(self) -> list[tuple[str, int]]:
+        return list(zip(self.outlets, self.targets.tolist(), strict=True))
+
     @cached_property
     def follows_outlets(self) -> bool:
         """Whether most examples come from a few outlets that each have one label."""
-        cells = Counter(zip(self.outlets, self.targets.tolist(), strict=True))
-        sizes = Counter(self.outlets)
-        one_sided = [
-            count
-            for (outlet, _), count in cells.items()
-            if outlet and count >= max(_ARTICLES_PER_OUTLET, _OUTLET_PURITY * sizes[outlet])
-        ]
-        return 2 * sum(one_sided) > len(self)
+        outlet_sizes = Counter(self.outlets)
+        from_one_sided_outlets = 0
+        for (outlet, _), count in Counter(self._outlets_and_targets).items():
+            needed = max(_ONE_SIDED_ARTICLES, _ONE_SIDED_SHARE * outlet_sizes[outlet])
+            if outlet and count >= needed:
+                from_one_sided_outlets += count
+        return 2 * from_one_sided_outlets > len(self)
 
     @property
     def has_few_outlets(self) -> bool:
@@ -132,59 +160,26 @@ class Dataset:
 
     @cached_property
     def weights(self) -> NDArray[np.float64]:
-        """Weights with a mean of one, which keep a prolific outlet from speaking for its whole side."""
+        """Sample weights with a mean of one, which keep a prolific outlet from speaking for its whole side."""
         weights = np.ones(len(self))
         if self.follows_outlets:
-            cells = list(zip(self.outlets, self.targets.tolist(), strict=True))
-            sizes = Counter(cells)
-            weights = np.array([sizes[cell] ** -0.5 for cell in cells])
-        totals = np.bincount(self.targets, weights)
-        wanted = 1 if self.balanced else np.bincount(self.targets)[self.targets]
-        weights = weights * wanted / totals[self.targets]
+            groups = self._outlets_and_targets
+            group_sizes = Counter(groups)
+            weights = np.array([group_sizes[group] ** -0.5 for group in groups])
+
+        label_totals = np.bincount(self.targets, weights)
+        if not self.balanced:
+            label_sizes = np.bincount(self.targets)
+            weights = weights * label_sizes[self.targets]
+        weights = weights / label_totals[self.targets]
         return weights / float(weights.mean())
 
     def folds(self, seed: int) -> list[Rows]:
-        """Split into up to five folds with every label in each.
-
-        Near-copies stay in one, and so does an outlet if each label has several.
-        """
-        copies: dict[int, list[int]] = defaultdict(list)
-        for row in np.random.default_rng(seed).permutation(len(self)).tolist():
-            copies[self.copy_groups[row]].append(row)
-        by_outlet: dict[object, list[int]] = defaultdict(list)
-        for rows in copies.values():
-            # A syndicated article goes with one of its outlets, since joining them could leave only one fold.
-            by_outlet[self.outlets[rows[0]] or rows[0]] += rows
-        groups = list(copies.values())
-        return self._deal(list(by_outlet.values())) or self._deal(groups) or self._deal(self._loosened(groups))
-
-    def _loosened(self, groups: list[list[int]]) -> list[list[int]]:
-        """Take apart the groups of any label that leads fewer than two, since no fold could score it."""
-        while True:
-            led = Counter(self._leading_label(group) for group in groups)
-            is_short = np.array([led[label] < 2 for label in range(len(self.labels))])
-            loosened = []
-            for group in groups:
-                loosened += [[row] for row in group] if is_short[self.targets[group]].any() else [group]
-            if len(loosened) == len(groups):
-                return groups
-            log.warning("A label's texts are nearly all copies of each other, so its scores are too high")
-            groups = loosened
-
-    def _leading_label(self, group: list[int]) -> int:
-        return int(np.bincount(self.targets[group]).argmax())
-
-    def _deal(self, groups: list[list[int]]) -> list[Rows]:
-        by_label: list[list[list[int]]] = [[] for _ in self.labels]
-        for group in sorted(groups, key=len, reverse=True):
-            by_label[self._leading_label(group)].append(group)
-        if min(map(len, by_label)) < 2:
-            return []
-        count = min(FOLDS, max(map(len, by_label)))
-        # A label with fewer outlets than there are folds lends them in turn, so that most outlets always teach.
-        dealt = ([each[fold::count] or [each[fold % len(each)]] for each in by_label] for fold in range(count))
-        return [np.array([row for groups in fold for group in groups for row in group]) for fold in dealt]
+        """Return the validation rows of each fold."""
+        return grouped_folds(self.targets, len(self.labels), self.copy_groups, self.outlets, seed)
 
     def fingerprint(self) -> str:
-        lines = sorted(f"{key} {self.labels[target]}" for key, target in zip(self.keys, self.targets, strict=True))
-        return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+        """Return a hash of the texts and their labels, whatever their order."""
+        lines = [f"{key} {self.labels[target]}" for key, target in zip(self.keys, self.targets, strict=True)]
+        content = "\n".join(sorted(lines))
+        return hashlib.sha256(content.encode()).hexdigest()

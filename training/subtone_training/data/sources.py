@@ -6,102 +6,89 @@ import logging
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.kinds import Kind
+from subtone_training.data.annotation_exports import decoder_for
 from subtone_training.data.dataset import Example, outlet_of
 from subtone_training.data.spellings import Spellings, cells_of_several
-from subtone_workers.core.decoding.decoder import EventDecoder, parse_json
-from subtone_workers.core.decoding.fields import find
+from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.decoding.labels import LABEL_FIELDS, SEVERAL_LABELS, is_rejected, label_of, several_labels
 from subtone_workers.core.text.names import fold_name
-from subtone_workers.runtime.files.reading import STANDARD_INPUT, read_events, read_records
+from subtone_workers.runtime.files.reading import read_events
 
 log = logging.getLogger(__name__)
+
 T = TypeVar("T")
-# Prodigy's and doccano's, Label Studio's, and older doccano's.
-_EXPORTED_TEXT_PATHS = ("text", "data.text", "data")
-_RECORDS_TO_TELL_BY = 1000
-_MOST_WARNINGS = 5
+_MAX_WARNINGS_PER_FILE = 5
 
 
-def read_with_fields(
-    paths: Iterable[Path], kind: Kind, fields: Sequence[str]
-) -> Iterator[tuple[Event, dict[str, Any]]]:
+class Record(NamedTuple):
+    event: Event
+    fields: dict[str, Any]
+    """Those of the fields asked for that the record has."""
+
+
+class ExamplesRead(NamedTuple):
+    examples: list[Example]
+    unlabeled: list[Event]
+
+
+@dataclass(slots=True)
+class _WrittenExample:
+    """An event with its label as the file spells it."""
+
+    event: Event
+    label: str | None
+
+
+def read_with_fields(paths: Iterable[Path], kind: Kind, fields: Sequence[str]) -> Iterator[Record]:
     """Yield each event with the other fields asked for. A bad record is reported and left out."""
+    file_kind = replace(kind, carry=tuple(fields), id_from_key=False)
     for path in paths:
-        yield from _good_records(path, _decoder_for(path, replace(kind, carry=tuple(fields), id_from_key=False)))
+        yield from _good_records(path, decoder_for(path, file_kind))
 
 
-def _decoder_for(path: Path, kind: Kind) -> EventDecoder:
-    """Map the body to where annotation tools put the text, if neither the user nor the file says otherwise."""
-    usual = EventDecoder(kind)
-    is_mapped = "title" in kind.mapped_fields or "body" in kind.mapped_fields
-    # A pipe can be read only once.
-    if is_mapped or path == STANDARD_INPUT or not path.is_file():
-        return usual
-    if any(_is_our_shape(record, usual) for record in _first_records(path, usual)):
-        return usual
-    for text_path in _EXPORTED_TEXT_PATHS:
-        decoder = EventDecoder(replace(kind, mapped_fields={**kind.mapped_fields, "body": text_path}))
-        if any(isinstance(find(record, text_path), str) for record in _first_records(path, decoder)):
-            log.info("%s: `%s` is read as the body", path, text_path)
-            return decoder
-    return usual
-
-
-def _is_our_shape(record: Any, decoder: EventDecoder) -> bool:
-    """Only decoding finds the text inside a database's envelope."""
-    has_text_field = any(find(record, path) is not None for path in decoder.text_paths)
-    return has_text_field or not isinstance(decoder.fresh().attempt(record), BadRecordError)
-
-
-def _first_records(path: Path, decoder: EventDecoder) -> Iterator[Mapping[str, Any]]:
-    """What is wrong with the file or a record is said when it is read in earnest."""
-    with suppress(SubtoneError):
-        for _, record in itertools.islice(read_records(path, decoder), _RECORDS_TO_TELL_BY):
-            with suppress(BadRecordError):
-                parsed = parse_json(record) if isinstance(record, bytes) else record
-                if isinstance(parsed, Mapping):
-                    yield parsed
-
-
-def _good_records(path: Path, decoder: EventDecoder) -> Iterator[tuple[Event, dict[str, Any]]]:
-    """A file with only bad records is an error."""
-    reasons = Counter[str]()
+def _good_records(path: Path, decoder: EventDecoder) -> Iterator[Record]:
+    """Yield the records that can be read. A file with only bad records is an error."""
+    reason_counts = Counter[str]()
     first_errors: dict[str, BadRecordError] = {}
     has_good_record = False
     for position, decoded in read_events(path, decoder):
-        if not isinstance(decoded, BadRecordError):
-            has_good_record = True
-            yield decoded[0], decoded[1] or {}
+        if isinstance(decoded, BadRecordError):
+            reason_counts[decoded.reason] += 1
+            first_errors.setdefault(decoded.reason, decoded)
+            if reason_counts.total() <= _MAX_WARNINGS_PER_FILE:
+                log.warning("%s, %s is left out: %s", path, position, decoded)
             continue
-        reasons[decoded.reason] += 1
-        first_errors.setdefault(decoded.reason, decoded)
-        if reasons.total() <= _MOST_WARNINGS:
-            log.warning("%s, %s is left out: %s", path, position, decoded)
-    if not reasons:
+        has_good_record = True
+        event, fields = decoded
+        yield Record(event, fields or {})
+
+    bad_count = reason_counts.total()
+    if bad_count == 0:
         return
-    reason, count = reasons.most_common(1)[0]
-    cause = f"in {count:,} of them: {first_errors[reason]}"
+    commonest_reason, count = reason_counts.most_common(1)[0]
+    cause = f"in {count:,} of them: {first_errors[commonest_reason]}"
     if not has_good_record:
-        raise SubtoneError(f"{path}: none of its {reasons.total():,} records can be read; {cause}")
-    if reasons.total() > _MOST_WARNINGS:
-        log.warning("%s: %d records in all are left out; %s", path, reasons.total(), cause)
+        raise SubtoneError(f"{path}: none of its {bad_count:,} records can be read; {cause}")
+    if bad_count > _MAX_WARNINGS_PER_FILE:
+        log.warning("%s: %d records in all are left out; %s", path, bad_count, cause)
 
 
 def side_by_outlet(sides: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    found: dict[str, str] = {}
+    """Turn each side's list of outlets into a table from an outlet's folded name to its side."""
+    table: dict[str, str] = {}
     for side, outlets in sides.items():
         for outlet in outlets:
-            if found.setdefault(fold_name(outlet), side) != side:
+            first_side = table.setdefault(fold_name(outlet), side)
+            if first_side != side:
                 raise SubtoneError(f"the outlet {outlet} is on two sides")
-    return found
+    return table
 
 
 def read_examples(
@@ -109,58 +96,87 @@ def read_examples(
     kind: Kind,
     sides: Mapping[str, Sequence[str]],
     known: Sequence[str] = (),
-) -> tuple[list[Example], list[Event]]:
-    """Return the examples and the events with no label. With `sides`, the outlet labels any that names no side."""
-    records = _read_labels(paths, kind)
-    written = [label for _, label in records if label]
-    spellings = Spellings(list(sides)) if sides else Spellings.found_in(written, known)
-    spelled = {label: spellings.find(label) for label in set(written)}
-    if not sides and (markers := Counter(label for label in written if not spelled[label])):
-        message = "%d records count as unlabeled, since their label is %s. If that is a real label, rename it"
-        log.warning(message, markers.total(), " or ".join(markers))
-    if spellings.may_hide_unlabeled and not (sides or known):
-        log.warning("-1 is read as a label beside 0 and 1. If it means unlabeled, leave those labels blank")
-    by_outlet = side_by_outlet(sides)
-    examples = []
-    unlabeled = []
-    for event, label in records:
-        if found := spelled.get(label or "") or by_outlet.get(outlet_of(event)):
-            examples.append((event, found))
+) -> ExamplesRead:
+    """Return the examples and the events with no label. With `sides`, the outlet labels any that names no side.
+
+    `known` are the labels that the task already has.
+    """
+    rows = _read_written_examples(paths, kind)
+    written_labels = [row.label for row in rows if row.label]
+    if sides:
+        label_by_spelling = _resolve(written_labels, Spellings(list(sides)))
+    else:
+        label_by_spelling = _discover_labels(written_labels, known)
+    outlet_sides = side_by_outlet(sides)
+
+    result = ExamplesRead(examples=[], unlabeled=[])
+    for row in rows:
+        label = label_by_spelling.get(row.label or "")
+        if not label:
+            label = outlet_sides.get(outlet_of(row.event))
+        if label:
+            result.examples.append((row.event, label))
         else:
-            unlabeled.append(event)
-    return examples, unlabeled
+            result.unlabeled.append(row.event)
+    return result
 
 
-def _read_labels(paths: Iterable[Path], kind: Kind) -> list[tuple[Event, str | None]]:
+def _resolve(written_labels: Iterable[str], spellings: Spellings) -> dict[str, str | None]:
+    return {written: spellings.find(written) for written in set(written_labels)}
+
+
+def _discover_labels(written_labels: Sequence[str], known: Sequence[str]) -> dict[str, str | None]:
+    """Return the label that each spelling stands for, and warn of those that stand for none, or may."""
+    spellings = Spellings.found_in(written_labels, known)
+    label_by_spelling = _resolve(written_labels, spellings)
+    missing_markers = Counter(written for written in written_labels if not label_by_spelling[written])
+    if missing_markers:
+        message = "%d records count as unlabeled, since their label is %s. If that is a real label, rename it"
+        log.warning(message, missing_markers.total(), " or ".join(missing_markers))
+    if spellings.may_hide_unlabeled and not known:
+        log.warning("-1 is read as a label beside 0 and 1. If it means unlabeled, leave those labels blank")
+    return label_by_spelling
+
+
+def _read_written_examples(paths: Iterable[Path], kind: Kind) -> list[_WrittenExample]:
     """Return each event with its label as written, and report the labels that cannot be used."""
-    records: list[tuple[Event, str | None]] = []
-    problems = Counter[str]()
-    rejected = 0
+    rows = []
+    problem_counts = Counter[str]()
+    rejected_count = 0
     for event, fields in read_with_fields(paths, kind, LABEL_FIELDS):
-        label = None
         try:
             label = label_of(fields)
         except BadRecordError as error:
-            problems[_with_remedy(error)] += 1
-        records.append((event, label))
-        rejected += is_rejected(fields)
-    several = cells_of_several({label for _, label in records if label})
-    if several:
-        problems[_with_remedy(several_labels())] += sum(label in several for _, label in records)
-        records = [(event, None if label in several else label) for event, label in records]
-    if rejected:
-        log.info("%d records count as unlabeled: their annotator rejected or skipped them", rejected)
-    usable = sum(label is not None for _, label in records)
-    for problem, count in problems.items():
-        if count > usable:
-            raise SubtoneError(f"in {count:,} of {len(records):,} records, {problem}")
+            label = None
+            problem_counts[_with_remedy(error)] += 1
+        rows.append(_WrittenExample(event, label))
+        rejected_count += is_rejected(fields)
+
+    joined_labels = cells_of_several({row.label for row in rows if row.label})
+    for row in rows:
+        if row.label in joined_labels:
+            row.label = None
+            problem_counts[_with_remedy(several_labels())] += 1
+
+    if rejected_count:
+        log.info("%d records count as unlabeled: their annotator rejected or skipped them", rejected_count)
+    _report_problems(problem_counts, rows)
+    return rows
+
+
+def _report_problems(problem_counts: Counter[str], rows: Sequence[_WrittenExample]) -> None:
+    """Warn of each problem, and refuse the file if one spoils more labels than are left."""
+    usable_count = sum(row.label is not None for row in rows)
+    for problem, count in problem_counts.items():
+        if count > usable_count:
+            raise SubtoneError(f"in {count:,} of {len(rows):,} records, {problem}")
         log.warning("%d records count as unlabeled: %s", count, problem)
-    return records
 
 
 def _with_remedy(error: BadRecordError) -> str:
-    remedy = "; keep one, or make a yes-or-no task of each" if error.reason == SEVERAL_LABELS else ""
-    return f"{error}{remedy}"
+    if error.reason == SEVERAL_LABELS:
+        return f"{error}; keep one, or make a yes-or-no task of each"
+    return str(error)
 
 
 class Sample(Generic[T]):
@@ -169,11 +185,16 @@ class Sample(Generic[T]):
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._heap: list[tuple[int, int, T]] = []
-        self._ties = itertools.count()
+        self._tie_breakers = itertools.count()
 
     def offer(self, item_id: str, item: T) -> None:
-        keep = heapq.heappush if len(self._heap) < self._limit else heapq.heappushpop
-        keep(self._heap, (-zlib.crc32(item_id.encode()), next(self._ties), item))
+        # The heap pops its smallest entry, which must be the highest hash.
+        priority = -zlib.crc32(item_id.encode())
+        entry = (priority, next(self._tie_breakers), item)
+        if len(self._heap) < self._limit:
+            heapq.heappush(self._heap, entry)
+        else:
+            heapq.heappushpop(self._heap, entry)
 
     def items(self) -> list[T]:
         return [item for _, _, item in sorted(self._heap)]

@@ -1,7 +1,7 @@
 """The serving code's terms as a sparse matrix, and linear models over them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,19 +20,26 @@ Matrix = Any
 
 def term_matrix(events: Sequence[Event], reading: Reading) -> Matrix:
     """Mark which terms each event has."""
-    parts = []
+    block_matrices = []
     for block in blocks(events):
         batch = block.tokenized(reading)
-        groups = []
-        for terms in batch.terms:
-            present = terms != 0
-            ends = np.concatenate([[0], present.sum(axis=1).cumsum()])
-            groups.append(sparse.csr_matrix((np.ones(ends[-1], np.float32), terms[present], ends), (len(terms), TERMS)))
-        parts.append(sparse.vstack(groups, "csr")[np.concatenate(batch.groups).argsort()])
-    return sparse.vstack(parts, "csr")
+        # The tokenizer groups texts by length, so the rows must be put back in the order of the events.
+        grouped = sparse.vstack([_as_sparse(padded_terms) for padded_terms in batch.terms], "csr")
+        event_order = np.concatenate(batch.groups).argsort()
+        block_matrices.append(grouped[event_order])
+    return sparse.vstack(block_matrices, "csr")
+
+
+def _as_sparse(padded_terms: NDArray[Any]) -> Matrix:
+    is_term = padded_terms != 0
+    columns = padded_terms[is_term]
+    row_bounds = np.concatenate([[0], is_term.sum(axis=1).cumsum()])
+    ones = np.ones(len(columns), np.float32)
+    return sparse.csr_matrix((ones, columns, row_bounds), shape=(len(padded_terms), TERMS))
 
 
 def document_counts(matrix: Matrix) -> NDArray[np.intp]:
+    """Return the number of texts that have each term."""
     return np.bincount(matrix.indices, minlength=TERMS)
 
 
@@ -46,8 +53,12 @@ class TfIdf:
     @classmethod
     def fit(cls, matrix: Matrix, min_documents: int) -> Self:
         counts = document_counts(matrix)
-        columns = np.flatnonzero(counts >= min(min_documents, counts.max()))
-        return cls(columns, (1 + np.log((1 + matrix.shape[0]) / (1 + counts[columns]))).astype(np.float32))
+        # Some terms must be left, even if all are rare.
+        min_count = min(min_documents, counts.max())
+        columns = np.flatnonzero(counts >= min_count)
+        text_count = matrix.shape[0]
+        idf = 1 + np.log((1 + text_count) / (1 + counts[columns]))
+        return cls(columns, idf.astype(np.float32))
 
     def transform(self, matrix: Matrix) -> Matrix:
         weighted = matrix[:, self.columns]
@@ -57,20 +68,19 @@ class TfIdf:
 
 @dataclass(frozen=True)
 class LinearPath:
-    """Logits from all of a text's terms. `weights` has a row per column of the features, and a column per label.
-
-    Each row adds up to zero.
-    """
+    """A linear model that gives logits from all of a text's terms."""
 
     features: TfIdf
     weights: NDArray[np.float64]
+    """A row per column of the features, and a column per label. Each row adds up to zero."""
     bias: NDArray[np.float64]
 
     def logits(self, matrix: Matrix) -> NDArray[np.float64]:
         return np.asarray(self.features.transform(matrix) @ self.weights + self.bias)
 
-    def ignoring(self, terms: NDArray[np.intp]) -> "LinearPath":
-        return LinearPath(self.features, self.weights * ~np.isin(self.features.columns, terms)[:, None], self.bias)
+    def ignoring(self, terms: NDArray[np.intp]) -> Self:
+        is_kept = ~np.isin(self.features.columns, terms)
+        return replace(self, weights=self.weights * is_kept[:, None])
 
-    def scaled(self, factor: float) -> "LinearPath":
-        return LinearPath(self.features, self.weights * factor, self.bias * factor)
+    def scaled(self, factor: float) -> Self:
+        return replace(self, weights=self.weights * factor, bias=self.bias * factor)

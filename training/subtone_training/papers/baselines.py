@@ -1,6 +1,7 @@
 """The baselines of Makarenkov et al. 2019, Harper et al. 2009, and Isbister and Johansson 2019."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,16 +23,26 @@ from subtone_training.recipes.linear import as_logits
 from subtone_training.recipes.teacher import plain_texts
 from subtone_training.recipes.workbench import Scorer, Workbench
 
+_FEATURES_PER_LABEL = 500
+_SEMEVAL_FEATURES = 1000
+_SEARCHED_C = (0.1, 0.38, 1, 3, 10)
+
 
 def _counts_by_label(matrix: Matrix, targets: NDArray[np.intp]) -> NDArray[np.float64]:
-    return np.vstack([np.asarray(matrix[targets == label].sum(axis=0)) for label in np.unique(targets)])
+    counts = []
+    for label in np.unique(targets):
+        label_rows = matrix[targets == label]
+        counts.append(np.asarray(label_rows.sum(axis=0)))
+    return np.vstack(counts)
 
 
 class CommonestPerLabel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Keeps the 500 commonest features of each label."""
 
     def fit(self, matrix: Matrix, targets: NDArray[np.intp]) -> Self:
-        self.columns_ = np.unique((-_counts_by_label(matrix, targets)).argsort(axis=1)[:, :500])
+        counts = _counts_by_label(matrix, targets)
+        commonest_first = (-counts).argsort(axis=1)
+        self.columns_ = np.unique(commonest_first[:, :_FEATURES_PER_LABEL])
         return self
 
     def transform(self, matrix: Matrix) -> Matrix:
@@ -43,7 +54,8 @@ class LogCountRatio(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, matrix: Matrix, targets: NDArray[np.intp]) -> Self:
         counts = _counts_by_label(matrix, targets) + 1
-        self.ratios_ = np.ptp(np.log(counts / counts.sum(axis=1, keepdims=True)), axis=0)
+        log_rates = np.log(counts / counts.sum(axis=1, keepdims=True))
+        self.ratios_ = np.ptp(log_rates, axis=0)
         return self
 
     def transform(self, matrix: Matrix) -> Matrix:
@@ -55,49 +67,52 @@ def _words() -> Any:
 
 
 def _words_and_characters() -> Any:
-    return make_union(
-        *(TfidfVectorizer(analyzer=unit, ngram_range=(1, 2), max_features=1000) for unit in ("word", "char"))
-    )
+    words = TfidfVectorizer(analyzer="word", ngram_range=(1, 2), max_features=_SEMEVAL_FEATURES)
+    characters = TfidfVectorizer(analyzer="char", ngram_range=(1, 2), max_features=_SEMEVAL_FEATURES)
+    return make_union(words, characters)
 
 
-def _searched(classifier: Any, **grid: Sequence[float | None]) -> Any:
+def _grid_search(classifier: Any, **grid: Sequence[float | None]) -> Any:
     return GridSearchCV(classifier, grid, cv=3)
 
 
-def _method(build: Callable[[], list[Any]]) -> Callable[[Dataset, Workbench], Scorer]:
-    def fit(data: Dataset, bench: Workbench) -> Scorer:
-        model = make_pipeline(*build()).fit(plain_texts(data.events, bench.reading), data.targets)
+def _fit_pipeline(make_steps: Callable[[], list[Any]], data: Dataset, bench: Workbench) -> Scorer:
+    model = make_pipeline(*make_steps())
+    model.fit(plain_texts(data.events, bench.reading), data.targets)
 
-        def score(events: Sequence[Event]) -> NDArray[np.float64]:
-            texts = plain_texts(events, bench.reading)
-            if hasattr(model, "decision_function"):
-                return as_logits(model.decision_function(texts))
-            return np.asarray(np.log(model.predict_proba(texts) + 1e-6))
+    def score(events: Sequence[Event]) -> NDArray[np.float64]:
+        texts = plain_texts(events, bench.reading)
+        if hasattr(model, "decision_function"):
+            return as_logits(model.decision_function(texts))
+        probabilities = model.predict_proba(texts)
+        return np.asarray(np.log(probabilities + 1e-6))
 
-        return score
-
-    return fit
+    return score
 
 
-_C = (0.1, 0.38, 1, 3, 10)
 _PIPELINES: dict[str, Callable[[], list[Any]]] = {
     "logistic": lambda: [_words(), LogisticRegression(C=1, max_iter=100)],
     "svm": lambda: [_words(), SVC(kernel="sigmoid", C=1)],
     "bayes": lambda: [_words(), MultinomialNB(alpha=1)],
-    "forest": lambda: [_words(), RandomForestClassifier(10, random_state=0)],
+    "forest": lambda: [_words(), RandomForestClassifier(n_estimators=10, random_state=0)],
     "tree": lambda: [_words(), DecisionTreeClassifier(random_state=0)],
     "harper": lambda: [CountVectorizer(ngram_range=(1, 2), binary=True), CommonestPerLabel(), LinearSVC(C=1)],
-    "semeval-svm": lambda: [_words_and_characters(), _searched(LinearSVC(), C=_C)],
-    "semeval-logistic": lambda: [_words_and_characters(), _searched(LogisticRegression(max_iter=500), C=_C)],
+    "semeval-svm": lambda: [_words_and_characters(), _grid_search(LinearSVC(), C=_SEARCHED_C)],
+    "semeval-logistic": lambda: [
+        _words_and_characters(),
+        _grid_search(LogisticRegression(max_iter=500), C=_SEARCHED_C),
+    ],
     "semeval-forest": lambda: [
         _words_and_characters(),
-        _searched(RandomForestClassifier(random_state=0), max_depth=(8, None)),
+        _grid_search(RandomForestClassifier(random_state=0), max_depth=(8, None)),
     ],
     "semeval-boosting": lambda: [
         _words_and_characters(),
-        _searched(GradientBoostingClassifier(max_features="sqrt", random_state=0), max_depth=(2, 4)),
+        _grid_search(GradientBoostingClassifier(max_features="sqrt", random_state=0), max_depth=(2, 4)),
     ],
-    "semeval-bayes": lambda: [_words_and_characters(), _searched(MultinomialNB(), alpha=(0.01, 0.1, 1))],
-    "semeval-nbsvm": lambda: [_words_and_characters(), LogCountRatio(), _searched(LinearSVC(), C=_C)],
+    "semeval-bayes": lambda: [_words_and_characters(), _grid_search(MultinomialNB(), alpha=(0.01, 0.1, 1))],
+    "semeval-nbsvm": lambda: [_words_and_characters(), LogCountRatio(), _grid_search(LinearSVC(), C=_SEARCHED_C)],
 }
-BASELINES = {name: _method(build) for name, build in _PIPELINES.items()}
+BASELINES: dict[str, Callable[[Dataset, Workbench], Scorer]] = {
+    name: partial(_fit_pipeline, make_steps) for name, make_steps in _PIPELINES.items()
+}

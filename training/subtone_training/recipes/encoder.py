@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,16 +17,41 @@ from torch import Tensor, nn
 from subtone_schemas.errors import SubtoneError
 from subtone_training.data.dataset import Dataset, Rows
 from subtone_training.recipes.linear import as_logits
-from subtone_training.recipes.networks.loop import epochs_of, label_loss, optimize, similar_lengths
+from subtone_training.recipes.networks.loop import (
+    batches_by_length,
+    in_original_order,
+    label_loss,
+    optimize,
+    training_batches,
+)
 from subtone_workers.runtime.progress import steps
 
 log = logging.getLogger(__name__)
+
 TextScorer = Callable[[Sequence[str]], NDArray[np.float64]]
+"""Returns a row of logits for each text."""
+_TokenIds = list[int]
+
+_MAX_CHARACTERS_PER_TOKEN = 10
 _TOKENS_PER_BATCH = 4096
+_TEXTS_SCORED_AT_ONCE = 10_000
+
+_TUNING_EPOCHS = 2
+_TUNING_BATCH_SIZE = 16
+_HEAD_LEARNING_RATE = 1e-3
+_LEARNING_RATE_TIMES_WIDTH = 0.027
+
+
+class _PooledLayers(NamedTuple):
+    """The mean output over each text's tokens, a third of the way up the model, two thirds up, and at the top."""
+
+    lower: Tensor
+    upper: Tensor
+    top: Tensor
 
 
 class Encoder:
-    """`name` is a Hugging Face model or a folder."""
+    """A pretrained transformer. `name` is a Hugging Face model or a folder."""
 
     def __init__(self, name: str, device: str) -> None:
         log.info("Loading the teacher %s (a name is fetched from Hugging Face on first use)", name)
@@ -34,69 +59,105 @@ class Encoder:
         transformers.logging.disable_progress_bar()
         try:
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
-            self._model: Any = transformers.AutoModel.from_pretrained(name, dtype=torch.float32).to(device).eval()
+            model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
         except (OSError, ValueError) as error:
             advice = "Give --teacher a folder that holds a model, or `none` to train without one"
-            raise SubtoneError(f"cannot load the teacher {name}. {advice}. {str(error).splitlines()[0]}") from None
+            cause = str(error).splitlines()[0]
+            raise SubtoneError(f"cannot load the teacher {name}. {advice}. {cause}") from None
         self._device = torch.device(device)
+        self._model: Any = model.to(self._device).eval()
         # Where the processor has bfloat16, it is three times as fast.
-        self._halved = self._device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        self._features: dict[tuple[str, int], NDArray[np.float16]] = {}
+        self._uses_bfloat16 = self._device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self._feature_cache: dict[tuple[str, int], NDArray[np.float16]] = {}
 
     def features(self, texts: Sequence[str], max_tokens: int) -> NDArray[np.float16]:
         """Return the mean output of three layers. The middle ones keep the style that the last has dropped."""
-        if new := [text for text in dict.fromkeys(texts) if (text, max_tokens) not in self._features]:
-            rows = self._apply(self._model, new, max_tokens, lambda layers: torch.cat(layers, dim=1).half())
-            self._features.update(zip(((text, max_tokens) for text in new), rows, strict=True))
-        return np.stack([self._features[text, max_tokens] for text in texts])
+        new_texts = [text for text in dict.fromkeys(texts) if (text, max_tokens) not in self._feature_cache]
+        if new_texts:
+            new_features = self._infer(self._model, new_texts, max_tokens, _join_layers)
+            for text, text_features in zip(new_texts, new_features, strict=True):
+                self._feature_cache[text, max_tokens] = text_features
+        return np.stack([self._feature_cache[text, max_tokens] for text in texts])
 
     def probe(self, texts: Sequence[str], data: Dataset, max_tokens: int) -> TextScorer:
+        """Fit a logistic regression to the frozen model's features. `texts` are those of `data`."""
         features = self.features(texts, max_tokens).astype(np.float32)
-        model = make_pipeline(StandardScaler(), LogisticRegression(C=2 / features.shape[1], max_iter=500))
+        regression = LogisticRegression(C=2 / features.shape[1], max_iter=500)
+        model = make_pipeline(StandardScaler(), regression)
         model.fit(features, data.targets, logisticregression__sample_weight=data.weights)
 
         def score(texts: Sequence[str]) -> NDArray[np.float64]:
-            parts = np.array_split(self.features(texts, max_tokens), 1 + len(texts) // 10_000)
-            return as_logits(np.concatenate([model.decision_function(part.astype(np.float32)) for part in parts]))
+            chunk_count = 1 + len(texts) // _TEXTS_SCORED_AT_ONCE
+            margins = []
+            for chunk in np.array_split(self.features(texts, max_tokens), chunk_count):
+                margins.append(model.decision_function(chunk.astype(np.float32)))
+            return as_logits(np.concatenate(margins))
 
         return score
 
     def fine_tune(self, texts: Sequence[str], data: Dataset, max_tokens: int, seed: int) -> TextScorer:
+        """Train a copy of the model, but for its embeddings, under a new linear head. `texts` are those of `data`."""
         model = copy.deepcopy(self._model)
         model.get_input_embeddings().requires_grad_(False)
-        head = nn.Linear(model.config.hidden_size, len(data.labels), device=self._device)
-        pieces = self._split(texts, max_tokens)
+        width = model.config.hidden_size
+        head = nn.Linear(width, len(data.labels), device=self._device)
+        token_ids = self._tokenize(texts, max_tokens)
 
         def loss(rows: Rows) -> Tensor:
-            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._halved):
-                layers = self._pool(model, [pieces[row] for row in rows])
-            return label_loss(head(layers[-1]), data, rows)
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._uses_bfloat16):
+                layers = self._pool(model, token_ids, rows)
+            return label_loss(head(layers.top), data, rows)
 
-        groups = [{"params": model.parameters(), "lr": 0.027 / model.config.hidden_size}, {"params": head.parameters()}]
-        batches = epochs_of(np.array([len(each) for each in pieces]), 16, 2, seed)
-        optimize("Fine-tuning the teacher", torch.optim.AdamW(groups, 1e-3, fused=True), batches, loss)
-        return lambda texts: self._apply(model, texts, max_tokens, lambda layers: head(layers[-1]).double())
+        parameter_groups = [
+            {"params": model.parameters(), "lr": _LEARNING_RATE_TIMES_WIDTH / width},
+            {"params": head.parameters(), "lr": _HEAD_LEARNING_RATE},
+        ]
+        optimizer = torch.optim.AdamW(parameter_groups, fused=True)
+        batches = training_batches(_lengths(token_ids), _TUNING_BATCH_SIZE, _TUNING_EPOCHS, seed)
+        optimize("Fine-tuning the teacher", optimizer, batches, loss)
 
-    def _split(self, texts: Sequence[str], max_tokens: int) -> list[list[int]]:
-        beginnings = [text[: 10 * max_tokens] for text in texts]
-        return list(self._tokenizer(beginnings, truncation=True, max_length=max_tokens)["input_ids"])
+        def score(texts: Sequence[str]) -> NDArray[np.float64]:
+            return self._infer(model, texts, max_tokens, lambda layers: head(layers.top).double())
 
-    def _pool(self, model: Any, pieces: list[list[int]]) -> list[Tensor]:
-        batch = self._tokenizer.pad({"input_ids": pieces}, pad_to_multiple_of=8, return_tensors="pt").to(self._device)
+        return score
+
+    def _tokenize(self, texts: Sequence[str], max_tokens: int) -> list[_TokenIds]:
+        beginnings = [text[: _MAX_CHARACTERS_PER_TOKEN * max_tokens] for text in texts]
+        encoded = self._tokenizer(beginnings, truncation=True, max_length=max_tokens)
+        return list(encoded["input_ids"])
+
+    def _pool(self, model: Any, token_ids: list[_TokenIds], rows: Rows) -> _PooledLayers:
+        unpadded = {"input_ids": [token_ids[row] for row in rows]}
+        batch = self._tokenizer.pad(unpadded, pad_to_multiple_of=8, return_tensors="pt").to(self._device)
         layers = model(**batch, output_hidden_states=True).hidden_states
-        shares = batch["attention_mask"] / batch["attention_mask"].sum(dim=1, keepdim=True)
-        chosen = (layers[len(layers) // 3], layers[2 * len(layers) // 3], layers[-1])
-        return [(layer.float() * shares[..., None]).sum(dim=1) for layer in chosen]
+        mask = batch["attention_mask"]
+        token_weights: Tensor = mask / mask.sum(dim=1, keepdim=True)
+
+        def mean(layer: Tensor) -> Tensor:
+            return (layer.float() * token_weights[..., None]).sum(dim=1)
+
+        depth = len(layers)
+        return _PooledLayers(mean(layers[depth // 3]), mean(layers[2 * depth // 3]), mean(layers[-1]))
 
     @torch.no_grad()
-    def _apply(
-        self, model: Any, texts: Sequence[str], max_tokens: int, finish: Callable[[list[Tensor]], Tensor]
+    def _infer(
+        self, model: Any, texts: Sequence[str], max_tokens: int, read_out: Callable[[_PooledLayers], Tensor]
     ) -> NDArray[Any]:
-        model = copy.deepcopy(model).bfloat16() if self._halved else model
-        pieces = self._split(texts, max_tokens)
-        batches = similar_lengths(np.array([len(each) for each in pieces]), _TOKENS_PER_BATCH // max_tokens)
-        outputs = [
-            finish(self._pool(model, [pieces[row] for row in rows])).cpu().numpy()
-            for rows in steps(batches, f"The teacher reads {len(texts):,} texts")
-        ]
-        return np.concatenate(outputs)[np.concatenate(batches).argsort()]
+        """Run the model over the texts in batches, and return the row that `read_out` makes for each."""
+        if self._uses_bfloat16:
+            model = copy.deepcopy(model).bfloat16()
+        token_ids = self._tokenize(texts, max_tokens)
+        batches = batches_by_length(_lengths(token_ids), _TOKENS_PER_BATCH // max_tokens)
+        outputs = []
+        for rows in steps(batches, f"The teacher reads {len(texts):,} texts"):
+            layers = self._pool(model, token_ids, rows)
+            outputs.append(read_out(layers).cpu().numpy())
+        return in_original_order(outputs, batches)
+
+
+def _join_layers(layers: _PooledLayers) -> Tensor:
+    return torch.cat(layers, dim=1).half()
+
+
+def _lengths(token_ids: list[_TokenIds]) -> NDArray[np.intp]:
+    return np.array([len(ids) for ids in token_ids])

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,28 +14,54 @@ from subtone_training.data.terms import TfIdf, document_counts, term_matrix
 
 BACKGROUND = Path(__file__).parent / "background.bin"
 """For each term, the share of general news that has it: a byte of -8 ln(share), compressed."""
-_STEPS_PER_LOG = 8
-_TELLING_LOG_RATIO = 2
+_LEVELS_PER_LOG = 8
+
+_MIN_LOG_RATIO = 2
+_MIN_TEXTS_PER_TERM = 5
+# The threshold is a margin below the score that this share of the task's own texts fail to reach.
 _MISSED_SHARE = 0.01
-_MARGIN = 0.85
+_THRESHOLD_MARGIN = 0.85
+_MIN_THRESHOLD_OVER_NEWS = 1.5
+
+
+class TopicGate(NamedTuple):
+    weights: NDArray[np.float64]
+    """A weight per feature, which give a text its topic score."""
+    threshold: float
+    """The lowest score that is on topic."""
 
 
 def write_background(news: Sequence[Event]) -> None:
-    shares = (document_counts(term_matrix(news, Reading())) + 1) / (len(news) + 1)
-    BACKGROUND.write_bytes(zlib.compress(np.rint(-_STEPS_PER_LOG * np.log(shares)).astype(np.uint8).tobytes(), 9))
+    counts = document_counts(term_matrix(news, Reading()))
+    shares = (counts + 1) / (len(news) + 1)
+    levels = np.rint(-_LEVELS_PER_LOG * np.log(shares)).astype(np.uint8)
+    BACKGROUND.write_bytes(zlib.compress(levels.tobytes(), level=9))
 
 
-def fit_gate(events: Sequence[Event], reading: Reading, features: TfIdf) -> tuple[NDArray[np.float64], float] | None:
-    """Return a weight per feature and the lowest score that is on topic, or None if the texts are general news too."""
-    matrix = term_matrix(events, reading)
-    share = document_counts(matrix)[features.columns] / len(events)
-    levels = np.frombuffer(zlib.decompress(BACKGROUND.read_bytes()), np.uint8)[features.columns]
-    usual = np.exp(levels / -_STEPS_PER_LOG)
+def _read_background(features: TfIdf) -> NDArray[np.float64]:
+    levels = np.frombuffer(zlib.decompress(BACKGROUND.read_bytes()), np.uint8)
+    return np.exp(levels[features.columns] / -_LEVELS_PER_LOG)
+
+
+def fit_gate(events: Sequence[Event], reading: Reading, features: TfIdf) -> TopicGate | None:
+    """Return a gate for texts like these, or None if they are general news too."""
+    terms = term_matrix(events, reading)
+    task_shares = document_counts(terms)[features.columns] / len(events)
+    news_shares = _read_background(features)
+
+    log_ratios = np.log(np.maximum(task_shares, 1e-9) / news_shares)
     # A term in only a handful of the texts says nothing about the next one.
-    telling = np.maximum(0, np.log(np.maximum(share, 1e-9) / usual) - _TELLING_LOG_RATIO) * (share * len(events) >= 5)
-    weights = share * telling / features.idf
+    is_frequent = task_shares * len(events) >= _MIN_TEXTS_PER_TERM
+    specificity = np.maximum(0, log_ratios - _MIN_LOG_RATIO) * is_frequent
+    weights = task_shares * specificity / features.idf
     # The terms of an empty text only tell that a title or a body is missing.
-    weights[np.isin(features.columns, term_matrix([Event()], reading).indices)] = 0
-    threshold = _MARGIN * float(np.quantile(features.transform(matrix) @ weights, _MISSED_SHARE))
-    usual_score = (usual * features.idf) @ weights / np.sqrt(usual @ features.idf**2)
-    return (weights, threshold) if threshold > 1.5 * usual_score else None
+    empty_text_terms = term_matrix([Event()], reading).indices
+    weights[np.isin(features.columns, empty_text_terms)] = 0
+
+    task_scores = features.transform(terms) @ weights
+    threshold = _THRESHOLD_MARGIN * float(np.quantile(task_scores, _MISSED_SHARE))
+    typical_news_norm = np.sqrt(news_shares @ features.idf**2)
+    typical_news_score = (news_shares * features.idf) @ weights / typical_news_norm
+    if threshold > _MIN_THRESHOLD_OVER_NEWS * typical_news_score:
+        return TopicGate(weights, threshold)
+    return None

@@ -1,4 +1,4 @@
-"""What every recipe is given, and what it gives back."""
+"""What every recipe is given besides its dataset."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subtone_schemas.events import Event
-from subtone_schemas.manifest import Reading, Window
+from subtone_schemas.manifest import Reading
+from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
-from subtone_training.data.terms import LinearPath
-from subtone_training.recipes.networks.classifier import Classifier
-from subtone_workers.core.text.vocabulary import Vocabulary
+from subtone_training.recipes.networks.servable import Servable as Servable
 
 if TYPE_CHECKING:
     from subtone_training.recipes.encoder import Encoder
@@ -24,11 +23,14 @@ Scorer = Callable[[Sequence[Event]], NDArray[np.float64]]
 
 @dataclass
 class Workbench:
-    """Lasts for all folds of one training, so that work which uses no labels is done once."""
+    """The settings and resources of one training. It lasts for all folds, so work that uses no labels is done once."""
 
     settings: TaskSettings
     unlabeled: Sequence[Event] = ()
     pretrained: dict[str, Any] = field(default_factory=dict)
+    """What a recipe has learned from the unlabeled texts or loaded, under a name of its choice."""
+    tagger: str = Settings.model_fields["tagger"].default
+    """The spaCy pipeline, for features that use parts of speech."""
 
     @property
     def reading(self) -> Reading:
@@ -36,19 +38,10 @@ class Workbench:
 
     @cached_property
     def encoder(self) -> "Encoder | None":
+        """The pretrained transformer that the settings name as the teacher."""
         if self.settings.teacher == "none":
             return None
+        # Importing transformers takes seconds.
         from subtone_training.recipes.encoder import Encoder
 
         return Encoder(self.settings.teacher, self.settings.device)
-
-
-@dataclass(frozen=True)
-class Servable:
-    """The parts of a graph. Its logits are the sum of the network's and the linear path's."""
-
-    reading: Reading
-    window: Window
-    vocabulary: Vocabulary
-    network: Classifier | None = None
-    linear: LinearPath | None = None

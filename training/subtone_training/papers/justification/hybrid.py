@@ -3,24 +3,26 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import combinations
-from typing import Literal
+from functools import partial
+from itertools import combinations, product
+from typing import Literal, NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
+from subtone_schemas.events import Span
 from subtone_training.data.marked_posts import Example, Finder, Links, overlap
 from subtone_training.papers.justification.indicators import Where, WordPairs, content_words, mine_pairs, ngrams
+from subtone_training.papers.justification.naive_bayes import Features, NaiveBayes
 from subtone_workers.core.runners.pairs.arguments import Part, split
-from subtone_workers.core.runners.scores import Floats
 
 Match = Literal["unigram", "ordered", "unordered"]
-Describe = Callable[[list[str]], Iterable[str]]
+Featurizer = Callable[[list[str]], Iterable[str]]
 """Names the binary features of a sentence's words."""
-_REACH = 4
-_MOST_A_CLAIM = 2
+System = Callable[[list[Example]], Finder]
+"""Trains a method on marked posts."""
+
+_MAX_SENTENCE_DISTANCE = 4
+_MAX_JUSTIFICATIONS_PER_CLAIM = 2
 _MIN_WORD_COUNT = 6
 
 
@@ -30,117 +32,202 @@ class Resources:
 
     indicators: Sequence[str]
     texts: Callable[[], Iterable[str]]
+    """Returns the texts to mine word pairs from."""
     min_count: int
 
 
-def pair_matcher(pairs: WordPairs, match: Match) -> Describe:
-    """A sentence has an indicator's feature if it matches any of that indicator's pairs."""
-    index: dict[object, set[str]] = defaultdict(set)
-    for indicator, known in pairs.items():
-        for pair in known:
-            for key in {"unigram": pair, "ordered": [pair], "unordered": [pair, pair[::-1]]}[match]:
-                index[key].add(f"pairs of {indicator}")
+class _Candidate(NamedTuple):
+    """A claim, and a text near it that may justify it."""
 
-    def describe(words: list[str]) -> set[str]:
+    claim: Part
+    text: Part
+
+
+class SentencePrediction(NamedTuple):
+    is_justification: bool
+    is_predicted: bool
+
+
+def pair_matcher(pairs: WordPairs, match: Match) -> Featurizer:
+    """Give a sentence an indicator's feature if it matches any of that indicator's word pairs."""
+    features_by_key: dict[object, set[str]] = defaultdict(set)
+    for indicator, indicator_pairs in pairs.items():
+        for first, second in indicator_pairs:
+            for key in _keys_of_pair(first, second, match):
+                features_by_key[key].add(f"pairs of {indicator}")
+
+    def featurize(words: list[str]) -> set[str]:
         content = content_words(words)
-        return {
-            name for key in (content if match == "unigram" else combinations(content, 2)) for name in index.get(key, ())
-        }
+        keys = content if match == "unigram" else combinations(content, 2)
+        features: set[str] = set()
+        for key in keys:
+            features.update(features_by_key.get(key, ()))
+        return features
 
-    return describe
-
-
-def _near(example: Example) -> list[tuple[Part, Part]]:
-    claims, others = ([part for part in example.parts if part.is_claim == wanted] for wanted in (True, False))
-    return [(claim, part) for claim in claims for part in others if abs(part.sentence - claim.sentence) <= _REACH]
+    return featurize
 
 
-def _by_rule(accepts: Callable[[Part, Part], bool]) -> Callable[[list[Example]], Finder]:
-    return lambda _: lambda examples: [[(c.span, p.span) for c, p in _near(e) if accepts(c, p)] for e in examples]
+def _keys_of_pair(first: str, second: str, match: Match) -> list[object]:
+    if match == "unigram":
+        return [first, second]
+    if match == "ordered":
+        return [(first, second)]
+    return [(first, second), (second, first)]
 
 
-class _Bayes:
-    """Naive Bayes with a Gaussian length, and Bernoulli features otherwise."""
-
-    def __init__(self, features: list[list[str]], lengths: list[int] | None, targets: list[bool]) -> None:
-        self._vectorizer = CountVectorizer(analyzer=lambda names: ["always", *names], binary=True)
-        self._binary = BernoulliNB().fit(self._vectorizer.fit_transform(features), targets)
-        self._length = GaussianNB(priors=[0.5, 0.5]).fit(np.c_[lengths], targets) if lengths else None
-
-    def log_odds(self, features: list[list[str]], lengths: list[int]) -> Floats:
-        if not features:
-            return np.zeros(0)
-        joint = self._binary.predict_joint_log_proba(self._vectorizer.transform(features))
-        joint += self._length.predict_joint_log_proba(np.c_[lengths]) if self._length else 0
-        return np.asarray(joint[:, 1] - joint[:, 0])
+def _candidates(example: Example) -> list[_Candidate]:
+    claims = [part for part in example.parts if part.is_claim]
+    texts = [part for part in example.parts if not part.is_claim]
+    candidates = []
+    for claim, text in product(claims, texts):
+        if abs(text.sentence - claim.sentence) <= _MAX_SENTENCE_DISTANCE:
+            candidates.append(_Candidate(claim, text))
+    return candidates
 
 
-def fit_hybrid(describe: Describe, examples: list[Example]) -> Finder:
-    def inputs(near: list[tuple[Part, Part]]) -> tuple[list[list[str]], list[int]]:
-        features = [["after"] * (part.span > claim.span) + [*describe(part.words)] for claim, part in near]
-        return features, [len(part.words) for _, part in near]
-
-    targets = [example.supports(claim.span, part.span) for example in examples for claim, part in _near(example)]
-    model = _Bayes(*inputs([pair for example in examples for pair in _near(example)]), targets)
-    # Few candidates are justifications, so at even odds it would accept almost none. Both classes get an equal prior.
-    prior = np.log(np.mean(targets) / (1 - np.mean(targets)))
-
-    def find(example: Example) -> Links:
-        near, accepted = _near(example), defaultdict(list)
-        odds = model.log_odds(*inputs(near)) - prior
-        for row in sorted(np.flatnonzero(odds > 0), key=lambda row: (-odds[row], row)):
-            accepted[near[row][0].span].append(near[row][1].span)
-        return [(claim, part) for claim, parts in accepted.items() for part in parts[:_MOST_A_CLAIM]]
-
-    return lambda scored: [find(example) for example in scored]
+def _for_each_post(find_links: Callable[[Example], Links]) -> Finder:
+    return lambda examples: [find_links(example) for example in examples]
 
 
-def _fit_with_words(examples: list[Example]) -> Finder:
-    counts = Counter(word for example in examples for part in example.parts for word in part.words)
-    return fit_hybrid(lambda words: [word for word in words if counts[word] >= _MIN_WORD_COUNT], examples)
+def _rule_system(accepts: Callable[[_Candidate], bool]) -> System:
+    """Return a system that learns nothing."""
+
+    def find_links(example: Example) -> Links:
+        accepted = filter(accepts, _candidates(example))
+        return [(claim.span, text.span) for claim, text in accepted]
+
+    return lambda _: _for_each_post(find_links)
 
 
-def claimless(describe: Describe | None, taught: list[Example], scored: list[Example]) -> list[tuple[bool, bool]]:
-    """Return whether each whole sentence is a justification, and whether it is taken for one."""
+def _is_next_sentence(candidate: _Candidate) -> bool:
+    return candidate.text.sentence == candidate.claim.sentence + 1
 
-    def rows(examples: list[Example]) -> tuple[list[list[str]], list[bool]]:
-        found = [(e, part) for e in examples for part in split(e.post.body or "")]
-        truth = [any(overlap(part.span, premise) for _, premise in e.links) for e, part in found]
-        return [[*describe(part.words)] if describe else [] for _, part in found], truth
 
-    (features, targets), (unseen, truth) = rows(taught), rows(scored)
-    odds = _Bayes(features, None, targets).log_odds(unseen, []) - np.log(np.mean(targets) / (1 - np.mean(targets)))
-    return list(zip(truth, ((odds > 0) | (describe is None)).tolist(), strict=True))
+def _features_of(candidates: list[_Candidate], featurize: Featurizer) -> list[Features]:
+    all_features = []
+    for claim, text in candidates:
+        features = list(featurize(text.words))
+        if text.span > claim.span:
+            features.append("after")
+        all_features.append(features)
+    return all_features
+
+
+def _lengths_of(candidates: list[_Candidate]) -> list[int]:
+    return [len(candidate.text.words) for candidate in candidates]
+
+
+def fit_hybrid(featurize: Featurizer, examples: list[Example]) -> Finder:
+    """Train naive Bayes to choose among the texts near a claim, by their position, length and features."""
+    training_candidates = []
+    targets = []
+    for example in examples:
+        for candidate in _candidates(example):
+            training_candidates.append(candidate)
+            targets.append(example.supports(candidate.claim.span, candidate.text.span))
+    model = NaiveBayes(_features_of(training_candidates, featurize), targets, _lengths_of(training_candidates))
+
+    def find_links(example: Example) -> Links:
+        candidates = _candidates(example)
+        log_odds = model.log_odds(_features_of(candidates, featurize), _lengths_of(candidates))
+        likeliest_first = np.argsort(-log_odds, kind="stable")
+        accepted = [candidates[row] for row in likeliest_first if log_odds[row] > 0]
+        return _first_links_of_each_claim(accepted)
+
+    return _for_each_post(find_links)
+
+
+def _first_links_of_each_claim(candidates: list[_Candidate]) -> Links:
+    links_by_claim: dict[Span, Links] = defaultdict(list)
+    for claim, text in candidates:
+        links_by_claim[claim.span].append((claim.span, text.span))
+    links = []
+    for claim_links in links_by_claim.values():
+        links += claim_links[:_MAX_JUSTIFICATIONS_PER_CLAIM]
+    return links
+
+
+def _fit_with_common_words(examples: list[Example]) -> Finder:
+    counts = Counter[str]()
+    for example in examples:
+        for part in example.parts:
+            counts.update(part.words)
+
+    def featurize(words: list[str]) -> Features:
+        return [word for word in words if counts[word] >= _MIN_WORD_COUNT]
+
+    return fit_hybrid(featurize, examples)
+
+
+class _Sentences(NamedTuple):
+    features: list[Features]
+    is_justification: list[bool]
+
+
+def _whole_sentences(examples: list[Example], featurize: Featurizer) -> _Sentences:
+    sentences = _Sentences(features=[], is_justification=[])
+    for example in examples:
+        for sentence in split(example.post.body or ""):
+            sentences.features.append(list(featurize(sentence.words)))
+            sentences.is_justification.append(any(overlap(sentence.span, premise) for _, premise in example.links))
+    return sentences
+
+
+def claimless(
+    featurize: Featurizer | None, training: list[Example], validation: list[Example]
+) -> list[SentencePrediction]:
+    """Classify each whole sentence, without knowing the claims. With no featurizer, every sentence is accepted."""
+    if featurize is None:
+        sentences = _whole_sentences(validation, _no_features)
+        predicted = [True] * len(sentences.features)
+    else:
+        training_sentences = _whole_sentences(training, featurize)
+        model = NaiveBayes(training_sentences.features, training_sentences.is_justification)
+        sentences = _whole_sentences(validation, featurize)
+        predicted = (model.log_odds(sentences.features) > 0).tolist()
+    return list(map(SentencePrediction, sentences.is_justification, predicted))
+
+
+def _no_features(words: list[str]) -> Features:
+    return []
 
 
 class Paper:
     """The paper's systems, by name. Word pairs are mined once, when first needed."""
 
     def __init__(self, resources: Resources) -> None:
-        @cache
-        def pairs(where: Where) -> WordPairs:
-            return mine_pairs(resources.texts(), resources.indicators, where, resources.min_count)
-
-        self.matcher = cache(lambda where, match: pair_matcher(pairs(where), match))
+        self._resources = resources
         self._indicators = set(resources.indicators)
-        self.systems: dict[str, Callable[[list[Example]], Finder]] = {
-            "next-sentence": _by_rule(lambda claim, part: part.sentence == claim.sentence + 1),
-            "heuristic": _by_rule(lambda claim, part: True),
-            "hybrid": partial(fit_hybrid, lambda words: ()),
-            "hybrid-words": _fit_with_words,
+        self._pairs: dict[Where, WordPairs] = {}
+        self._matchers: dict[tuple[Where, Match], Featurizer] = {}
+        self.systems: dict[str, System] = {
+            "next-sentence": _rule_system(_is_next_sentence),
+            "heuristic": _rule_system(lambda candidate: True),
+            "hybrid": partial(fit_hybrid, _no_features),
+            "hybrid-words": _fit_with_common_words,
             "hybrid-indicators": partial(fit_hybrid, self._indicators_in),
-            "hybrid-unigram": self._with_pairs("sides", "unigram"),
-            "hybrid-anywhere-ordered": self._with_pairs("anywhere", "ordered"),
-            "hybrid-anywhere-unordered": self._with_pairs("anywhere", "unordered"),
-            "hybrid-sides-ordered": self._with_pairs("sides", "ordered"),
-            "hybrid-sides-unordered": self._with_pairs("sides", "unordered"),
-            "hybrid-sides-unordered-indicators": partial(
-                fit_hybrid, lambda words: [*self.matcher("sides", "unordered")(words), *self._indicators_in(words)]
-            ),
+            "hybrid-unigram": self._pair_system("sides", "unigram"),
+            "hybrid-anywhere-ordered": self._pair_system("anywhere", "ordered"),
+            "hybrid-anywhere-unordered": self._pair_system("anywhere", "unordered"),
+            "hybrid-sides-ordered": self._pair_system("sides", "ordered"),
+            "hybrid-sides-unordered": self._pair_system("sides", "unordered"),
+            "hybrid-sides-unordered-indicators": partial(fit_hybrid, self._pairs_and_indicators_in),
         }
 
-    def _with_pairs(self, where: Where, match: Match) -> Callable[[list[Example]], Finder]:
+    def matcher(self, where: Where, match: Match) -> Featurizer:
+        if where not in self._pairs:
+            resources = self._resources
+            self._pairs[where] = mine_pairs(resources.texts(), resources.indicators, where, resources.min_count)
+        if (where, match) not in self._matchers:
+            self._matchers[where, match] = pair_matcher(self._pairs[where], match)
+        return self._matchers[where, match]
+
+    def _pair_system(self, where: Where, match: Match) -> System:
         return lambda examples: fit_hybrid(self.matcher(where, match), examples)
 
-    def _indicators_in(self, words: list[str]) -> list[str]:
-        return [ngram for *_, ngram in ngrams(words) if ngram in self._indicators]
+    def _indicators_in(self, words: list[str]) -> Features:
+        return [ngram for ngram in ngrams(words) if ngram in self._indicators]
+
+    def _pairs_and_indicators_in(self, words: list[str]) -> Features:
+        match_pairs = self.matcher("sides", "unordered")
+        return [*match_pairs(words), *self._indicators_in(words)]
