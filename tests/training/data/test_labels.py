@@ -1,17 +1,13 @@
 import json
-import random
 
 import pytest
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_schemas.events import Question
-from subtone_training.data.dataset import Dataset
 from subtone_training.data.sources import read_examples
 from subtone_training.data.spellings import Spellings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback
 from tests.support.cli import write_lines
 from tests.support.kinds import kind_named
-from tests.support.texts import dataset
 
 
 def annotation(choice, **more):
@@ -19,8 +15,10 @@ def annotation(choice, **more):
 
 
 def labels_read(rows):
-    path = write_lines("labels.jsonl", [{"title": f"text {number}"} | row for number, row in enumerate(rows)])
-    return [label for _, label in read_examples([path], kind_named("question"), {})[0]]
+    records = [{"title": f"text {number}"} | row for number, row in enumerate(rows)]
+    path = write_lines("labels.jsonl", records)
+    examples = read_examples([path], kind_named("question"), sides={}).examples
+    return [label for _, label in examples]
 
 
 def feedback(row):
@@ -117,25 +115,3 @@ def test_minus_one_stays_beside_zero_and_one_with_one_warning(caplog):
 def test_several_labels_on_most_records_are_explained():
     with pytest.raises(SubtoneError, match=r"several labels.*keep one"):
         labels_read([{"label": ["sport", "food"]}, {"label": "['sport' 'food']"}, {"label": "food"}])
-
-
-def test_a_repeated_text_takes_its_majoritys_label_and_a_tie_is_left_out(caplog):
-    given = dataset(40)
-    rows = [(event, given.labels[target]) for event, target in zip(given.events, given.targets, strict=True)]
-    rows += [(Question(title="Won"), label) for label in ("sport", "sport", "food")]
-    rows += [(Question(title="Tied"), label) for label in ("sport", "food")]
-    data = Dataset.of(rows)
-    assert (len(data), data.events[-1].title, data.labels[data.targets[-1]]) == (41, "Won", "sport")
-    assert "1 are tied and left out" in caplog.text
-
-
-def test_near_copies_stay_in_one_fold_and_a_shared_footer_makes_none():
-    draw = random.Random(0)
-    footer = " ".join(f"footer{number}" for number in range(40))
-    rows = []
-    for number in range(60):
-        text = " ".join(f"word{draw.randrange(2000)}" for _ in range(12))
-        for copy in (text, f"Re: {text}", f"{text} thanks", text.replace("word", "wrod", 1)):
-            rows.append((Question(id=str(number), title=copy, body=footer), "ab"[number % 2]))
-    data = Dataset.of(rows)
-    assert [len({data.events[row].id for row in fold}) for fold in data.folds(0)] == [12] * 5

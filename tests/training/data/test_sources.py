@@ -7,34 +7,43 @@ from subtone_training.data.sources import read_examples
 from tests.support.kinds import kind_named
 
 CHOICE = {"result": [{"value": {"choices": ["sport"]}}]}
+EXPORTS = [
+    ("prodigy.jsonl", json.dumps({"text": "A goal", "accept": ["sport"], "answer": "accept"})),
+    ("studio.json", json.dumps([{"id": 1, "data": {"text": "A goal"}, "annotations": [CHOICE]}])),
+    ("doccano.jsonl", json.dumps({"id": 1, "text": "A goal", "label": ["sport"]})),
+    ("doccano.jsonl", json.dumps({"id": 1, "data": "A goal", "label": ["sport"]})),
+    ("doccano.csv", "id,data,label\n1,A goal,sport"),
+    ("plain.csv", "Text,label\nA goal,sport"),
+]
 
 
-def read(path, content, mapping=None):
+def read(path, content, kind="article", **input_settings):
     path.write_text(content)
-    return [
-        (event.body, label) for event, label in read_examples([path], kind_named("article", **(mapping or {})), {})[0]
-    ]
+    examples = read_examples([path], kind_named(kind, **input_settings), sides={}).examples
+    return [(event.body, label) for event, label in examples]
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("prodigy.jsonl", json.dumps({"text": "A goal", "accept": ["sport"], "answer": "accept"})),
-        ("studio.json", json.dumps([{"id": 1, "data": {"text": "A goal"}, "annotations": [CHOICE]}])),
-        ("doccano.jsonl", json.dumps({"id": 1, "text": "A goal", "label": ["sport"]})),
-        ("doccano.jsonl", json.dumps({"id": 1, "data": "A goal", "label": ["sport"]})),
-        ("doccano.csv", "id,data,label\n1,A goal,sport"),
-        ("plain.csv", "Text,label\nA goal,sport"),
-        ("ours.csv", "text,body,label\nA note,A goal,sport"),
-    ],
-)
-def test_an_annotation_tools_export_needs_no_mapping(tmp_path, name, content):
-    assert read(tmp_path / name, content) == [("A goal", "sport")]
+@pytest.mark.parametrize("kind", ["article", "text"])
+@pytest.mark.parametrize(("name", "content"), EXPORTS)
+def test_an_annotation_tools_export_needs_no_mapping(tmp_path, name, content, kind):
+    assert read(tmp_path / name, content, kind) == [("A goal", "sport")]
 
 
-def test_the_users_mapping_wins_over_a_text_column(tmp_path):
-    mapping = {"fields": {"body": "story"}}
-    assert read(tmp_path / "a.csv", "text,story,label\nA note,A goal,sport", mapping) == [("A goal", "sport")]
+def test_a_kinds_own_field_wins_over_an_annotation_tools(tmp_path):
+    assert read(tmp_path / "a.csv", "text,body,label\nA note,A goal,sport", "article") == [("A goal", "sport")]
+    assert read(tmp_path / "b.csv", "data,text,label\nA note,A goal,sport", "text") == [("A goal", "sport")]
+
+
+@pytest.mark.parametrize("kind", ["article", "text"])
+def test_the_users_mapping_wins_over_a_text_column(tmp_path, kind):
+    content = "text,story,label\nA note,A goal,sport"
+    assert read(tmp_path / "a.csv", content, kind, fields={"body": "story"}) == [("A goal", "sport")]
+
+
+@pytest.mark.parametrize("kind", ["article", "text"])
+def test_a_mapping_that_finds_no_text_is_not_replaced_by_a_guess(tmp_path, kind):
+    with pytest.raises(SubtoneError, match="`story`"):
+        read(tmp_path / "a.jsonl", json.dumps({"data": "A goal", "label": "sport"}), kind, fields={"body": "story"})
 
 
 def test_a_file_of_bad_records_names_the_commonest_cause(tmp_path, caplog):
