@@ -16,6 +16,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.peer_models import run_fasttext, train_fasttext, write_examples
 from subtone_schemas.events import Event
+from subtone_schemas.loading import load_settings
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import Dataset, Rows
@@ -211,7 +212,7 @@ def _macro_f1_with_few_labels(method: str, data: Dataset, settings: TaskSettings
         training = data.without(rows)
         held_out = data.take(rows)
         labeled_rows = np.random.default_rng(seed).permutation(len(training))[:label_count]
-        bench = Workbench(settings, training.without(labeled_rows).events)
+        bench = Workbench(settings, training.without(labeled_rows).events, tagger=load_settings().tagger)
         validator = CrossValidator("intent", training.take(labeled_rows), bench)
         logits = validator.fit_on_all(method, distill_methods=False).scorer(held_out.events)
         fold_f1s.append(f1_score(held_out.targets, logits.argmax(axis=1), average="macro"))

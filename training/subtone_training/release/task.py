@@ -99,7 +99,7 @@ class Task:
         from_settings = (event for event, _ in records if event.id not in self.erased_ids)
         pool = sample(chain(unlabeled, from_settings), self.options.unlabeled_limit)
         log.info("%d labeled texts (%s) and %d unlabeled", len(data), ", ".join(data.labels), len(pool))
-        return CrossValidator(self.name, data, Workbench(self.options, pool))
+        return CrossValidator(self.name, data, Workbench(self.options, pool, tagger=self.settings.tagger))
 
 
 def _kind_of(task: str, settings: Settings, live: Manifest | None) -> str:
