@@ -16,7 +16,7 @@ from subtone_training.papers.justification.naive_bayes import Features, NaiveBay
 from subtone_workers.core.runners.pairs.arguments import Part, split
 
 Match = Literal["unigram", "ordered", "unordered"]
-Featurizer = Callable[[list[str]], Iterable[str]]
+Describe = Callable[[list[str]], Iterable[str]]
 """Names the binary features of a sentence's words."""
 System = Callable[[list[Example]], Finder]
 """Trains a method on marked posts."""
@@ -48,7 +48,7 @@ class SentencePrediction(NamedTuple):
     is_predicted: bool
 
 
-def pair_matcher(pairs: WordPairs, match: Match) -> Featurizer:
+def pair_matcher(pairs: WordPairs, match: Match) -> Describe:
     """Give a sentence an indicator's feature if it matches any of that indicator's word pairs."""
     features_by_key: dict[object, set[str]] = defaultdict(set)
     for indicator, indicator_pairs in pairs.items():
@@ -103,7 +103,7 @@ def _is_next_sentence(candidate: _Candidate) -> bool:
     return candidate.text.sentence == candidate.claim.sentence + 1
 
 
-def _features_of(candidates: list[_Candidate], featurize: Featurizer) -> list[Features]:
+def _features_of(candidates: list[_Candidate], featurize: Describe) -> list[Features]:
     all_features = []
     for claim, text in candidates:
         features = list(featurize(text.words))
@@ -117,7 +117,7 @@ def _lengths_of(candidates: list[_Candidate]) -> list[int]:
     return [len(candidate.text.words) for candidate in candidates]
 
 
-def fit_hybrid(featurize: Featurizer, examples: list[Example]) -> Finder:
+def fit_hybrid(featurize: Describe, examples: list[Example]) -> Finder:
     """Train naive Bayes to choose among the texts near a claim, by their position, length and features."""
     training_candidates = []
     targets = []
@@ -164,7 +164,7 @@ class _Sentences(NamedTuple):
     is_justification: list[bool]
 
 
-def _whole_sentences(examples: list[Example], featurize: Featurizer) -> _Sentences:
+def _whole_sentences(examples: list[Example], featurize: Describe) -> _Sentences:
     sentences = _Sentences(features=[], is_justification=[])
     for example in examples:
         for sentence in split(example.post.body or ""):
@@ -174,7 +174,7 @@ def _whole_sentences(examples: list[Example], featurize: Featurizer) -> _Sentenc
 
 
 def claimless(
-    featurize: Featurizer | None, training: list[Example], validation: list[Example]
+    featurize: Describe | None, training: list[Example], validation: list[Example]
 ) -> list[SentencePrediction]:
     """Classify each whole sentence, without knowing the claims. With no featurizer, every sentence is accepted."""
     if featurize is None:
@@ -199,7 +199,7 @@ class Paper:
         self._resources = resources
         self._indicators = set(resources.indicators)
         self._pairs: dict[Where, WordPairs] = {}
-        self._matchers: dict[tuple[Where, Match], Featurizer] = {}
+        self._matchers: dict[tuple[Where, Match], Describe] = {}
         self.systems: dict[str, System] = {
             "next-sentence": _rule_system(_is_next_sentence),
             "heuristic": _rule_system(lambda candidate: True),
@@ -214,7 +214,7 @@ class Paper:
             "hybrid-sides-unordered-indicators": partial(fit_hybrid, self._pairs_and_indicators_in),
         }
 
-    def matcher(self, where: Where, match: Match) -> Featurizer:
+    def matcher(self, where: Where, match: Match) -> Describe:
         if where not in self._pairs:
             resources = self._resources
             self._pairs[where] = mine_pairs(resources.texts(), resources.indicators, where, resources.min_count)
