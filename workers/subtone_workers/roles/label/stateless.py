@@ -28,8 +28,8 @@ class StatelessWorker(Role):
         for task in tasks:
             kind = settings.kind(task.kind)
             self._kind_by_topic |= dict.fromkeys(kind.topics, kind)
-        outputs = sorted({kind.output for kind in self._kind_by_topic.values()})
-        super().__init__(settings, group, sorted(self._kind_by_topic), destination=" ".join(outputs))
+        output_by_topic = {topic: kind.output for topic, kind in self._kind_by_topic.items()}
+        super().__init__(settings, group, sorted(output_by_topic), destination=output_by_topic)
 
         self._decoders = {topic: decoder_for(kind, settings) for topic, kind in self._kind_by_topic.items()}
         self._encoder = OutputEncoder(settings.carry_headers)
