@@ -13,6 +13,7 @@
         worker.stop()                               # or kill()
 
 The real `BatchLoop` runs, and only inside the calls that wait. Time is virtual: `time.time` and `time.monotonic` jump
+import os
 from timer to timer, so an hour's wait costs little. Use a new role object for each start, as a new process would.
 `Role.start` is not called, since its threads would outlive the test. Logs are in pytest's `caplog`. A role's error is
 raised from the call that waits, unless that is the process's own `wait()`, which returns it.
@@ -111,7 +112,7 @@ class MemoryRig:
         self._cleanup.close()
 
     def settings(self, **overrides):
-        return Settings(**{"group": self.group, **overrides})
+        return Settings(**{"group": self.group, "home": os.environ["SUBTONE_HOME"], **overrides})
 
     def create(self, *topics, **options):
         """Create topics, or replace them with empty ones. The options are `partitions` and `max_message_bytes`."""

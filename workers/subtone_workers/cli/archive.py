@@ -76,6 +76,9 @@ def forget(context: typer.Context, ids: Annotated[list[str], typer.Argument(meta
 
     settings = settings_of(context)
     store = Archive(settings.archive_location)
-    erased_rows = upkeep.forget(store, settings.kind(kind).name, ids, task_kinds(settings))
+    # The archive may still hold a kind that the settings no longer name.
+    if kind not in store.kinds():
+        kind = settings.kind(kind).name
+    erased_rows = upkeep.forget(store, kind, ids, task_kinds(settings))
     print(f"Erased {erased_rows:,} rows from {store.folder.root}, whose ledger now keeps these ids out.")
     print("Kafka keeps its own copies until their topics' retention ends.")
