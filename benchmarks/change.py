@@ -19,7 +19,7 @@ from subtone_schemas.features import ChangeMethod
 from subtone_schemas.loading import load_settings
 from subtone_training.release.starters import public_events
 from subtone_workers.core.runners.change.story import Story
-from subtone_workers.core.runners.change.traits import Reader, Traits
+from subtone_workers.core.runners.change.traits import TraitReader, Traits
 from subtone_workers.core.text.sentences import sentence_spans
 
 _LABELS = tomllib.loads(Path(__file__).with_name("change_labels.toml").read_text(encoding="utf-8"))
@@ -66,7 +66,7 @@ Stream = list[ReadArticle]
 def main(data: Path) -> None:
     articles = _articles_by_date(data)
     is_change_by_id = _labelled_sample()
-    reader = Reader(tagger_folder() or load_settings().tagger)
+    reader = TraitReader(tagger_folder() or load_settings().tagger)
     rng = random.Random(0)
     streams = []
     started = time.process_time()

@@ -75,7 +75,7 @@ def _relevance_ranker(collection: Collection, relevance: Callable[[str], Weights
 
 def _topic_ranker(collection: Collection, topics: Topics) -> Ranker:
     def relevance(query: str) -> Weights:
-        query_topics = topics.of_query(query)
+        query_topics = topics.query_topics(query)
         if query_topics is None:
             return np.zeros(len(collection.credits))
         return topics.relevance(query_topics)

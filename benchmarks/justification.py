@@ -7,9 +7,9 @@ from pathlib import Path
 
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
+from subtone_training.data.marked_post_files import read_marked_posts
 from subtone_training.evaluation.metrics import Figures
 from subtone_training.evaluation.pairs.comparison import PairsComparison
-from subtone_training.evaluation.pairs.reading import read_marked_posts
 from subtone_workers.runtime.archive.store import Archive
 
 

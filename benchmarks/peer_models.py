@@ -12,7 +12,7 @@ from subtone_training.data.dataset import Dataset
 from subtone_training.recipes.networks.classifier import Classifier, Embedding, LstmStack
 from subtone_training.recipes.networks.export import export
 from subtone_training.recipes.networks.sequences import common_words
-from subtone_training.recipes.workbench import Servable
+from subtone_training.recipes.networks.servable import Servable
 
 PEERS = Path(__file__).with_name("peers")
 _PAPER_VOCABULARY_SIZE = 50_000

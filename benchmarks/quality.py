@@ -20,7 +20,8 @@ from subtone_schemas.loading import load_settings
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import Dataset, Rows
-from subtone_training.data.sources import read_examples, read_with_fields, sample
+from subtone_training.data.sampling import sample
+from subtone_training.data.sources import read_examples, read_with_fields
 from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.evaluation.metrics import Figures, Floats, measure
 from subtone_training.evaluation.model_labels import examples_for

@@ -13,7 +13,6 @@
         worker.stop()                               # or kill()
 
 The real `BatchLoop` runs, and only inside the calls that wait. Time is virtual: `time.time` and `time.monotonic` jump
-import os
 from timer to timer, so an hour's wait costs little. Use a new role object for each start, as a new process would.
 `Role.start` is not called, since its threads would outlive the test. Logs are in pytest's `caplog`. A role's error is
 raised from the call that waits, unless that is the process's own `wait()`, which returns it.
@@ -21,6 +20,7 @@ raised from the call that waits, unless that is the process's own `wait()`, whic
 
 import asyncio
 import json
+import os
 import time
 from contextlib import ExitStack
 

@@ -77,7 +77,7 @@ class Labeler:
         """
         if isinstance(records, Mapping | str | bytes):
             raise TypeError('label takes a list of records, such as [{"title": "..."}]')
-        decoded = self._decoder.attempt_all(records)
+        decoded = self._decoder.decode_batch(records)
         self._warn_of_dropped_fields()
         outcomes: list[Any] = list(label_events(self._runners, decoded, now()))
         # Comparing types in one call spares a good batch the loop.

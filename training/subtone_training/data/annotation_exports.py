@@ -53,7 +53,7 @@ def _has_text(record: Mapping[str, Any], decoder: EventDecoder) -> bool:
         if find(record, text_path) is not None:
             return True
     # Only decoding finds the text inside a database's envelope.
-    decoded = decoder.fresh().attempt(record)
+    decoded = decoder.copy_without_counts().decode_or_error(record)
     return not isinstance(decoded, BadRecordError)
 
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event, Post, Span
 from subtone_training.data.folds import FOLDS
-from subtone_workers.core.runners.pairs import arguments
+from subtone_workers.core.runners.pairs.parts import Part, split_post
 
 Links = list[tuple[Span, Span]]
 """Claims, each with a text that argues for it."""
-Finder = Callable[[Sequence["Example"]], list[Links]]
+Finder = Callable[[Sequence["MarkedPost"]], list[Links]]
 """A trained method, which returns the links that it finds in each post."""
 
 _MIN_POSTS_WITH_LINKS = 4 * FOLDS
@@ -62,7 +62,7 @@ def _has_link(links: Links, claim: Span, premise: Span) -> bool:
 
 
 @dataclass(frozen=True)
-class Example:
+class MarkedPost:
     """A post with its true links."""
 
     post: Post
@@ -89,10 +89,10 @@ class Example:
         return self.post.thread or self.post.id
 
     @cached_property
-    def parts(self) -> list[arguments.Part]:
-        return arguments.split(self.post.body or "", self.post.claims or ())
+    def parts(self) -> list[Part]:
+        return split_post(self.post.body or "", self.post.claims or ())
 
-    def given(self, with_claims: bool) -> Post:
+    def as_input(self, with_claims: bool) -> Post:
         """Return the post as a model's input, with its claims marked or not."""
         if with_claims:
             return self.post
@@ -103,11 +103,11 @@ class Example:
 
 
 class Split(NamedTuple):
-    training: list[Example]
-    validation: list[Example]
+    training: list[MarkedPost]
+    validation: list[MarkedPost]
 
 
-def splits(examples: Sequence[Example], seed: int) -> Iterator[Split]:
+def splits(examples: Sequence[MarkedPost], seed: int) -> Iterator[Split]:
     """Yield a split for each fold. A thread stays in one fold."""
     threads = sorted({example.thread for example in examples})
     posts_with_links = sum(bool(example.links) for example in examples)
@@ -127,7 +127,9 @@ def splits(examples: Sequence[Example], seed: int) -> Iterator[Split]:
         yield split
 
 
-def cross_validate(fit: Callable[[list[Example]], Finder], examples: Sequence[Example], seed: int) -> dict[str, float]:
+def cross_validate(
+    fit: Callable[[list[MarkedPost]], Finder], examples: Sequence[MarkedPost], seed: int
+) -> dict[str, float]:
     validated = []
     found = []
     for split in splits(examples, seed):
@@ -150,7 +152,7 @@ class _Scores(NamedTuple):
     f1: NDArray[np.float64]
 
 
-def measure(examples: Sequence[Example], found: Sequence[Links]) -> dict[str, float]:
+def measure(examples: Sequence[MarkedPost], found: Sequence[Links]) -> dict[str, float]:
     """Score the links found. Precision is over the pairs found, and recall over the premises.
 
     The interval of F1 comes from a bootstrap over whole threads.
@@ -169,7 +171,7 @@ def measure(examples: Sequence[Example], found: Sequence[Links]) -> dict[str, fl
     return figures
 
 
-def _counts_by_thread(examples: Sequence[Example], found: Sequence[Links]) -> NDArray[np.float64]:
+def _counts_by_thread(examples: Sequence[MarkedPost], found: Sequence[Links]) -> NDArray[np.float64]:
     """Return a row for each thread, with a column for each field of `_Counts`."""
     threads, thread_numbers = np.unique([example.thread for example in examples], return_inverse=True)
     counts = np.zeros((len(threads), len(_Counts._fields)))

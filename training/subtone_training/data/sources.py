@@ -1,14 +1,11 @@
 """Reads labeled and unlabeled examples from users' files."""
 
-import heapq
-import itertools
 import logging
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.events import Event
@@ -23,7 +20,6 @@ from subtone_workers.runtime.files.reading import read_events
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 _MAX_WARNINGS_PER_FILE = 5
 
 
@@ -177,31 +173,3 @@ def _with_remedy(error: BadRecordError) -> str:
     if error.reason == SEVERAL_LABELS:
         return f"{error}; keep one, or make a yes-or-no task of each"
     return str(error)
-
-
-class Sample(Generic[T]):
-    """Keeps the `limit` items whose ids hash lowest: a uniform sample that does not depend on the order of reading."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._heap: list[tuple[int, int, T]] = []
-        self._tie_breakers = itertools.count()
-
-    def offer(self, item_id: str, item: T) -> None:
-        # The heap pops its smallest entry, which must be the highest hash.
-        priority = -zlib.crc32(item_id.encode())
-        entry = (priority, next(self._tie_breakers), item)
-        if len(self._heap) < self._limit:
-            heapq.heappush(self._heap, entry)
-        else:
-            heapq.heappushpop(self._heap, entry)
-
-    def items(self) -> list[T]:
-        return [item for _, _, item in sorted(self._heap)]
-
-
-def sample(events: Iterable[Event], limit: int) -> list[Event]:
-    chosen = Sample[Event](limit)
-    for event in events:
-        chosen.offer(event.id, event)
-    return chosen.items()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import Self
 
-from subtone_workers.core.decoding.labels import visible
+from subtone_workers.core.decoding.labels import strip_invisible
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*)?")
 _NEGATIVE_NUMBER = re.compile(r"-\d")
@@ -34,7 +34,7 @@ _LONGEST_CODE = 5
 
 def label_key(label: str) -> str:
     """Return what is equal for `Sport` and `sport `, and for `1`, `1.0` and `1,0`."""
-    plain = _JOINERS_AND_VARIATION_SELECTORS.sub("", visible(label))
+    plain = _JOINERS_AND_VARIATION_SELECTORS.sub("", strip_invisible(label))
     key = unicodedata.normalize("NFKC", plain).casefold()
     if _DECIMAL_COMMA.fullmatch(key):
         key = key.replace(",", ".")

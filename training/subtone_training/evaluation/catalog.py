@@ -10,8 +10,9 @@ from subtone_training.papers.paper_lstm import fit_paper_lstm
 from subtone_training.papers.ulmfit import fit_ulmfit
 from subtone_training.recipes.distill import distill, linear_only
 from subtone_training.recipes.linear import fit_linear
+from subtone_training.recipes.networks.servable import Servable
 from subtone_training.recipes.teacher import fit_teacher
-from subtone_training.recipes.workbench import Scorer, Servable, Workbench
+from subtone_training.recipes.workbench import Scorer, Workbench
 
 Recipe = Callable[[Dataset, Workbench], Servable]
 Method = Callable[[Dataset, Workbench], Scorer]

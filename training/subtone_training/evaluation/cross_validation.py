@@ -15,9 +15,10 @@ from subtone_training.evaluation.calibration import center_between_labels, cross
 from subtone_training.evaluation.catalog import METHODS, RECIPES_WITH_TEACHER, find_recipe
 from subtone_training.evaluation.export import package
 from subtone_training.evaluation.metrics import FIGURE_DECIMALS, Figures, Floats, auc, measure
-from subtone_training.recipes.mastheads import anonymize, deafen
+from subtone_training.recipes.mastheads import anonymize, ignore_mastheads
+from subtone_training.recipes.networks.servable import Servable
 from subtone_training.recipes.teacher import tunes_teacher
-from subtone_training.recipes.workbench import Scorer, Servable, Workbench
+from subtone_training.recipes.workbench import Scorer, Workbench
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.scores import calibrate
 
@@ -130,7 +131,7 @@ class CrossValidator:
             return Fitted(METHODS[recipe](data, self.bench), model=None)
         model = find_recipe(recipe)(data, self.bench)
         if self._mastheads:
-            model = deafen(model, self._mastheads)
+            model = ignore_mastheads(model, self._mastheads)
         bundle = package(model, self.draft_manifest(), self.sample_events)
         return Fitted(ClassifierRunner(bundle).logits, model)
 

@@ -13,7 +13,7 @@ from subtone_training.data.terms import TERMS, term_matrix
 from subtone_training.evaluation.metrics import Floats
 from subtone_training.recipes.networks.export import export
 from subtone_training.recipes.networks.sequences import Sequences
-from subtone_training.recipes.workbench import Servable
+from subtone_training.recipes.networks.servable import Servable
 from subtone_workers.core.bundle import GRAPH, VOCABULARY, Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.graph import PARITY_TOLERANCE

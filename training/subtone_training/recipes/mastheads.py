@@ -74,7 +74,7 @@ def _without_authors(body: str, authors: Iterable[str]) -> str:
     return body
 
 
-def deafen(model: Servable, names: Iterable[str]) -> Servable:
+def ignore_mastheads(model: Servable, names: Iterable[str]) -> Servable:
     """Give no weight to the words of outlets' names, which also stand alone: think of the Jerusalem Post."""
     if not model.linear:
         return model

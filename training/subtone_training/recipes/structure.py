@@ -12,8 +12,9 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import PairRules
-from subtone_training.data.marked_posts import Example, overlap
-from subtone_workers.core.runners.pairs import arguments
+from subtone_training.data.marked_posts import MarkedPost, overlap
+from subtone_workers.core.runners.pairs.features import claim_features, pair_features
+from subtone_workers.core.runners.pairs.parts import candidates, split_post
 from subtone_workers.core.runners.scores import Floats
 
 STRUCTURE = "structure"
@@ -46,7 +47,7 @@ class _Regression(NamedTuple):
     """For each row, from a model that did not learn from its thread."""
 
 
-def fit_structure(examples: Sequence[Example]) -> StructureModel:
+def fit_structure(examples: Sequence[MarkedPost]) -> StructureModel:
     """Fit one regression that detects claims, and one that tells whether a sentence argues for a claim."""
     claim_rows = []
     pair_rows = []
@@ -62,22 +63,22 @@ def fit_structure(examples: Sequence[Example]) -> StructureModel:
     return StructureModel(claims.weights | pairs.weights, PairRules(min_claim, min_pair))
 
 
-def _claim_rows(example: Example) -> list[_Row]:
-    sentences = arguments.split(example.post.body or "")
+def _claim_rows(example: MarkedPost) -> list[_Row]:
+    sentences = split_post(example.post.body or "")
     claims = example.post.claims or ()
     rows = []
     for index, sentence in enumerate(sentences):
         is_claim = any(overlap(sentence.span, claim) for claim in claims)
-        rows.append(_Row(arguments.claim_features(sentences, index), is_claim, example.thread))
+        rows.append(_Row(claim_features(sentences, index), is_claim, example.thread))
     return rows
 
 
-def _pair_rows(example: Example) -> list[_Row]:
+def _pair_rows(example: MarkedPost) -> list[_Row]:
     parts = example.parts
     rows = []
-    for claim, other in arguments.candidates(parts):
+    for claim, other in candidates(parts):
         supports = example.supports(parts[claim].span, parts[other].span)
-        rows.append(_Row(arguments.pair_features(parts, claim, other), supports, example.thread))
+        rows.append(_Row(pair_features(parts, claim, other), supports, example.thread))
     return rows
 
 

@@ -43,7 +43,7 @@ def _read_background(features: TfIdf) -> NDArray[np.float64]:
     return np.exp(levels[features.columns] / -_LEVELS_PER_LOG)
 
 
-def fit_gate(events: Sequence[Event], reading: Reading, features: TfIdf) -> TopicGate | None:
+def fit_topic_gate(events: Sequence[Event], reading: Reading, features: TfIdf) -> TopicGate | None:
     """Return a gate for texts like these, or None if they are general news too."""
     terms = term_matrix(events, reading)
     task_shares = document_counts(terms)[features.columns] / len(events)

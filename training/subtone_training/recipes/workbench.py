@@ -12,7 +12,6 @@ from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
-from subtone_training.recipes.networks.servable import Servable as Servable
 
 if TYPE_CHECKING:
     from subtone_training.recipes.encoder import Encoder

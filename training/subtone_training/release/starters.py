@@ -12,9 +12,10 @@ from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import Dataset
-from subtone_training.data.sources import read_with_fields, sample
+from subtone_training.data.marked_post_files import read_marked_posts
+from subtone_training.data.sampling import sample
+from subtone_training.data.sources import read_with_fields
 from subtone_training.evaluation.cross_validation import CrossValidator
-from subtone_training.evaluation.pairs.reading import read_marked_posts
 from subtone_training.recipes.structure import STRUCTURE
 from subtone_training.recipes.topic_gate import write_background
 from subtone_training.recipes.workbench import Workbench

@@ -14,7 +14,8 @@ from subtone_schemas.manifest import Manifest
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import Dataset, Example
-from subtone_training.data.sources import read_examples, read_with_fields, sample
+from subtone_training.data.sampling import sample
+from subtone_training.data.sources import read_examples, read_with_fields
 from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.recipes.workbench import Workbench
 from subtone_training.release.provenance.fingerprint import settings_digest

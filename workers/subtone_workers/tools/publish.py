@@ -10,7 +10,7 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.decoder import EventDecoder
-from subtone_workers.core.decoding.fields import writable
+from subtone_workers.core.decoding.fields import to_json_safe
 from subtone_workers.core.records.record import Outgoing
 from subtone_workers.runtime.files.reading import read_batches
 from subtone_workers.runtime.kafka.publisher import publisher
@@ -54,7 +54,7 @@ def _outgoing(record_id: str, record: Any) -> Outgoing | BadRecordError:
     if isinstance(record, bytes):
         value = record
     else:
-        value = msgspec.json.encode(writable(record))
+        value = msgspec.json.encode(to_json_safe(record))
     if len(value) > _MAX_VALUE_BYTES:
         return BadRecordError("too_large", "the record is over a broker's default limit of 1 MiB")
     return record_id.encode(), value, []

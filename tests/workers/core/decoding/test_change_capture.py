@@ -14,8 +14,8 @@ def decoder(unframe=None, **settings):
 
 
 def outcome(record, key=None, **settings):
-    (from_bytes,) = decoder(**settings).attempt_all([json.dumps(record).encode()], [key])
-    (from_mapping,) = decoder(**settings).attempt_all([record], [key])
+    (from_bytes,) = decoder(**settings).decode_batch([json.dumps(record).encode()], [key])
+    (from_mapping,) = decoder(**settings).decode_batch([record], [key])
     assert repr(from_bytes) == repr(from_mapping)
     return from_bytes
 

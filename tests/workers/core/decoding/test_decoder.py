@@ -71,7 +71,7 @@ def test_no_optional_field_costs_an_event_its_text_and_both_paths_agree(kind, da
 
 @given(st.binary(max_size=40) | values.map(lambda value: json.dumps(value).encode()))
 def test_any_bytes_give_an_event_or_a_bad_record(raw):
-    assert isinstance(decoder_of("article").attempt(raw), tuple | BadRecordError)
+    assert isinstance(decoder_of("article").decode_or_error(raw), tuple | BadRecordError)
 
 
 def test_a_missing_id_is_a_hash_of_the_content_and_the_key_counts_only_when_asked():
@@ -100,15 +100,15 @@ def test_the_stated_limits_hold():
     assert article(nested(200)).title == "A"
     long_id = json.dumps({"id": "x" * 1025, "title": "A"}).encode()
     decoder = decoder_of("article")
-    assert decoder.attempt(nested(100_000)).reason == "too_deep"
-    assert decoder.attempt(b" " * (MAX_RECORD_BYTES + 1)).reason == "too_large"
-    assert decoder.attempt(b'{"title": " "}').reason == "no_text"
-    assert decoder.attempt(long_id).reason == "too_large"
+    assert decoder.decode_or_error(nested(100_000)).reason == "too_deep"
+    assert decoder.decode_or_error(b" " * (MAX_RECORD_BYTES + 1)).reason == "too_large"
+    assert decoder.decode_or_error(b'{"title": " "}').reason == "no_text"
+    assert decoder.decode_or_error(long_id).reason == "too_large"
 
 
 @pytest.mark.parametrize("tags", ["a, b", "a|b", "['a', 'b']", '["a", "b"]', {"b", "a"}, [np.str_("a"), "b"]])
 def test_tags_as_people_and_data_frames_write_them(tags):
-    ((event, _),) = decoder_of("article").attempt_all([{"id": "x", "title": np.str_("Hi"), "tags": tags}])
+    ((event, _),) = decoder_of("article").decode_batch([{"id": "x", "title": np.str_("Hi"), "tags": tags}])
     assert msgspec.json.decode(msgspec.json.encode(event)) == {"id": "x", "title": "Hi", "tags": ["a", "b"]}
 
 
@@ -121,8 +121,10 @@ def test_the_short_way_gives_what_the_long_way_gives():
     ]
     records += [json.dumps(record).encode() for record in records]
     decoder = decoder_of("article")
-    assert list(map(repr, decoder.attempt_all(records))) == [repr(decoder.attempt(record)) for record in records]
+    assert list(map(repr, decoder.decode_batch(records))) == [
+        repr(decoder.decode_or_error(record)) for record in records
+    ]
 
 
 def test_half_an_emoji_as_claims_is_a_bad_record():
-    assert decoder_of("post").attempt(rb'{"body": "Text", "claims": "\ud83d"}').reason == "bad_claims"
+    assert decoder_of("post").decode_or_error(rb'{"body": "Text", "claims": "\ud83d"}').reason == "bad_claims"

@@ -24,7 +24,7 @@ def text_decoder():
 
 
 def outcome(decoder, record):
-    (decoded,) = decoder.attempt_all([json.dumps(record).encode()])
+    (decoded,) = decoder.decode_batch([json.dumps(record).encode()])
     return decoded
 
 

@@ -16,9 +16,9 @@ LONG = "The council met today and passed the budget. " * 6
 def outcome(record, kind="article"):
     """Every way into the decoder must agree."""
     record = {"id": "a", "title": "A title"} | record
-    found = [decoder_of(kind).attempt(record), *decoder_of(kind).attempt_all([record])]
+    found = [decoder_of(kind).decode_or_error(record), *decoder_of(kind).decode_batch([record])]
     if not any(isinstance(value, bytes) for value in record.values()):
-        found += decoder_of(kind).attempt_all([json.dumps(record).encode()] * 2)
+        found += decoder_of(kind).decode_batch([json.dumps(record).encode()] * 2)
     assert len(set(map(repr, found))) == 1
     if isinstance(found[0], BadRecordError):
         return found[0]

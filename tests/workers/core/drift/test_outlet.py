@@ -3,7 +3,7 @@ import pytest
 from subtone_schemas.features import DriftSettings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.drift.outlet import Outlet
-from subtone_workers.core.drift.points import scored_of
+from subtone_workers.core.drift.scored import scored_of
 from tests.support.labels import START, labeled
 
 NOW = int(START.timestamp()) + 400 * 86_400

@@ -7,7 +7,7 @@ import pytest
 
 from subtone_schemas.features import DriftSettings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
-from subtone_workers.core.drift.points import scored_of
+from subtone_workers.core.drift.scored import scored_of
 from subtone_workers.core.drift.tracker import Arrival, Tracker, partition_capacity
 from tests.support.labels import START, labeled, stream
 

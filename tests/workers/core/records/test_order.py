@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subtone_schemas.position import Position
-from subtone_workers.core.records.order import Version, contenders, in_order, is_erased
+from subtone_workers.core.records.order import Version, in_order, is_erased, latest_per_log
 from tests.support.positions import HOUR, position_lists
 
 
@@ -41,5 +41,5 @@ def test_the_order_is_total_and_keeps_each_logs_own(positions, random):
 def test_keeping_only_the_contenders_finds_the_same_latest_in_any_order_of_arrival(positions):
     kept = []
     for position in positions:
-        kept = contenders([*kept, Version(position, position)])
+        kept = latest_per_log([*kept, Version(position, position)])
     assert kept[-1].content == ordered(positions)[-1]

@@ -10,7 +10,7 @@ from subtone_schemas.features import ChangeMethod
 from subtone_schemas.settings import Settings
 from subtone_workers import Labeler
 from subtone_workers.core.runners.change.story import Story, graph_cut
-from subtone_workers.core.runners.change.traits import WORD, Reader, Traits
+from subtone_workers.core.runners.change.traits import WORD, TraitReader, Traits
 from tests.support.stories import tagged_articles
 
 
@@ -61,7 +61,7 @@ def test_only_the_default_knows_a_story_retold_after_its_neighbors_have_passed(m
 
 def test_the_tagger_finds_verbs_organizations_figures_and_losses(tagger):
     body = "The flood killed 40 people and destroyed 300 homes. Microsoft donated $5 million in 2019. Nurses arrived."
-    (found,) = Reader(tagger).read([Article(body=body)])
+    (found,) = TraitReader(tagger).read([Article(body=body)])
     assert (found.verbs, found.organizations, found.figures, found.negative) == (4, 1, 3, 1)
 
 

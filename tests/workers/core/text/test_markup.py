@@ -1,6 +1,6 @@
 import pytest
 
-from subtone_workers.core.runners.pairs.arguments import split
+from subtone_workers.core.runners.pairs.parts import split_post
 from subtone_workers.core.text.tokens import spell_out
 
 CLEAN = "Try this recipe today"
@@ -51,7 +51,7 @@ def test_markup_that_would_take_quadratic_time_is_tokenized(piece):
 def test_offsets_in_a_post_hold_around_markup():
     body = "[b]Cats rule.[/b] See [the study](http://example.com/a.b?c) on it. [removed]"
     claim = (body.index("Cats"), body.index("[/b]"))
-    parts = split(body, [claim])
+    parts = split_post(body, [claim])
     assert [body[slice(*part.span)] for part in parts] == [
         "Cats rule.",
         "See [the study](http://example.com/a.b?c) on it.",

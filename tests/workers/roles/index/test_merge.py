@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subtone_schemas.position import Position
-from subtone_workers.core.records.order import Version, in_order, survivors
+from subtone_workers.core.records.order import Version, after_erasures, in_order
 from subtone_workers.roles.index.jobs import Job
 from subtone_workers.roles.index.merge import merge
 from subtone_workers.roles.index.updates import Label, Update
@@ -70,7 +70,7 @@ def test_the_latest_label_wins_among_inputs_with_and_without_a_topic_id(history)
 def test_an_erasure_leaves_the_latest_survivor_or_nothing(history, erasure):
     made, arriving = history
     document = one_by_one([*map(label_at, arriving), Update.erasing("a", erasure)])
-    if kept := survivors(versions_at(made), [erasure]):
+    if kept := after_erasures(versions_at(made), [erasure]):
         assert label_in(document) == kept[-1].content
     else:
         assert document == MINE

@@ -10,9 +10,9 @@ from subtone_schemas.features import DriftSettings
 from subtone_schemas.labeled import Source
 from subtone_schemas.position import Position
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
-from subtone_workers.core.drift.points import scored_of
-from subtone_workers.core.drift.tracker import Outlet
-from subtone_workers.core.records.order import Version, in_order, survivors
+from subtone_workers.core.drift.outlet import Outlet
+from subtone_workers.core.drift.scored import scored_of
+from subtone_workers.core.records.order import Version, after_erasures, in_order
 from subtone_workers.runtime.archive import tables, upkeep
 from subtone_workers.runtime.archive.erasures import Erasures
 from subtone_workers.runtime.archive.purging import purge_new
@@ -55,7 +55,7 @@ def test_raw_records_and_tombstones_follow_the_order_before_and_after_their_file
         versions = [Version(at, f"{record_id}:{at}.") for at in positions if at not in tombstones]
         for batch, version in zip(batches, versions, strict=False):
             batch.append((Question(id=record_id, title=version.content), version.position))
-        kept = survivors(versions, tombstones)
+        kept = after_erasures(versions, tombstones)
         surviving_titles.update(version.content for version in kept)
         if kept:
             expected.append((record_id, kept[-1].content))

@@ -8,7 +8,9 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import event_type
 from subtone_workers.runtime.archive import upkeep
 from subtone_workers.runtime.archive.examples import keep_examples
+from subtone_workers.runtime.archive.store import Archive
 from tests.support.archives import DAY, NOW, QUESTIONS, add, add_tombstone, everything_stored, titles
+from tests.support.cli import invoke
 
 
 def test_compactions_and_erasures_at_once_lose_nothing_else(any_archive):
@@ -102,3 +104,10 @@ def test_merging_files_of_compressible_pages_holds_little_of_their_text_at_a_tim
     assert upkeep.compact(archive) == 20
     assert max(held) - before < 80 * 2**20
     assert len(titles(archive)) == 2000
+
+
+def test_forget_reaches_a_kind_that_no_settings_name(tmp_path):
+    archive = Archive(str(tmp_path / "home" / "archive"))
+    add(archive, {"a": "secret"}, kind="ticket")
+    invoke("forget", "a", "--kind", "ticket")
+    assert "secret" not in everything_stored(archive)

@@ -12,7 +12,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Article, Event
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
-from subtone_training.data.marked_posts import Example, cross_validate, splits
+from subtone_training.data.marked_posts import MarkedPost, cross_validate, splits
 from subtone_training.data.sources import read_with_fields
 from subtone_training.evaluation.metrics import Figures
 from subtone_training.evaluation.pairs.scoring import fit_folds, score_folds
@@ -31,7 +31,7 @@ _PROSE_KIND = Settings().kind(Article.kind)
 class PairsComparison:
     """One set of marked posts, on which every recipe for pairs can be cross-validated."""
 
-    def __init__(self, task: str, examples: Sequence[Example], settings: TaskSettings, archive: Archive) -> None:
+    def __init__(self, task: str, examples: Sequence[MarkedPost], settings: TaskSettings, archive: Archive) -> None:
         self._task = task
         self._examples = examples
         self._settings = settings
@@ -53,7 +53,7 @@ class PairsComparison:
             return self._evaluate_claimless(None)
         raise SubtoneError(f"there is no recipe {recipe!r} for pairs; the recipes are {', '.join(self.recipes)}")
 
-    def _evaluate_claimless(self, describe: hybrid.Describe | None) -> Figures:
+    def _evaluate_claimless(self, describe: hybrid.Featurizer | None) -> Figures:
         """Score whole sentences as justifications or not, whatever claim they are for."""
         sentences = []
         for training_examples, held_out in splits(self._examples, self._settings.seed):

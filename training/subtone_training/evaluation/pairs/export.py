@@ -8,7 +8,7 @@ import numpy as np
 
 from subtone_schemas.events import Post
 from subtone_schemas.manifest import AbstentionRules, Calibration, Manifest, Probe, TrainingData
-from subtone_training.data.marked_posts import Example
+from subtone_training.data.marked_posts import MarkedPost
 from subtone_training.evaluation.metrics import Floats
 from subtone_training.recipes.networks.export import export_sum
 from subtone_training.recipes.structure import STRUCTURE, StructureModel
@@ -18,7 +18,7 @@ _LABELS = ("justified", "unjustified")
 _PROBE_FEATURES = 20
 
 
-def package_pairs(task: str, model: StructureModel, examples: Sequence[Example]) -> Bundle:
+def package_pairs(task: str, model: StructureModel, examples: Sequence[MarkedPost]) -> Bundle:
     """`examples` are those that the model was fitted on."""
     # Row 0 is for the features that the model does not know.
     weight_table = np.array([0, *model.weights.values()])
@@ -45,6 +45,6 @@ def _make_probe(weight_table: Floats) -> Probe:
     return Probe(ids=(), terms=tuple(features), logits=(log_odds, 0))
 
 
-def _fingerprint(examples: Sequence[Example]) -> str:
+def _fingerprint(examples: Sequence[MarkedPost]) -> str:
     bodies_and_links = sorted((example.post.body, example.links) for example in examples)
     return hashlib.sha256(msgspec.json.encode(bodies_and_links)).hexdigest()

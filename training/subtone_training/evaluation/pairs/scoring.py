@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from subtone_training.data.marked_posts import Example, Links, measure, splits
+from subtone_training.data.marked_posts import Links, MarkedPost, measure, splits
 from subtone_training.evaluation.metrics import Figures
 from subtone_training.evaluation.pairs.export import package_pairs
 from subtone_training.recipes.structure import fit_structure
@@ -20,7 +20,7 @@ class Fold(NamedTuple):
     """A model, and the posts to score it on."""
 
     model: PairsRunner
-    examples: Sequence[Example]
+    examples: Sequence[MarkedPost]
 
 
 class PostCalibration(NamedTuple):
@@ -30,7 +30,7 @@ class PostCalibration(NamedTuple):
     """Of the posts' labels."""
 
 
-def fit_folds(task: str, examples: Sequence[Example], seed: int) -> list[Fold]:
+def fit_folds(task: str, examples: Sequence[MarkedPost], seed: int) -> list[Fold]:
     folds = []
     for training_examples, held_out in splits(examples, seed):
         bundle = package_pairs(task, fit_structure(training_examples), training_examples)
@@ -51,7 +51,7 @@ def calibrate_posts(folds: Sequence[Fold], *, with_claims: bool) -> PostCalibrat
     post_margins = []
     has_links = []
     for model, examples in folds:
-        posts = [example.given(with_claims) for example in examples]
+        posts = [example.as_input(with_claims) for example in examples]
         post_margins += [post_margin(pairs, model.rules.min_pair) for pairs in model.score_pairs(posts)]
         has_links += [bool(example.links) for example in examples]
     margins = np.array(post_margins)
@@ -69,11 +69,11 @@ def calibrate_posts(folds: Sequence[Fold], *, with_claims: bool) -> PostCalibrat
 
 
 def _measure_pairs(folds: Sequence[Fold], *, with_claims: bool) -> Figures:
-    all_examples: list[Example] = []
+    all_examples: list[MarkedPost] = []
     found_links: list[Links] = []
     for model, examples in folds:
         all_examples += examples
-        posts = [example.given(with_claims) for example in examples]
+        posts = [example.as_input(with_claims) for example in examples]
         for results in score([model], posts):
             pairs = results[model.task].pairs or ()
             found_links.append([(pair.claim, pair.sentence) for pair in pairs])

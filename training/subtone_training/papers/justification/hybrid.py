@@ -10,15 +10,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from subtone_schemas.events import Span
-from subtone_training.data.marked_posts import Example, Finder, Links, overlap
+from subtone_training.data.marked_posts import Finder, Links, MarkedPost, overlap
 from subtone_training.papers.justification.indicators import Where, WordPairs, content_words, mine_pairs, ngrams
 from subtone_training.papers.justification.naive_bayes import Features, NaiveBayes
-from subtone_workers.core.runners.pairs.arguments import Part, split
+from subtone_workers.core.runners.pairs.parts import Part, split_post
 
 Match = Literal["unigram", "ordered", "unordered"]
-Describe = Callable[[list[str]], Iterable[str]]
+Featurizer = Callable[[list[str]], Iterable[str]]
 """Names the binary features of a sentence's words."""
-System = Callable[[list[Example]], Finder]
+System = Callable[[list[MarkedPost]], Finder]
 """Trains a method on marked posts."""
 
 _MAX_SENTENCE_DISTANCE = 4
@@ -48,7 +48,7 @@ class SentencePrediction(NamedTuple):
     is_predicted: bool
 
 
-def pair_matcher(pairs: WordPairs, match: Match) -> Describe:
+def pair_matcher(pairs: WordPairs, match: Match) -> Featurizer:
     """Give a sentence an indicator's feature if it matches any of that indicator's word pairs."""
     features_by_key: dict[object, set[str]] = defaultdict(set)
     for indicator, indicator_pairs in pairs.items():
@@ -75,7 +75,7 @@ def _keys_of_pair(first: str, second: str, match: Match) -> list[object]:
     return [(first, second), (second, first)]
 
 
-def _candidates(example: Example) -> list[_Candidate]:
+def _candidates(example: MarkedPost) -> list[_Candidate]:
     claims = [part for part in example.parts if part.is_claim]
     texts = [part for part in example.parts if not part.is_claim]
     candidates = []
@@ -85,14 +85,14 @@ def _candidates(example: Example) -> list[_Candidate]:
     return candidates
 
 
-def _for_each_post(find_links: Callable[[Example], Links]) -> Finder:
+def _for_each_post(find_links: Callable[[MarkedPost], Links]) -> Finder:
     return lambda examples: [find_links(example) for example in examples]
 
 
 def _rule_system(accepts: Callable[[_Candidate], bool]) -> System:
     """Return a system that learns nothing."""
 
-    def find_links(example: Example) -> Links:
+    def find_links(example: MarkedPost) -> Links:
         accepted = filter(accepts, _candidates(example))
         return [(claim.span, text.span) for claim, text in accepted]
 
@@ -103,7 +103,7 @@ def _is_next_sentence(candidate: _Candidate) -> bool:
     return candidate.text.sentence == candidate.claim.sentence + 1
 
 
-def _features_of(candidates: list[_Candidate], featurize: Describe) -> list[Features]:
+def _features_of(candidates: list[_Candidate], featurize: Featurizer) -> list[Features]:
     all_features = []
     for claim, text in candidates:
         features = list(featurize(text.words))
@@ -117,7 +117,7 @@ def _lengths_of(candidates: list[_Candidate]) -> list[int]:
     return [len(candidate.text.words) for candidate in candidates]
 
 
-def fit_hybrid(featurize: Describe, examples: list[Example]) -> Finder:
+def fit_hybrid(featurize: Featurizer, examples: list[MarkedPost]) -> Finder:
     """Train naive Bayes to choose among the texts near a claim, by their position, length and features."""
     training_candidates = []
     targets = []
@@ -127,7 +127,7 @@ def fit_hybrid(featurize: Describe, examples: list[Example]) -> Finder:
             targets.append(example.supports(candidate.claim.span, candidate.text.span))
     model = NaiveBayes(_features_of(training_candidates, featurize), targets, _lengths_of(training_candidates))
 
-    def find_links(example: Example) -> Links:
+    def find_links(example: MarkedPost) -> Links:
         candidates = _candidates(example)
         log_odds = model.log_odds(_features_of(candidates, featurize), _lengths_of(candidates))
         likeliest_first = np.argsort(-log_odds, kind="stable")
@@ -147,7 +147,7 @@ def _first_links_of_each_claim(candidates: list[_Candidate]) -> Links:
     return links
 
 
-def _fit_with_common_words(examples: list[Example]) -> Finder:
+def _fit_with_common_words(examples: list[MarkedPost]) -> Finder:
     counts = Counter[str]()
     for example in examples:
         for part in example.parts:
@@ -164,17 +164,17 @@ class _Sentences(NamedTuple):
     is_justification: list[bool]
 
 
-def _whole_sentences(examples: list[Example], featurize: Describe) -> _Sentences:
+def _whole_sentences(examples: list[MarkedPost], featurize: Featurizer) -> _Sentences:
     sentences = _Sentences(features=[], is_justification=[])
     for example in examples:
-        for sentence in split(example.post.body or ""):
+        for sentence in split_post(example.post.body or ""):
             sentences.features.append(list(featurize(sentence.words)))
             sentences.is_justification.append(any(overlap(sentence.span, premise) for _, premise in example.links))
     return sentences
 
 
 def claimless(
-    featurize: Describe | None, training: list[Example], validation: list[Example]
+    featurize: Featurizer | None, training: list[MarkedPost], validation: list[MarkedPost]
 ) -> list[SentencePrediction]:
     """Classify each whole sentence, without knowing the claims. With no featurizer, every sentence is accepted."""
     if featurize is None:
@@ -199,7 +199,7 @@ class Paper:
         self._resources = resources
         self._indicators = set(resources.indicators)
         self._pairs: dict[Where, WordPairs] = {}
-        self._matchers: dict[tuple[Where, Match], Describe] = {}
+        self._matchers: dict[tuple[Where, Match], Featurizer] = {}
         self.systems: dict[str, System] = {
             "next-sentence": _rule_system(_is_next_sentence),
             "heuristic": _rule_system(lambda candidate: True),
@@ -214,7 +214,7 @@ class Paper:
             "hybrid-sides-unordered-indicators": partial(fit_hybrid, self._pairs_and_indicators_in),
         }
 
-    def matcher(self, where: Where, match: Match) -> Describe:
+    def matcher(self, where: Where, match: Match) -> Featurizer:
         if where not in self._pairs:
             resources = self._resources
             self._pairs[where] = mine_pairs(resources.texts(), resources.indicators, where, resources.min_count)

@@ -13,9 +13,9 @@ from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.evaluation.export import package
 from subtone_training.evaluation.metrics import Floats
 from subtone_training.evaluation.seen_texts import seen_file
+from subtone_training.recipes.networks.servable import Servable
 from subtone_training.recipes.teacher import has_long_texts
-from subtone_training.recipes.topic_gate import fit_gate
-from subtone_training.recipes.workbench import Servable
+from subtone_training.recipes.topic_gate import fit_topic_gate
 from subtone_training.release.bundling.card import write_classifier_card
 from subtone_training.release.bundling.versions import with_new_version
 from subtone_workers.core.bundle import CARD, SEEN, Bundle
@@ -55,7 +55,7 @@ def _fit_topic_gate(model: Servable, data: Dataset, settings: TaskSettings) -> _
     if not is_wanted:
         return _TopicGate()
     if model.linear:
-        fitted = fit_gate(data.events, model.reading, model.linear.features)
+        fitted = fit_topic_gate(data.events, model.reading, model.linear.features)
         if fitted:
             return _TopicGate(*fitted)
     log.info("No off_topic gate: it needs a recipe with a linear path, and texts that share a subject")

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from subtone_schemas.manifest import Calibration
 from subtone_training.data.dataset import text_key
-from subtone_training.data.marked_posts import Example
+from subtone_training.data.marked_posts import MarkedPost
 from subtone_training.evaluation.metrics import Figures
 from subtone_training.evaluation.pairs.export import package_pairs
 from subtone_training.evaluation.seen_texts import seen_file
@@ -19,7 +19,7 @@ from subtone_workers.core.bundle import CARD, SEEN, Bundle
 def bundle_pairs(
     task: str,
     model: StructureModel,
-    examples: Sequence[Example],
+    examples: Sequence[MarkedPost],
     *,
     scale: float,
     detecting_scale: float,

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from subtone_schemas.events import Event
 from subtone_training.data.dataset import Example, by_majority, outlet_of
-from subtone_training.data.sources import Sample, side_by_outlet
+from subtone_training.data.sampling import Sample
+from subtone_training.data.sources import side_by_outlet
 from subtone_training.data.spellings import Spellings
 from subtone_training.evaluation.model_labels import with_labels
 from subtone_training.release.provenance.label_hashes import label_hash

@@ -7,10 +7,10 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Post
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import text_key
-from subtone_training.data.marked_posts import Example
+from subtone_training.data.marked_post_files import read_marked_posts
+from subtone_training.data.marked_posts import MarkedPost
 from subtone_training.evaluation.metrics import FIGURE_DECIMALS, Figures
 from subtone_training.evaluation.pairs.comparison import PairsComparison
-from subtone_training.evaluation.pairs.reading import read_marked_posts
 from subtone_training.evaluation.pairs.scoring import Fold, calibrate_posts, fit_folds, score_folds
 from subtone_training.evaluation.seen_texts import warn_of_seen_texts
 from subtone_training.recipes.structure import STRUCTURE, fit_structure
@@ -46,12 +46,12 @@ class PairsTrainer(Trainer[PairsRunner]):
         warn_of_seen_texts(bundle, [text_key(example.post) for example in examples])
         return score_folds([Fold(model, examples)])
 
-    def _read_posts(self, path: Path) -> list[Example]:
+    def _read_posts(self, path: Path) -> list[MarkedPost]:
         examples = read_marked_posts(path, self.task.kind)
         return [example for example in examples if example.post.id not in self.task.erased_ids]
 
 
-def train_pairs(task: str, examples: Sequence[Example], settings: TaskSettings) -> Bundle:
+def train_pairs(task: str, examples: Sequence[MarkedPost], settings: TaskSettings) -> Bundle:
     """Cross-validate for the figures and the calibration, and then fit on every post."""
     folds = fit_folds(task, examples, settings.seed)
     given_claims = calibrate_posts(folds, with_claims=True)

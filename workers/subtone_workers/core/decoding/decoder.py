@@ -52,7 +52,7 @@ class EventDecoder:
         self._id_field = IdField(name=self.paths.id.rpartition(".")[2], is_mapped="id" in kind.mapped_fields)
         self._shortcut = Shortcut(kind) if has_standard_layout(kind) else None
 
-    def fresh(self) -> "EventDecoder":
+    def copy_without_counts(self) -> "EventDecoder":
         """Return a decoder like this one that has counted nothing yet."""
         return EventDecoder(self.kind, self._unframe)
 
@@ -72,7 +72,7 @@ class EventDecoder:
             raise not_utf8()
         return event, carried
 
-    def attempt(self, record: Any, key: bytes | None = None) -> Decoded | BadRecordError:
+    def decode_or_error(self, record: Any, key: bytes | None = None) -> Decoded | BadRecordError:
         """Decode, and return the error of a bad record in place of raising it."""
         if isinstance(record, BadRecordError):
             return record
@@ -81,13 +81,13 @@ class EventDecoder:
         except BadRecordError as error:
             return error.with_traceback(None)
 
-    def attempt_all(
+    def decode_batch(
         self, records: Iterable[Any], keys: Iterable[bytes | None] = repeat(None)
     ) -> list[Decoded | BadRecordError]:
-        """As `attempt` for each, with a shortcut for the records that are already as we would write them."""
+        """As `decode_or_error` for each, with a shortcut for the records that are already as we would write them."""
         if self._shortcut is None:
-            return list(map(self.attempt, records, keys))
-        return self._shortcut.decode_all(records, keys, self.attempt)
+            return list(map(self.decode_or_error, records, keys))
+        return self._shortcut.decode_all(records, keys, self.decode_or_error)
 
     def id_of_key(self, key: bytes) -> str:
         """Return the id of the record that a Kafka key names."""

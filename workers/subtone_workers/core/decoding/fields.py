@@ -43,14 +43,14 @@ def replace_surrogates(text: str) -> str:
     return str(text)
 
 
-def writable(value: Any) -> Any:
+def to_json_safe(value: Any) -> Any:
     """Return a carried value in a form that can be written as JSON."""
     if isinstance(value, str):
         return replace_surrogates(value)
     if isinstance(value, Mapping):
-        return {replace_surrogates(str(key)): writable(item) for key, item in value.items()}
+        return {replace_surrogates(str(key)): to_json_safe(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [writable(item) for item in value]
+        return [to_json_safe(item) for item in value]
     return value
 
 

@@ -82,7 +82,7 @@ def majority(votes: Counter[str]) -> str | None:
     return leaders[0]
 
 
-def visible(text: str) -> str:
+def strip_invisible(text: str) -> str:
     """Drop what cannot be seen. Joiners stay inside a word, where Persian and emoji need them."""
     if not (text.isascii() and text.isprintable()):
         text = "".join(filter(_is_shown, text))
@@ -118,7 +118,7 @@ def _clean_label(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     text = read_name(value) or ""
-    return visible(text).removeprefix("__label__")
+    return strip_invisible(text).removeprefix("__label__")
 
 
 def _is_missing(label: str) -> bool:

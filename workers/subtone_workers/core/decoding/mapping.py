@@ -8,14 +8,14 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Article
 from subtone_schemas.kinds import BUILT_IN_KINDS, Kind
 from subtone_workers.core.decoding.advice import advice_for
+from subtone_workers.core.decoding.aliases import ALIASES, find_alias, find_long_text, is_alias, name_for_log
 from subtone_workers.core.decoding.envelopes import path_in_row
-from subtone_workers.core.decoding.fields import find, writable
+from subtone_workers.core.decoding.fields import find, to_json_safe
 from subtone_workers.core.decoding.nulls import is_blank, is_null_marker
 from subtone_workers.core.decoding.paths import first_step
 from subtone_workers.core.decoding.readers import READERS
 from subtone_workers.core.decoding.rich_text import UnreadTextError
 from subtone_workers.core.decoding.stored_text import read_stored
-from subtone_workers.core.decoding.strays import ALIASES, find_alias, find_long_text, may_be_ours, name_for_log
 from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
 
 _TEXT_FIELDS = ("title", "body")
@@ -89,7 +89,7 @@ class FieldReader:
             if found is None and row is not record:
                 found = find(record, path)
             if found is not None:
-                carried[path] = writable(found)
+                carried[path] = to_json_safe(found)
         return carried or None
 
     def paths_never_found(self) -> list[str]:
@@ -153,7 +153,7 @@ class FieldReader:
 
         # A record with neither text field is in another shape altogether, and nothing about it is clear.
         is_our_shape = any(field in values or paths.get(field) in row for field in _TEXT_FIELDS)
-        if is_our_shape and any(map(may_be_ours, row.keys() - self._used_names)):
+        if is_our_shape and any(map(is_alias, row.keys() - self._used_names)):
             for field in missing_fields:
                 self._read_alias(field, row, values, is_change)
 

@@ -16,7 +16,7 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Answer, Span
 from subtone_workers.core.decoding.dates import read_date
-from subtone_workers.core.decoding.fields import replace_surrogates, writable
+from subtone_workers.core.decoding.fields import replace_surrogates, to_json_safe
 from subtone_workers.core.decoding.nulls import NULL_MARKERS, is_null_marker
 from subtone_workers.core.decoding.rich_text import UnreadTextError, unwrap_text
 
@@ -63,7 +63,7 @@ def read_id(value: Any) -> str | None:
     if is_null_marker(value):
         return None
     if value and isinstance(value, Mapping | list | tuple):
-        return msgspec.json.encode(writable(value), enc_hook=str).decode()
+        return msgspec.json.encode(to_json_safe(value), enc_hook=str).decode()
     if isinstance(value, bytes):
         return value.hex()
     return read_name(value)

@@ -8,12 +8,12 @@ import msgspec
 
 from subtone_schemas.events import Article, Event, Post
 from subtone_schemas.kinds import Kind
+from subtone_workers.core.decoding.aliases import BODY_LIKE_CHARACTERS, is_alias
 from subtone_workers.core.decoding.dates import read_date
 from subtone_workers.core.decoding.envelopes import DELETED_FIELD, OPERATION_FIELD
 from subtone_workers.core.decoding.fields import content_id
 from subtone_workers.core.decoding.nulls import NULL_MARKERS, is_null_marker
 from subtone_workers.core.decoding.stored_text import may_be_stored
-from subtone_workers.core.decoding.strays import BODY_LIKE_CHARACTERS, may_be_ours
 from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
 
 MAX_RECORD_BYTES = 4 * 2**20
@@ -131,7 +131,7 @@ class Shortcut:
         for name, value in fields.items():
             if name in self._field_names:
                 continue
-            if may_be_ours(name) or (not event.body and _may_be_long(value)):
+            if is_alias(name) or (not event.body and _may_be_long(value)):
                 return True
         return False
 

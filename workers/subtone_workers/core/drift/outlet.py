@@ -14,10 +14,10 @@ from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.features import DriftSettings
 from subtone_workers.core.drift.buckets import bucket_end, bucket_seconds, watermark
 from subtone_workers.core.drift.cusum import WARM_UP
-from subtone_workers.core.drift.points import Scored
+from subtone_workers.core.drift.scored import Scored
 from subtone_workers.core.drift.series import Point, Series
 from subtone_workers.core.drift.watched import Watched
-from subtone_workers.core.records.order import Version, contenders
+from subtone_workers.core.records.order import Version, latest_per_log
 
 _MOST_OPEN_SCORES = 200_000
 _LONGEST_HOLD_SECONDS = 3600
@@ -208,7 +208,7 @@ class Outlet(msgspec.Struct):
 
 def _contenders(versions: list[Scored]) -> list[Scored]:
     """Return the versions of an article that may yet be its latest. The one that is so now is last."""
-    kept = contenders([Version(scored.position, scored) for scored in versions])
+    kept = latest_per_log([Version(scored.position, scored) for scored in versions])
     # Ordering may have raised their timestamps.
     return [msgspec.structs.replace(version.content, position=version.position) for version in kept]
 

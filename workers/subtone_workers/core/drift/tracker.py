@@ -11,7 +11,7 @@ import msgspec
 from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.features import DriftSettings
 from subtone_workers.core.drift.outlet import Outcome, Outlet
-from subtone_workers.core.drift.points import Scored
+from subtone_workers.core.drift.scored import Scored
 
 _FORGETTING_SECONDS = 30 * 86_400
 """An outlet that has been silent this long ranks like one with e times fewer articles."""

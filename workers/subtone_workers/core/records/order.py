@@ -47,7 +47,7 @@ def in_order(versions: Sequence[Version[T]]) -> list[Version[T]]:
     return sorted(raised_versions, key=attrgetter("position"))
 
 
-def contenders(versions: Sequence[Version[T]]) -> list[Version[T]]:
+def latest_per_log(versions: Sequence[Version[T]]) -> list[Version[T]]:
     """Return the last version of each log, in order, so that the latest of all is last.
 
     These stand for all the others: whatever comes next, and in whatever order, the latest is the same as if none had
@@ -62,7 +62,7 @@ def contenders(versions: Sequence[Version[T]]) -> list[Version[T]]:
     return list(last_in_log.values())
 
 
-def survivors(versions: Sequence[Version[T]], erasures: Iterable[Position]) -> list[Version[T]]:
+def after_erasures(versions: Sequence[Version[T]], erasures: Iterable[Position]) -> list[Version[T]]:
     """Return the versions that came after every erasure, in order."""
     # The content is a version's index, or None for an erasure, since a version's own content may be None.
     history: list[Version[int | None]] = []
@@ -81,7 +81,7 @@ def survivors(versions: Sequence[Version[T]], erasures: Iterable[Position]) -> l
 
 
 def is_erased(position: Position, erasures: Iterable[Position]) -> bool:
-    return not survivors([Version(position, None)], erasures)
+    return not after_erasures([Version(position, None)], erasures)
 
 
 def _offset_order(version: Version[T]) -> tuple[int, str, int]:

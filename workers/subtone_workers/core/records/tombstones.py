@@ -32,7 +32,7 @@ def decode_records(decoder: EventDecoder, records: Sequence[Record]) -> list[Dec
     """Return what each record is: an event, a tombstone, or a bad record."""
     values = map(attrgetter("value"), records)
     keys = map(attrgetter("key"), records)
-    outcomes: list[Any] = decoder.attempt_all(values, keys)
+    outcomes: list[Any] = decoder.decode_batch(values, keys)
     # Most batches hold only events, and this tells so without a loop in Python.
     are_all_events = set(map(type, outcomes)) == {tuple}
     if are_all_events:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from subtone_schemas.position import UNKNOWN_TOPIC, Position
-from subtone_workers.core.records.order import Version, contenders, survivors
+from subtone_workers.core.records.order import Version, after_erasures, latest_per_log
 from subtone_workers.roles.index.updates import Label, Update
 
 RawFields = dict[str, msgspec.Raw]
@@ -83,7 +83,7 @@ def _apply(entries: RawFields, update: Update) -> bool:
 
 def _set_label(entries: RawFields, task: str, version: Version[Label], *, is_recheck: bool) -> bool:
     old_versions = _decode_entry(entries.get(task))
-    new_versions = contenders([*old_versions, version])
+    new_versions = latest_per_log([*old_versions, version])
     # Of two at one position the last to arrive wins, and what is rechecked came before what is there now.
     if is_recheck and _positions(new_versions) == _positions(old_versions):
         return False
@@ -97,7 +97,7 @@ def _erase(entries: RawFields, erasure: Position) -> bool:
     is_changed = False
     for task in list(entries):
         old_versions = _decode_entry(entries[task])
-        kept_versions = survivors(old_versions, [erasure])
+        kept_versions = after_erasures(old_versions, [erasure])
         if kept_versions == old_versions:
             continue
         is_changed = True

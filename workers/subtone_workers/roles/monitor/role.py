@@ -12,7 +12,7 @@ from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.drift.outlet import Outlet
 from subtone_workers.core.drift.outlet_names import OutletNames
-from subtone_workers.core.drift.points import Scored, scored_of
+from subtone_workers.core.drift.scored import Scored, scored_of
 from subtone_workers.core.drift.tracker import Arrival, Tracker, partition_capacity
 from subtone_workers.core.records.record import Outgoing, Record
 from subtone_workers.roles.monitor.metrics import MonitorMetrics

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from subtone_schemas.errors import SubtoneError
+from subtone_workers.core.decoding.aliases import LONGEST_NAME, column_key
 from subtone_workers.core.decoding.paths import RecordPaths, first_step
 from subtone_workers.core.decoding.readers import text_in_cell
-from subtone_workers.core.decoding.strays import LONGEST_NAME, column_key
 from subtone_workers.runtime.files.wordpress import rename_wordpress_columns
 
 LINES_ABOVE_HEADER = 50

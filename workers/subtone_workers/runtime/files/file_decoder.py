@@ -13,7 +13,7 @@ class FileDecoder:
     """Decodes a file batch by batch. At its end, `warnings` says what was skipped, dropped or guessed."""
 
     def __init__(self, decoder: EventDecoder) -> None:
-        self._decoder = decoder.fresh()
+        self._decoder = decoder.copy_without_counts()
         self._duplicate_ids = DuplicateIds()
         self._rounded_ids = 0
         self._deletions = 0
@@ -22,7 +22,7 @@ class FileDecoder:
         """By field, the position of the first record whose value was dropped."""
 
     def decode(self, positions: list[str], records: list[Any]) -> FileBatch:
-        batch = FileBatch(positions, records, self._decoder.attempt_all(records))
+        batch = FileBatch(positions, records, self._decoder.decode_batch(records))
         self._locate_first_drops(batch)
 
         events = [outcome[0] for outcome in batch.decoded if type(outcome) is tuple]
@@ -71,9 +71,9 @@ class FileDecoder:
         new_fields = self._decoder.dropped.keys() - self._first_drops.keys()
         if not new_fields:
             return
-        second_decoder = self._decoder.fresh()
+        second_decoder = self._decoder.copy_without_counts()
         for position, record in zip(batch.positions, batch.records, strict=True):
-            second_decoder.attempt(record)
+            second_decoder.decode_or_error(record)
             for field in second_decoder.dropped:
                 self._first_drops.setdefault(field, position)
             if new_fields <= self._first_drops.keys():

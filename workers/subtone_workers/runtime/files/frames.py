@@ -5,10 +5,10 @@ from itertools import chain
 from typing import Any
 
 from subtone_schemas.errors import SubtoneError
+from subtone_workers.core.decoding.aliases import ALIASES, column_key
 from subtone_workers.core.decoding.envelopes import change_in
 from subtone_workers.core.decoding.paths import RecordPaths, first_step
 from subtone_workers.core.decoding.rich_text import TEXT_KEYS, is_language_map
-from subtone_workers.core.decoding.strays import ALIASES, column_key
 from subtone_workers.runtime.files.columns import key_of, name_columns, text_column_keys
 
 # One record may hold a list in each of these, so they alone are no sign of columns.

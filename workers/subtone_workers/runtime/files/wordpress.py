@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from subtone_workers.core.decoding.aliases import LONGEST_NAME, column_key
 from subtone_workers.core.decoding.paths import RecordPaths
-from subtone_workers.core.decoding.strays import LONGEST_NAME, column_key
 
 _OUR_TEXT_COLUMNS = frozenset(("title", "body"))
 _WORDPRESS_TEXT_COLUMNS = frozenset(("posttitle", "postcontent"))

@@ -64,14 +64,14 @@ class ExpertSearch:
 
     def ask(self, query: str, top: int) -> Answer:
         topics = self.library.topics
-        topic_weights = topics.of_query(query)
+        topic_weights = topics.query_topics(query)
         if topic_weights is None:
             raise SubtoneError("no word of the query marks a topic: each is too rare, too common or a number")
         relevance = topics.relevance(topic_weights)
         experts: dict[str, list[Expert]] = {}
         for network in _NETWORKS:
             experts[network] = rank(self.library.credits, relevance, network, top, self.erased_ids)
-        return Answer(topics.top_words(topic_weights, _TOPIC_WORDS), topics.unknown(query), experts)
+        return Answer(topics.top_words(topic_weights, _TOPIC_WORDS), topics.unknown_words(query), experts)
 
 
 def _file_stamp(path: Path) -> list[object]:

@@ -24,11 +24,11 @@ class Topics:
     by_document: Weights
     """How many of each document's words were drawn from each topic."""
 
-    def unknown(self, query: str) -> list[str]:
+    def unknown_words(self, query: str) -> list[str]:
         """Return the query's words that are not in the vocabulary, as they were typed."""
         return [typed for typed in query.split() if set(words_of(typed)).isdisjoint(self.vocabulary)]
 
-    def of_query(self, query: str) -> Weights | None:
+    def query_topics(self, query: str) -> Weights | None:
         """Return the probability that each topic would produce the query's words, or None if all are unknown."""
         rows = vocabulary_rows(self.vocabulary, query)
         if not rows:

@@ -90,7 +90,7 @@ class _ErasedOfKind:
 
     def _ids_of(self, record: Record) -> Sequence[str]:
         """A record that still cannot be read is known by its key."""
-        decoded = self._decoder.attempt(record.value, record.key)
+        decoded = self._decoder.decode_or_error(record.value, record.key)
         if isinstance(decoded, tuple):
             event, _ = decoded
             return [event.id]

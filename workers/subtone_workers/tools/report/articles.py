@@ -8,7 +8,7 @@ import msgspec
 
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.drift.outlet_names import OutletNames
-from subtone_workers.core.drift.points import Scored, scored_of
+from subtone_workers.core.drift.scored import Scored, scored_of
 from subtone_workers.core.records.order import Version, in_order
 from subtone_workers.core.text.names import shown_title
 

@@ -13,7 +13,7 @@ from subtone_schemas.settings import Settings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import StatefulRunner
 from subtone_workers.core.runners.change.story import Story
-from subtone_workers.core.runners.change.traits import Reader, Traits
+from subtone_workers.core.runners.change.traits import TraitReader, Traits
 from subtone_workers.core.runners.explanation import Explanation
 from subtone_workers.core.runners.scores import unscorable_rows
 from subtone_workers.core.text.batch import Block
@@ -50,7 +50,7 @@ class ChangeRunner(StatefulRunner[Placed, Stories]):
         super().__init__(bundle)
         self.version = f"{settings.change.method}-{self.manifest.version}"
         self._settings = settings.change
-        self._reader = Reader(settings.tagger)
+        self._reader = TraitReader(settings.tagger)
         self._queries = {issue: _query_for(phrases) for issue, phrases in settings.change.issues.items()}
 
     @classmethod

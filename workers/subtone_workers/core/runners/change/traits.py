@@ -31,7 +31,7 @@ class Traits(msgspec.Struct, array_like=True, gc=False):
     negative: int
 
 
-class Reader:
+class TraitReader:
     """Finds traits with a spaCy pipeline and VADER's sentiment lexicon."""
 
     def __init__(self, tagger: str) -> None:

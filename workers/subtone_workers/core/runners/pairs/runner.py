@@ -13,7 +13,8 @@ from subtone_workers.core.bundle import VOCABULARY, Bundle
 from subtone_workers.core.runners.base import StatelessRunner
 from subtone_workers.core.runners.explanation import Explanation
 from subtone_workers.core.runners.graph import Graph
-from subtone_workers.core.runners.pairs import arguments
+from subtone_workers.core.runners.pairs.features import claim_features, pair_features
+from subtone_workers.core.runners.pairs.parts import Part, candidates, split_post
 from subtone_workers.core.runners.scores import SCORE_DECIMALS, Floats, calibrate, unscorable_rows
 from subtone_workers.core.text.batch import Block, pad
 
@@ -87,30 +88,30 @@ class PairsRunner(StatelessRunner):
         without_claims = []
         for post in posts:
             claims = _given_claims(post)
-            parts = arguments.split(post.body or "", claims or ())
+            parts = split_post(post.body or "", claims or ())
             parts_by_post.append(parts)
             if claims is None:
                 without_claims.append(parts)
         self._detect_claims(without_claims)
         return [self._score_candidates(parts) for parts in parts_by_post]
 
-    def _detect_claims(self, parts_by_post: Sequence[Sequence[arguments.Part]]) -> None:
+    def _detect_claims(self, parts_by_post: Sequence[Sequence[Part]]) -> None:
         sentences = []
         features = []
         for parts in parts_by_post:
             for index, part in enumerate(parts):
                 sentences.append(part)
-                features.append(arguments.claim_features(parts, index))
+                features.append(claim_features(parts, index))
         are_claims = self._log_odds(features) > self.rules.min_claim
         for sentence, is_claim in zip(sentences, are_claims.tolist(), strict=True):
             sentence.is_claim = is_claim
 
-    def _score_candidates(self, parts: Sequence[arguments.Part]) -> list[ScoredPair]:
-        candidates = arguments.candidates(parts)
+    def _score_candidates(self, parts: Sequence[Part]) -> list[ScoredPair]:
+        all_candidates = candidates(parts)
         scored = []
-        for start in range(0, len(candidates), _ROWS_AT_ONCE):
-            chunk = candidates[start : start + _ROWS_AT_ONCE]
-            features = [arguments.pair_features(parts, claim, sentence) for claim, sentence in chunk]
+        for start in range(0, len(all_candidates), _ROWS_AT_ONCE):
+            chunk = all_candidates[start : start + _ROWS_AT_ONCE]
+            features = [pair_features(parts, claim, sentence) for claim, sentence in chunk]
             for (claim, sentence), log_odds in zip(chunk, self._log_odds(features).tolist(), strict=True):
                 scored.append(ScoredPair(parts[claim].span, parts[sentence].span, log_odds))
         return scored

@@ -35,7 +35,7 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).lower()
 
 
-def may_be_ours(name: object) -> bool:
+def is_alias(name: object) -> bool:
     """Tell whether a name is an alias of any of our fields."""
     return isinstance(name, str) and column_key(name[:LONGEST_NAME]) in _ALL_ALIASES
 
@@ -44,7 +44,7 @@ def find_alias(field: str, record: Mapping[str, Any], used_names: Collection[str
     """Return the name under which a record seems to hold a field that it lacks."""
     name_by_key = {}
     for name in record:
-        if name not in used_names and may_be_ours(name):
+        if name not in used_names and is_alias(name):
             name_by_key[column_key(name[:LONGEST_NAME])] = name
 
     for key in ALIASES[field]:
