@@ -19,6 +19,7 @@ MORE_BENCHES := bench-features bench-drift bench-justification bench-change benc
 demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
 
+# Four workers suit even two cores, since many tests spend their time waiting for a broker.
 test: lint
 	UV=$(UV) $(DEV)/pytest -q -n 4 --dist loadgroup $(ARGS)
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig import wait_for
+from benchmarks.rig import as_bytes, wait_for
 from deploy.kafka.broker import QUICK_JVM_OPTIONS, cache_folder, free_port
 
 _NOBODY = 65534
@@ -37,12 +37,15 @@ def conda_prefix(package: str, *options: str) -> Path | None:
 def tagger_folder() -> str | None:
     """Return the folder of spaCy's small English pipeline."""
     prefix = conda_prefix("spacy-model-en_core_web_sm", "--no-deps")
-    return str(next(prefix.rglob("config.cfg")).parent) if prefix else None
+    if prefix is None:
+        return None
+    config = next(prefix.rglob("config.cfg"))
+    return str(config.parent)
 
 
 def ask(url: str, method: str = "GET", body: object = None) -> Any:
-    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-    request = urllib.request.Request(url, data, {"Content-Type": "application/json"}, method=method)
+    """Make an HTTP request with a body of bytes or JSON, and return the JSON of the response."""
+    request = urllib.request.Request(url, as_bytes(body), {"Content-Type": "application/json"}, method=method)
     with urllib.request.urlopen(request, timeout=120) as response:
         return json.load(response)
 

@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 import urllib.error
 import urllib.request
@@ -13,80 +12,51 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.launch import Launcher, Streams, launch_fresh, run_to_end
 from deploy.kafka.broker import free_port
 from subtone_schemas.settings import Topics, labeled_topic_key, raw_topic_key
 
 T = TypeVar("T")
 SUBTONE = (sys.executable, "-m", "subtone_workers")
+_SENDS_BETWEEN_FLUSHES = 20_000
 
 
 def wait_for(condition: Callable[[], T | None], seconds: float = 60, pause: float = 0.05) -> T:
     deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
+    while True:
+        outcome = condition()
+        if outcome:
+            return outcome
         if time.monotonic() > deadline:
             raise TimeoutError(f"still not true after {seconds} s")
         time.sleep(pause)
-    return outcome
+
+
+def _client_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn keyword arguments such as `batch_size` into librdkafka's `batch.size`."""
+    return {name.replace("_", "."): value for name, value in options.items()}
+
+
+def as_bytes(value: object) -> bytes | None:
+    """Encode a value as JSON, unless it is bytes or None."""
+    if value is None or isinstance(value, bytes):
+        return value
+    return json.dumps(value).encode()
 
 
 def _patiently(ask: Callable[[], T], tries: int = 100) -> T:
-    """A broker that has just restarted answers before it leads its partitions."""
+    """Retry a request, since a broker that has just restarted answers before it leads its partitions."""
     for _ in range(tries):
         with suppress(KafkaException):
             return ask()
         time.sleep(0.3)
     return ask()
-
-
-class Streams(NamedTuple):
-    stdin: IO[bytes]
-    stdout: IO[bytes]
-    stderr: IO[bytes]
-
-
-# Starts a command, given its environment, working folder and streams.
-Launcher = Callable[[Sequence[str], Mapping[str, str], Path, Streams], subprocess.Popen[bytes]]
-
-
-def launch_fresh(
-    command: Sequence[str], environment: Mapping[str, str], folder: Path, streams: Streams
-) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        command, env=environment, cwd=folder, stdin=streams.stdin, stdout=streams.stdout, stderr=streams.stderr
-    )
-
-
-def run_to_end(
-    launch: Launcher, command: Sequence[str], environment: Mapping[str, str], folder: Path, stdin: str = ""
-) -> subprocess.CompletedProcess[str]:
-    """Run a command with `stdin` piped in, and capture its output."""
-    read_end, write_end = os.pipe()
-    with (
-        tempfile.TemporaryFile() as stdout,
-        tempfile.TemporaryFile() as stderr,
-        os.fdopen(write_end, "wb", buffering=0) as pipe,
-    ):
-        with os.fdopen(read_end, "rb") as piped_input:
-            process = launch(command, environment, folder, Streams(piped_input, stdout, stderr))
-        try:
-            with suppress(BrokenPipeError):
-                pipe.write(stdin.encode())
-            pipe.close()
-            status = process.wait()
-        finally:
-            process.kill()
-        return subprocess.CompletedProcess(command, status, _text_of(stdout), _text_of(stderr))
-
-
-def _text_of(file: IO[bytes]) -> str:
-    file.seek(0)
-    return file.read().decode().replace("\r\n", "\n")
 
 
 class Process:
@@ -113,10 +83,14 @@ class Process:
             return getattr(error, "code", 0), ""
 
     def metric(self, name: str, **labels: str) -> list[float]:
-        samples = (
-            sample for family in text_string_to_metric_families(self.get("/metrics")[1]) for sample in family.samples
-        )
-        return [sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()]
+        """Return the value of each of the metric's series that has these labels."""
+        _, exposition = self.get("/metrics")
+        values = []
+        for family in text_string_to_metric_families(exposition):
+            for sample in family.samples:
+                if sample.name == name and labels.items() <= sample.labels.items():
+                    values.append(sample.value)
+        return values
 
     def running(self) -> Self:
         if self.popen.poll() is not None:
@@ -128,16 +102,25 @@ class Process:
         return self
 
     def stop(self, *, kill: bool = False) -> int:
-        (self.popen.kill if kill else self.popen.terminate)()
+        if kill:
+            self.popen.kill()
+        else:
+            self.popen.terminate()
         return self.popen.wait(40)
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        stat = Path(f"/proc/{self.popen.pid}/stat").read_text()
+        fields_after_name = stat.rpartition(")")[2].split()
+        user_ticks, system_ticks = fields_after_name[11:13]
+        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
     def megabytes(self, field: str = "VmHWM") -> float:
-        found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.popen.pid}/status").read_text())
-        return int(found[1]) / 1024 if found else 0
+        """Return the peak of resident memory, or another field of the process's status."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        kilobytes = re.search(rf"{field}:\s*(\d+)", status)
+        if kilobytes is None:
+            return 0
+        return int(kilobytes[1]) / 1024
 
 
 class RigTopics(Topics):
@@ -163,7 +146,8 @@ class Rig:
     """Topics, a group and a home folder of its own, so that many can share a broker."""
 
     def __init__(self, address: str, folder: Path) -> None:
-        self.folder, self.group = folder, f"rig-{uuid.uuid4().hex[:8]}"
+        self.folder = folder
+        self.group = f"rig-{uuid.uuid4().hex[:8]}"
         names = {key: f"{self.group}.{name}" for key, name in RigTopics().model_dump().items()}
         self.topics = RigTopics.model_validate(names)
         self.connection: dict[str, Any] = {"bootstrap.servers": address, "log_level": 0}
@@ -188,10 +172,9 @@ class Rig:
         self._watcher.close()
 
     def create(self, *topics: str, partitions: int = 4, config: Mapping[str, str] | None = None) -> None:
-        for created in self.admin.create_topics(
-            [NewTopic(topic, partitions, config=dict(config or {})) for topic in topics]
-        ).values():
-            created.result()
+        new_topics = [NewTopic(topic, partitions, config=dict(config or {})) for topic in topics]
+        for creation in self.admin.create_topics(new_topics).values():
+            creation.result()
         wait_for(lambda: set(topics) <= self.admin.list_topics(timeout=10).topics.keys())
 
     def start(self, *arguments: str, program: Sequence[str] = SUBTONE, **environment: str) -> Process:
@@ -203,31 +186,36 @@ class Rig:
         return run_to_end(self.launch, [*SUBTONE, *arguments], self.environment | environment, self.folder)
 
     def producer(self, **options: Any) -> Producer:
-        options = {name.replace("_", "."): value for name, value in options.items()}
-        return Producer(
-            self.connection | {"enable.idempotence": True, "message.max.bytes": 2**24, "batch.size": 2**18} | options
-        )
+        defaults = {"enable.idempotence": True, "message.max.bytes": 2**24, "batch.size": 2**18}
+        return Producer(self.connection | defaults | _client_options(options))
 
     def send(self, topic: str, records: Iterable[tuple[str | None, Any]], **options: Any) -> None:
         """Send keys with values, which are bytes, None or anything that JSON can hold."""
-        producer, errors = self.producer(**options), []
-        for count, (key, value) in enumerate(records):
-            encoded = value if value is None or isinstance(value, bytes) else json.dumps(value).encode()
-            producer.produce(topic, encoded, key, on_delivery=lambda error, _: errors.append(error) if error else None)
-            if count % 20_000 == 19_999:
+        producer = self.producer(**options)
+        errors = []
+
+        def note_error(error: KafkaError | None, _: Message) -> None:
+            if error:
+                errors.append(error)
+
+        for count, (key, value) in enumerate(records, 1):
+            producer.produce(topic, as_bytes(value), key, on_delivery=note_error)
+            if count % _SENDS_BETWEEN_FLUSHES == 0:
                 producer.flush()
-        if producer.flush(120) or errors:
+        undelivered = producer.flush(120)
+        if undelivered or errors:
             raise RuntimeError(f"could not send to {topic}: {errors[:1]}")
 
     def consumer(self, group: str = "reader", **options: Any) -> Consumer:
-        options = {name.replace("_", "."): value for name, value in options.items()}
-        return Consumer(
-            self.connection | {"group.id": group, "enable.auto.commit": False, "fetch.wait.max.ms": 10} | options
-        )
+        defaults = {"group.id": group, "enable.auto.commit": False, "fetch.wait.max.ms": 10}
+        return Consumer(self.connection | defaults | _client_options(options))
 
-    def partitions(self, topic: str, offset: int = -2) -> list[TopicPartition]:
-        numbers = wait_for(lambda: _patiently(lambda: self._watcher.list_topics(topic, 10)).topics[topic].partitions)
-        return [TopicPartition(topic, number, offset) for number in numbers]
+    def partitions(self, topic: str, offset: int = OFFSET_BEGINNING) -> list[TopicPartition]:
+        def partition_numbers() -> list[int]:
+            metadata = _patiently(lambda: self._watcher.list_topics(topic, 10))
+            return list(metadata.topics[topic].partitions)
+
+        return [TopicPartition(topic, number, offset) for number in wait_for(partition_numbers)]
 
     def read(self, topic: str) -> list[Message]:
         """Return all that the topic holds now."""
@@ -236,24 +224,24 @@ class Rig:
     def stream(self, topic: str) -> Iterator[Message]:
         """Yield all that the topic holds now, without keeping it."""
         partitions = self.partitions(topic)
-        unfinished = {each.partition for each in partitions}
+        unfinished = {partition.partition for partition in partitions}
         with closing(self.consumer(enable_partition_eof=True, fetch_queue_backoff_ms=10)) as consumer:
             consumer.assign(partitions)
             while unfinished:
                 for message in consumer.consume(10_000, 0.05):
-                    if not (error := message.error()):
+                    error = message.error()
+                    if not error:
                         yield message
                     elif error.code() == KafkaError._PARTITION_EOF:
                         unfinished.discard(message.partition() or 0)
 
     def events(self, topic: str) -> list[dict[str, Any]]:
-        return [json.loads(value) for message in self.read(topic) if (value := message.value())]
+        values = [message.value() for message in self.read(topic)]
+        return [json.loads(value) for value in values if value]
 
     def end(self, topic: str) -> int:
         """Return the sum of the topic's end offsets."""
-        return _patiently(
-            lambda: sum(self._watcher.get_watermark_offsets(each, 10)[1] for each in self.partitions(topic))
-        )
+        return sum(self._end_offset(partition) for partition in self.partitions(topic))
 
     def committed(self, topic: str, group: str | None = None) -> int:
         with closing(self.consumer(group or self.group)) as consumer:
@@ -263,6 +251,10 @@ class Rig:
         """Wait until the group has committed all of the topic."""
         with closing(self.consumer(group or self.group)) as consumer:
             wait_for(lambda: self._committed(consumer, topic) == self.end(topic), seconds, 0.1)
+
+    def _end_offset(self, partition: TopicPartition) -> int:
+        _, end_offset = _patiently(lambda: self._watcher.get_watermark_offsets(partition, 10))
+        return end_offset
 
     def _committed(self, consumer: Consumer, topic: str) -> int:
         partitions = _patiently(lambda: consumer.committed(self.partitions(topic), 30))

@@ -99,18 +99,25 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def opensearch():
-    require(not (prefix := conda_prefix("opensearch")) and "needs micromamba, to install OpenSearch")
+    prefix = conda_prefix("opensearch")
+    if prefix is None:
+        require("needs micromamba, to install OpenSearch")
     with opensearch_server(prefix, is_short_lived=True) as url:
         yield url
 
 
 @pytest.fixture
 def tagger(monkeypatch):
-    require(not (folder := tagger_folder()) and "needs micromamba, to install spaCy's English pipeline")
+    folder = tagger_folder()
+    if folder is None:
+        require("needs micromamba, to install spaCy's English pipeline")
     monkeypatch.setenv("SUBTONE_TAGGER", folder)
     return folder
 
 
 @pytest.fixture(params=["disk", "S3"])
 def location(request, tmp_path):
-    return str(tmp_path / "stored") if request.param == "disk" else request.getfixturevalue("s3")(uuid.uuid4().hex)
+    if request.param == "disk":
+        return str(tmp_path / "stored")
+    uri_of = request.getfixturevalue("s3")
+    return uri_of(uuid.uuid4().hex)

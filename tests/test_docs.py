@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import tomllib
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,7 @@ from tests.support.texts import marked_post, records
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES_THAT_NEED_TOPICS = ("operations", "drift", "search", "archive", "change", "deployment")
 RUNS_UNTIL_STOPPED = r"subtone (worker|monitor|index|archive --|tail |rebuild .*--every)"
 
 
@@ -32,27 +34,58 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = (line.removeprefix("$ ") for block in blocks(page, "sh|console") for line in block.splitlines())
-    return [line for line in lines if line.startswith(("subtone ", "echo "))]
+    lines = "".join(blocks(page, "sh|console")).splitlines()
+    without_prompts = [line.removeprefix("$ ") for line in lines]
+    return [line for line in without_prompts if line.startswith(("subtone ", "echo "))]
+
+
+def pages_with_commands():
+    for page in filter(commands, PAGES):
+        marks = []
+        if page.stem == "search":
+            marks.append(pytest.mark.xdist_group("opensearch"))
+        yield pytest.param(page, id=page.name, marks=marks)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def example_articles():
+    details = {"outlet": "Post", "authors": "Ada Quill", "tags": "news", "published_at": "2024-03-01"}
+    endings = cycle([" The climate will change.", " The school has a budget."])
+    articles = []
+    for record in records(60):
+        articles.append(record | details | {"body": record["body"] + next(endings)})
+    return articles
+
+
+def write_csv(name, rows):
+    with Path(name).open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0].keys())
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 def write_examples(rig):
-    rows = [
-        each | {"outlet": "Post", "authors": "Ada Quill", "tags": "news", "published_at": "2024-03-01"}
-        for each in records(60)
-    ]
-    for number, row in enumerate(rows):
-        row["body"] += (" The climate will change.", " The school has a budget.")[number % 2]
-    for name in ("articles", "labels", "new", "test"):
-        with Path(f"{name}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([rows[0], *(row.values() for row in rows[: 3 if name == "new" else None])])
+    """Write the files that the manual's commands name, and fill the archive."""
+    articles = example_articles()
+    for name in ("articles.csv", "labels.csv", "test.csv"):
+        write_csv(name, articles)
+    write_csv("new.csv", articles[:3])
     write_lines("marked.jsonl", map(marked_post, range(30)))
-    events = [decoded[0] for _, decoded in read_events(Path("articles.csv"), decoder_of("article"))]
-    table = tables.raw("article")
-    Archive(str(rig.folder / "home" / "archive")).append(
-        table, tables.struct_rows(table, events, [Position(1, 0, 0)] * 60)
-    )
     Path("subtone.toml").write_text('[tasks.desk]\nteacher = "none"\nfolds = 1\n')
+
+    events = [event for _, (event, _) in read_events(Path("articles.csv"), decoder_of("article"))]
+    table = tables.raw("article")
+    rows = tables.struct_rows(table, events, [Position(1, 0, 0)] * len(events))
+    Archive(str(rig.folder / "home" / "archive")).append(table, rows)
+
+
+def start_command(rig, command):
+    process = rig.start(*shlex.split(command)[1:])
+    wait_for(lambda: process.running().get("/healthz")[0] == 200 or '"labels"' in process.log)
 
 
 def run_command(rig, command):
@@ -61,31 +94,28 @@ def run_command(rig, command):
     return rig.run(*shlex.split(command, comments=True)[1:])
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=[pytest.mark.xdist_group("opensearch")] * (page.stem == "search"))
-        for page in PAGES
-        if commands(page)
-    ],
-)
+@pytest.mark.parametrize("page", list(pages_with_commands()))
 def test_commands_run(page, bare_rig, tagger, request):
     rig = bare_rig
     rig.environment |= {"SUBTONE_TAGGER": tagger, "PATH": f"{Path(sys.executable).parent}:{rig.environment['PATH']}"}
     # An index's name must be its own, since other tests share the server.
-    swaps = {"HOST:PORT": rig.environment["SUBTONE_BROKER"], "--index articles": f"--index {rig.group}"}
+    replacements = {
+        "--index articles": f"--index {rig.group}",
+        "HOST:PORT": rig.environment["SUBTONE_BROKER"],
+        "tail articles.": f"tail {rig.group}.articles.",
+    }
     if page.stem == "search":
-        swaps["https://search.example.com"] = url = request.getfixturevalue("opensearch")
+        url = request.getfixturevalue("opensearch")
+        replacements["https://search.example.com"] = url
         ask(f"{url}/{rig.group}", "PUT")
     write_examples(rig)
-    if page.stem in ("operations", "drift", "search", "archive", "change", "deployment"):
+    if page.stem in PAGES_THAT_NEED_TOPICS:
         rig.run("topics", "--create", "--partitions", "1")
     for command in commands(page):
-        for old, new in (swaps | {"tail articles.": f"tail {rig.group}.articles."}).items():
-            command = command.replace(old, new)
+        for placeholder, value in replacements.items():
+            command = command.replace(placeholder, value)
         if re.match(RUNS_UNTIL_STOPPED, command):
-            process = rig.start(*shlex.split(command)[1:])
-            wait_for(lambda p=process: p.running().get("/healthz")[0] == 200 or '"labels"' in p.log)
+            start_command(rig, command)
         else:
             done = run_command(rig, command)
             assert done.returncode == 0, f"{command}\n{done.stderr}"
@@ -103,12 +133,13 @@ def test_settings_json_and_python_are_valid_and_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+        if anchor:
+            assert anchor in anchors(target)
 
 
 def test_the_readmes_output_is_what_the_command_prints():
-    ((command, shown),) = (block.splitlines() for block in blocks(ROOT / "README.md", "console"))
+    (session,) = blocks(ROOT / "README.md", "console")
+    command, shown = session.splitlines()
     program = f"{sys.executable} -m subtone_workers "
     printed = subprocess.check_output(command.removeprefix("$ ").replace("subtone ", program), shell=True)
     assert json.loads(printed)["labels"] == json.loads(shown)["labels"]

@@ -63,11 +63,14 @@ def test_the_archive_before_and_after_it_is_rewritten(tmp_path, capfd):
     assert_exports_as_released()
     add(archive, {"forgotten": "secret", "edited": "edited again"}, offset=50)
     found = dict(titles(archive))
-    assert (found["edited"], found.keys() & {"forgotten", "deleted"}) == ("edited again", set())
+    assert found["edited"] == "edited again"
+    assert not found.keys() & {"forgotten", "deleted"}
 
 
 def test_the_monitors_state(bare_rig):
-    rig, topics, stored = bare_rig, bare_rig.topics, fixture("monitor")
+    rig = bare_rig
+    topics = rig.topics
+    stored = fixture("monitor")
     restore_state(rig, stored, topics.articles_labeled, topics.by_outlet, topics.alerts)
     monitor = rig.start("monitor", SUBTONE_DRIFT__SETTLE_SECONDS="2")
     events = [labeled(name, score, outlet, published_at=date) for name, outlet, date, score in stored["then"]]
@@ -84,27 +87,31 @@ def test_the_monitors_state(bare_rig):
     assert monitor.stop() == 0
     again = rig.start("monitor")
     wait_for(lambda: again.running().metric("subtone_outlet_articles") == [390] * 3)
-    wait_for(
-        lambda: (
-            not any(
-                {each.key().decode(): each.value() for each in rig.read(topics.state)}[key] for key in stored["state"]
-            )
-        )
-    )
+
+    def are_released_snapshots_deleted():
+        latest_values = {message.key().decode(): message.value() for message in rig.read(topics.state)}
+        return not any(latest_values[key] for key in stored["state"])
+
+    wait_for(are_released_snapshots_deleted)
 
 
 def test_the_state_of_change(bare_rig, tagger):
-    rig, topics, stored = bare_rig, bare_rig.topics, fixture("change")
+    rig = bare_rig
+    topics = rig.topics
+    stored = fixture("change")
     restore_state(rig, stored, topics.articles_raw, topics.articles_labeled, topics.by_issue)
     rig.send(topics.articles_raw, [("key", article) for article in stored["then"]])
     worker = rig.start("worker", "--task", "change", SUBTONE_TAGGER=tagger)
     wait_for(lambda: worker.running() and rig.end(topics.articles_labeled) == len(stored["then"]), 120)
-    assert {each["id"]: each["labels"]["change"] for each in rig.events(topics.articles_labeled)} == stored["results"]
+    results = {event["id"]: event["labels"]["change"] for event in rig.events(topics.articles_labeled)}
+    assert results == stored["results"]
 
 
 @pytest.mark.xdist_group("opensearch")
 def test_the_indexers_state_and_documents(bare_rig, opensearch):
-    rig, stored, index = bare_rig, fixture("index"), f"{opensearch}/format-1"
+    rig = bare_rig
+    stored = fixture("index")
+    index = f"{opensearch}/format-1"
     restore_state(rig, stored, rig.topics.articles_labeled)
     released_mapping = {f"subtone.tone.{name}": {"type": "keyword"} for name in ("label", "abstained", "model")}
     released_mapping["subtone.tone.version"] = {"type": "object", "enabled": False}
@@ -115,7 +122,7 @@ def test_the_indexers_state_and_documents(bare_rig, opensearch):
 
     def documents():
         found = ask(f"{index}/_mget", "POST", {"ids": ["here", *stored["then"]]})["docs"]
-        return {each["_id"]: each["_source"] for each in found}
+        return {document["_id"]: document["_source"] for document in found}
 
     rig.drain(rig.topics.articles_labeled)
     wait_for(lambda: indexer.running() and documents() == stored["written"] | stored["then"])

@@ -7,9 +7,20 @@ from pathlib import Path
 
 from deploy.kafka.broker import LocalKafka, missing_tools
 
-if problem := missing_tools():
-    sys.exit(problem)
-port = int(sys.argv[1]) if sys.argv[1:] else 9092
-with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder), port) as kafka, suppress(KeyboardInterrupt):
-    print(f"Apache Kafka is at {kafka.address}. Ctrl-C stops it and deletes its data.", flush=True)
-    kafka.wait()
+_DEFAULT_PORT = 9092
+
+
+def main() -> None:
+    problem = missing_tools()
+    if problem:
+        sys.exit(problem)
+    port = _DEFAULT_PORT
+    if len(sys.argv) > 1:
+        port = int(sys.argv[1])
+    with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder), port) as kafka, suppress(KeyboardInterrupt):
+        print(f"Apache Kafka is at {kafka.address}. Ctrl-C stops it and deletes its data.", flush=True)
+        kafka.wait()
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -15,6 +16,8 @@ from typing import Self
 
 _POM = Path(__file__).with_name("pom.xml")
 _START_SECONDS = 120
+_CLUSTER_ID = "c3VidG9uZS1sb2NhbC1rYQ"
+_PORTS = range(10_000, 30_000)
 # Starting quickly and leaving the processor to its clients matter more here than peak speed.
 QUICK_JVM_OPTIONS = ("-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 
@@ -26,18 +29,23 @@ def cache_folder() -> Path:
 
 def missing_tools() -> str | None:
     missing = [tool for tool in ("java", "mvn") if not shutil.which(tool)]
-    return f"Apache Kafka needs Java 17 and Maven; not found: {', '.join(missing)}" if missing else None
+    if not missing:
+        return None
+    return f"Apache Kafka needs Java 17 and Maven; not found: {', '.join(missing)}"
 
 
 def free_port() -> int:
     """Return a port below the range of outgoing connections, one of which could take it while a server restarts."""
     while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(20_000))) as server:
-            return int(server.getsockname()[1])
+        port = secrets.choice(_PORTS)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def _classpath() -> str:
-    jars = cache_folder() / f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
+    """Return the class path of Kafka's jars, which Maven fetches into the cache on first use."""
+    pom_hash = hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]
+    jars = cache_folder() / f"kafka-{pom_hash}"
     if not jars.exists():
         jars.parent.mkdir(parents=True, exist_ok=True)
         partial = Path(tempfile.mkdtemp(dir=jars.parent))
@@ -50,7 +58,7 @@ def _classpath() -> str:
 
 
 class LocalKafka:
-    """`listeners` adds a port for each name, which `settings` must map to a protocol."""
+    """A broker on loopback. `listeners` adds a port for each name, which `settings` must map to a protocol."""
 
     def __init__(
         self,
@@ -60,12 +68,18 @@ class LocalKafka:
         listeners: Sequence[str] = (),
         format_options: Sequence[str] = (),
     ) -> None:
-        self.ports = {"PLAINTEXT": port or free_port()} | {name: free_port() for name in ("CONTROLLER", *listeners)}
+        self.ports = {"PLAINTEXT": port or free_port()}
+        for listener in ("CONTROLLER", *listeners):
+            self.ports[listener] = free_port()
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
-        self._config, self._log = folder / "server.properties", folder / "server.log"
+        self._config = folder / "server.properties"
+        self._log = folder / "server.log"
         self.data = folder / "data"
         self._format_options = format_options
         self._process: subprocess.Popen[bytes] | None = None
+        self._write_config(settings or {})
+
+    def _write_config(self, settings: Mapping[str, object]) -> None:
         addresses = ",".join(f"{name}://127.0.0.1:{number}" for name, number in self.ports.items())
         properties = {
             "process.roles": "broker,controller",
@@ -84,12 +98,12 @@ class LocalKafka:
             "transaction.state.log.min.isr": 1,
             "group.initial.rebalance.delay.ms": 0,
             "log.cleaner.dedupe.buffer.size": 2**24,
-            **(settings or {}),
+            **settings,
         }
         self._config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
 
     def __enter__(self) -> Self:
-        options = ["format", "-t", "c3VidG9uZS1sb2NhbC1rYQ", "-c", str(self._config), *self._format_options]
+        options = ["format", "-t", _CLUSTER_ID, "-c", str(self._config), *self._format_options]
         subprocess.run(
             self._java("kafka.tools.StorageTool", *options),
             check=True,
@@ -113,9 +127,8 @@ class LocalKafka:
             time.sleep(0.1)
 
     def stop(self, *, kill: bool = False) -> None:
-        if self._process:
-            (self._process.kill if kill else self._process.terminate)()
-            self.wait()
+        self.send_signal(signal.SIGKILL if kill else signal.SIGTERM)
+        self.wait()
 
     def wait(self) -> None:
         if self._process:

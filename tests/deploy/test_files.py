@@ -21,41 +21,59 @@ def output(*command):
 
 
 def parse(arguments):
-    get_command(build_app()).commands[arguments[0]].make_context(arguments[0], arguments[1:])
+    name, *options = arguments
+    get_command(build_app()).commands[name].make_context(name, options)
+
+
+def of_kind(manifests, kind):
+    return [manifest for manifest in manifests if manifest["kind"] == kind]
 
 
 def test_compose_is_valid_runs_real_commands_and_publishes_on_loopback_only():
     config = output(conda_program("docker-compose", "docker-compose"), "--profile", "*", "config")
-    services = yaml.safe_load(config)["services"].values()
-    commands = [each["command"] for each in services if each["image"].startswith("subtone")]
-    assert {each[0] for each in commands} >= {"topics", "worker", "archive", "monitor", "index", "rebuild"}
-    for command in commands:
-        parse(command)
-    assert {port["host_ip"] for each in services for port in each.get("ports", ())} == {"127.0.0.1"}
+    command_names = set()
+    published_hosts = set()
+    for service in yaml.safe_load(config)["services"].values():
+        published_hosts.update(port["host_ip"] for port in service.get("ports", ()))
+        if service["image"].startswith("subtone"):
+            parse(service["command"])
+            command_names.add(service["command"][0])
+    assert command_names >= {"topics", "worker", "archive", "monitor", "index", "rebuild"}
+    assert published_hosts == {"127.0.0.1"}
+
+
+def checked_container(workload, config_map):
+    pod = workload["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    parse(container["args"])
+    assert pod["securityContext"]["runAsNonRoot"]
+    assert pod["volumes"][0]["configMap"]["name"] == config_map["metadata"]["name"]
+    assert container["resources"]["limits"].keys() == {"cpu", "memory"}
+    return container
 
 
 def test_kubernetes_roles_have_probes_limits_and_valid_settings():
-    objects = list(yaml.safe_load_all(output(conda_program("kustomize", "kustomize"), "build", "kubernetes")))
-    (config,) = (each for each in objects if each["kind"] == "ConfigMap")
-    settings = Settings(**tomllib.loads(config["data"]["subtone.toml"]))
-    deployments = {each["metadata"]["name"]: each["spec"] for each in objects if each["kind"] == "Deployment"}
-    (job,) = (each["spec"]["jobTemplate"]["spec"] for each in objects if each["kind"] == "CronJob")
-    for spec in (*deployments.values(), job):
-        pod = spec["template"]["spec"]
-        (container,) = pod["containers"]
-        parse(container["args"])
-        assert pod["securityContext"]["runAsNonRoot"]
-        assert pod["volumes"][0]["configMap"]["name"] == config["metadata"]["name"]
-        assert container["resources"]["limits"].keys() == {"cpu", "memory"}
-        assert spec is job or {"livenessProbe", "readinessProbe"} <= container.keys()
-    scaled = [each["spec"] for each in objects if each["kind"] == "ScaledObject"]
-    assert {each["scaleTargetRef"]["name"] for each in scaled} <= deployments.keys()
-    groups = {each["triggers"][0]["metadata"]["consumerGroup"] for each in scaled}
+    manifests = list(yaml.safe_load_all(output(conda_program("kustomize", "kustomize"), "build", "kubernetes")))
+    (config_map,) = of_kind(manifests, "ConfigMap")
+    settings = Settings(**tomllib.loads(config_map["data"]["subtone.toml"]))
+
+    (cron_job,) = of_kind(manifests, "CronJob")
+    checked_container(cron_job["spec"]["jobTemplate"], config_map)
+    deployment_names = set()
+    for deployment in of_kind(manifests, "Deployment"):
+        assert {"livenessProbe", "readinessProbe"} <= checked_container(deployment, config_map).keys()
+        deployment_names.add(deployment["metadata"]["name"])
+
+    groups = set()
+    for scaler in of_kind(manifests, "ScaledObject"):
+        assert scaler["spec"]["scaleTargetRef"]["name"] in deployment_names
+        groups.add(scaler["spec"]["triggers"][0]["metadata"]["consumerGroup"])
     assert groups >= {"subtone-worker", f"subtone-index.article.{settings.index.name}"}
 
 
 def test_each_alert_passes_its_test_and_has_a_runbook_entry():
-    require(not shutil.which("promtool") and "needs promtool")
+    if not shutil.which("promtool"):
+        require("needs promtool")
     output("promtool", "check", "config", "prometheus/prometheus.yml")
     output("promtool", "test", "rules", "prometheus/rules.test.yml")
     alerts = set(re.findall(r"- alert: (\w+)", (ROOT / "deploy/prometheus/rules.yml").read_text()))

@@ -2,7 +2,8 @@ import json
 import os
 from pathlib import Path
 
-from benchmarks.rig import SUBTONE, run_to_end
+from benchmarks.launch import run_to_end
+from benchmarks.rig import SUBTONE
 from subtone_workers.cli.main import build_app
 from tests.support.forking import launch_forked
 

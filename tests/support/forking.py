@@ -18,7 +18,8 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from benchmarks.rig import Rig, launch_fresh
+from benchmarks.launch import launch_fresh
+from benchmarks.rig import Rig
 
 ROOT = Path(__file__).parents[2]
 SERVERS_VARIABLE = "TESTS_FORK_SERVERS"
@@ -65,7 +66,7 @@ def fork_servers():
 
 
 def launch_forked(command, environment, folder, streams):
-    """Start a Python command line. This is a `benchmarks.rig.Launcher`."""
+    """Start a Python command line. This is a `benchmarks.launch.Launcher`."""
     if SERVERS_VARIABLE not in os.environ or command[0] != sys.executable:
         return launch_fresh(command, environment, folder, streams)
     server = "training" if TRAINING_COMMANDS.intersection(command) else "serving"

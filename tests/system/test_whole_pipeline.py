@@ -2,10 +2,9 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
-
-import pytest
 
 from benchmarks.programs import add_documents, ask
 from benchmarks.rig import wait_for
@@ -18,7 +17,9 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 @contextmanager
 def prometheus(roles):
-    targets = [{"targets": [f"127.0.0.1:{each.port}"], "labels": {"service": name}} for name, each in roles.items()]
+    targets = []
+    for name, process in roles.items():
+        targets.append({"targets": [f"127.0.0.1:{process.port}"], "labels": {"service": name}})
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [str(DEPLOY / "prometheus" / "rules.yml")],
@@ -39,9 +40,16 @@ def prometheus(roles):
             server.kill()
 
 
-@pytest.mark.xdist_group("opensearch")
+def dashboard_queries():
+    dashboard = json.loads((DEPLOY / "grafana" / "subtone.json").read_text())
+    for panel in dashboard["panels"]:
+        for target in panel.get("targets", ()):
+            yield target["expr"].replace("$__rate_interval", "5m").replace("$task", "hyperpartisan")
+
+
 def test_a_shifted_outlet_shows_in_kafka_prometheus_and_the_report_and_labels_reach_the_index(bare_rig, opensearch):
-    rig, index = bare_rig, f"{opensearch}/{bare_rig.group}"
+    rig = bare_rig
+    index = f"{opensearch}/{rig.group}"
     assert rig.run("topics", "--create", "--partitions", "2").returncode == 0
     articles = {key.decode(): json.loads(value) for key, value, _ in sample_stream()}
     add_documents(index, articles)
@@ -51,14 +59,12 @@ def test_a_shifted_outlet_shows_in_kafka_prometheus_and_the_report_and_labels_re
     with prometheus(roles) as query:
         rig.send(rig.topics.articles_raw, [*articles.items(), ("junk", b"junk")])
         (firing,) = wait_for(
-            lambda: all(each.running() for each in roles.values()) and query("ALERTS{severity='info'}"), 120
+            lambda: all(role.running() for role in roles.values()) and query("ALERTS{severity='info'}"), 120
         )
         (alert,) = rig.events(rig.topics.alerts)
         assert firing["metric"]["outlet"] == alert["outlet"] == "Valley Signal"
-        for panel in json.loads((DEPLOY / "grafana" / "subtone.json").read_text())["panels"]:
-            for target in panel.get("targets", ()):
-                expression = target["expr"].replace("$__rate_interval", "5m").replace("$task", "hyperpartisan")
-                wait_for(lambda expression=expression: query(expression), 30)
+        for expression in dashboard_queries():
+            wait_for(partial(query, expression), 30)
         watched = set(re.findall(r"subtone_\w+", (DEPLOY / "prometheus" / "rules.yml").read_text()))
         assert {name for name in watched if not query(name)} == {"subtone_rebuild_outcome"}
     for role in ("archive", "index"):
@@ -70,5 +76,8 @@ def test_a_shifted_outlet_shows_in_kafka_prometheus_and_the_report_and_labels_re
     search = {"size": 2000, "query": {"term": {"subtone.hyperpartisan.label": "hyperpartisan"}}}
     hits = {hit["_id"]: hit["_source"] for hit in ask(f"{index}/_search", "POST", search)["hits"]["hits"]}
     events = rig.events(rig.topics.articles_labeled)
-    assert hits.keys() == {each["id"] for each in events if each["labels"]["hyperpartisan"]["label"] == "hyperpartisan"}
-    assert all(hit.pop("subtone") and hit == articles[name] for name, hit in hits.items())
+    partisan_ids = {event["id"] for event in events if event["labels"]["hyperpartisan"]["label"] == "hyperpartisan"}
+    assert hits.keys() == partisan_ids
+    for article_id, document in hits.items():
+        assert document.pop("subtone")
+        assert document == articles[article_id]

@@ -46,7 +46,8 @@ def test_help_loads_no_heavy_library():
 
 def test_explain_and_demo_keep_a_users_text_as_text():
     path = write_lines("own.jsonl", [{"id": "x", "title": "[bold]Do you like \x1b[2J cats :smile:?"}, {}])
-    demo, explained = subtone("demo", path, "--kind", "question"), subtone("explain", path, "--kind", "question")
+    demo = subtone("demo", path, "--kind", "question")
+    explained = subtone("explain", path, "--kind", "question")
     assert demo.returncode == 0
     assert "Labeled 1 events. Skipped 1 bad records." in demo.stdout
     for output in (demo.stdout, explained.stdout):
@@ -56,7 +57,8 @@ def test_explain_and_demo_keep_a_users_text_as_text():
 def test_the_demo_leaves_a_real_clusters_topics_alone(bare_rig):
     before = set(bare_rig.admin.list_topics().topics)
     assert "Labeled 1,095 events" in bare_rig.run("demo", "--broker", bare_rig.environment["SUBTONE_BROKER"]).stdout
-    assert all(topic.startswith(("subtone.demo.", "__")) for topic in set(bare_rig.admin.list_topics().topics) - before)
+    created = set(bare_rig.admin.list_topics().topics) - before
+    assert all(topic.startswith(("subtone.demo.", "__")) for topic in created)
 
 
 @pytest.mark.skipif("UV" not in os.environ, reason="`make test` says where uv is")

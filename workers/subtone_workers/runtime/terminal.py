@@ -4,12 +4,13 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+# C0 and C1 controls, and the marks that change the direction of text.
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _PIPE_WIDTH = 250
 
 
 def printable(text: object) -> str:
-    """Keep a user's text from steering the terminal."""
+    """Replace control characters with a space, so that a user's text cannot steer the terminal."""
     return _CONTROL_CHARACTERS.sub(" ", str(text))
 
 
@@ -29,7 +30,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         cells = [Text(_cell_text(cell)) for cell in row]
         table.add_row(*cells)
-    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    width = None if sys.stdout.isatty() else _PIPE_WIDTH
+    console = Console(width=width)
     with console.capture() as captured:
         console.print(table)
     for line in captured.get().splitlines():

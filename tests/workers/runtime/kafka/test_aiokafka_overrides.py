@@ -11,7 +11,8 @@ from aiokafka.errors import CoordinatorNotAvailableError, GroupLoadInProgressErr
 from aiokafka.protocol.commit import OffsetFetchRequest
 from kafka import KafkaProducer
 
-from benchmarks.rig import launch_fresh, wait_for
+from benchmarks.launch import launch_fresh
+from benchmarks.rig import wait_for
 from subtone_workers.runtime.kafka.reading import reader
 from tests.support.members import read_to_the_end, settings_of
 from tests.support.streams import drain, facts, questions, run_in_process, start_worker
