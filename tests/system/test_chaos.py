@@ -106,15 +106,15 @@ OTHER_SCORE = Output(output(EDITED).key, output(EDITED).value.replace(b'"scores"
 
 
 def move_to_end(items, item):
-    items[:] = [*(each for each in items if each != item), item]
+    items[:] = [*(other for other in items if other != item), item]
 
 
 def remove_all(items, item):
-    items[:] = [each for each in items if each != item]
+    items[:] = [other for other in items if other != item]
 
 
 def put_back_first_version(rows, row):
-    rows[:] = [row if each["id"] == row["id"] else each for each in rows]
+    rows[:] = [row if other["id"] == row["id"] else other for other in rows]
 
 
 FLAWS = {
