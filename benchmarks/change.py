@@ -14,8 +14,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from benchmarks.common import print_header, print_row
 from benchmarks.programs import tagger_folder
+from subtone_schemas.command_settings import ChangeMethod
 from subtone_schemas.events import Article
-from subtone_schemas.features import ChangeMethod
 from subtone_schemas.loading import load_settings
 from subtone_training.release.starters import public_events
 from subtone_workers.core.runners.change.story import Story

@@ -14,8 +14,8 @@ from scipy import sparse
 from benchmarks.experts_methods import TOPICS, Collection, Ranker, methods, untrained_lda
 from benchmarks.programs import tagger_folder
 from deploy.kafka.broker import cache_folder
+from subtone_schemas.command_settings import ExpertsSettings
 from subtone_schemas.events import Article
-from subtone_schemas.features import ExpertsSettings
 from subtone_schemas.loading import load_settings
 from subtone_training.evaluation.ranking_metrics import measure_ranking
 from subtone_training.release.starters import public_events

@@ -12,8 +12,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 from sknetwork.ranking import PageRank
 
+from subtone_schemas.command_settings import ExpertsSettings
 from subtone_schemas.events import Article
-from subtone_schemas.features import ExpertsSettings
 from subtone_workers.tools.experts.bylines import author_key
 from subtone_workers.tools.experts.corpus import Corpus
 from subtone_workers.tools.experts.credits import Credit, Network

@@ -9,7 +9,7 @@ from benchmarks.chaos.fleet import Fleet
 from benchmarks.chaos.script import TASKS
 from benchmarks.programs import ask
 from benchmarks.rig import Rig, wait_for
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 300

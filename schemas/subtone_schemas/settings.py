@@ -8,9 +8,9 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from subtone_schemas.command_settings import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
 from subtone_schemas.connection import KafkaSettings, RegistrySettings
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.features import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
 from subtone_schemas.kinds import BUILT_IN_KINDS, InputSettings, Kind, KindSettings, resolve_kind
 from subtone_schemas.manifest import NAME_PATTERN
 from subtone_schemas.section import Section

@@ -30,7 +30,7 @@ SERVING_MODULES = [
     "subtone_workers.cli.main",
     "subtone_workers.api",
     "subtone_workers.runtime.process",
-    "subtone_workers.roles.label.role",
+    "subtone_workers.roles.label.worker",
     "subtone_workers.roles.archive.role",
     "subtone_workers.roles.monitor.role",
     "subtone_workers.roles.index.role",

@@ -5,7 +5,7 @@ import asyncio
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.broker import Subscription
 from subtone_workers.runtime.kafka.broker import KafkaBroker
-from subtone_workers.runtime.kafka.claims import Claims
+from subtone_workers.runtime.kafka.group_claims import Claims
 
 TIMEOUT_SECONDS = 60
 

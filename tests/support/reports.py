@@ -1,6 +1,6 @@
 """Reports of made-up labeled events."""
 
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.tools.report.figures import build_report
 from tests.support.labels import stream

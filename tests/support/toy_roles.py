@@ -24,7 +24,7 @@ def junk(count):
 class Copier(Role):
     """Copies each number to the output. `before_batch` is awaited with each batch's records, and may raise."""
 
-    most_records = 50
+    max_records = 50
 
     def __init__(self, settings, before_batch=None):
         super().__init__(settings, "copier", [INPUT], OUTPUT)
@@ -66,7 +66,7 @@ class BufferingCopier(Copier):
 class Collector(KeyedRole):
     """Keeps the numbers by their last digit, and publishes each as it is added to the state."""
 
-    most_records = 50
+    max_records = 50
 
     def __init__(self, settings, before_batch=None):
         super().__init__(settings, "collector", list, source=INPUT, by_key=settings.topics.by_outlet, sink=OUTPUT)

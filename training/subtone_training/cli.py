@@ -132,7 +132,7 @@ def rebuild(
     settings = _settings_for(context, task, flags, metrics_port=metrics_port, metrics_host=metrics_host)
     with needing_extra("train"):
         from subtone_training.release.rebuild import run, schedule
-        from subtone_training.release.trainers.table import open_trainer
+        from subtone_training.release.trainers.registry import open_trainer
 
     def rebuild_once() -> run.Outcome:
         outcome, message = run.rebuild(task, settings, base or [])

@@ -11,7 +11,7 @@ from subtone_training.release.provenance.label_hashes import label_hash
 from subtone_training.release.provenance.lineage import TRAINED_ON
 from subtone_training.release.task import Task
 from subtone_training.release.trainers.base import TrainedModel
-from subtone_training.release.trainers.table import open_trainer
+from subtone_training.release.trainers.registry import open_trainer
 from subtone_workers.runtime.archive.examples import examples_table, keep_examples
 from subtone_workers.runtime.archive.purging import purge
 from subtone_workers.runtime.models.history import Action

@@ -47,7 +47,7 @@ def export(
     kind: Annotated[str, typer.Option(help="The kind of raw or labeled events.")] = DEFAULT_KIND,
 ) -> None:
     """Print the latest version of each record, as JSON Lines."""
-    from subtone_workers.tools.export import TableExport
+    from subtone_workers.tools.archive_export import TableExport
 
     settings = settings_of(context)
     table_export = TableExport(settings, table, settings.kind(kind))

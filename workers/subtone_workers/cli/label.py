@@ -42,7 +42,7 @@ def worker(
     metrics_host: MetricsHost = None,
 ) -> None:
     """Label events from Kafka until stopped."""
-    from subtone_workers.roles.label.role import make_worker
+    from subtone_workers.roles.label.worker import make_worker
     from subtone_workers.runtime.process import run_role
 
     settings = settings_of(context, broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)

@@ -50,7 +50,7 @@ def label_events(
     """
     decoded: list[Decoded] = [record for record in records if type(record) is tuple]
     events = [event for event, _ in decoded]
-    findings = read_events(runners, events, progress)
+    findings = run_runners(runners, events, progress)
     if findings.errors:
         decoded = [pair for row, pair in enumerate(decoded) if row not in findings.errors]
         events = [event for event, _ in decoded]
@@ -68,7 +68,7 @@ def score(runners: Runners, events: Sequence[Event]) -> list[dict[str, Result]]:
     return _judge(runners, events, findings)
 
 
-def read_events(runners: Runners, events: Sequence[Event], progress: Progress | None = None) -> Findings:
+def run_runners(runners: Runners, events: Sequence[Event], progress: Progress | None = None) -> Findings:
     """Have every runner read each block in turn, so that runners which tokenize alike share that work."""
     findings = Findings([[] for _ in runners], errors={})
     largest_block = min((runner.largest_block for runner in runners), default=None)

@@ -16,8 +16,8 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.health import Health, serve_http
 from subtone_workers.runtime.kafka.broker import KafkaBroker
-from subtone_workers.runtime.kafka.claims import Claims, GroupClaimedError, choose_group
 from subtone_workers.runtime.kafka.clients import async_connection
+from subtone_workers.runtime.kafka.group_claims import Claims, GroupClaimedError, choose_group
 from subtone_workers.runtime.loop.batch_loop import BatchLoop
 from subtone_workers.runtime.loop.role import Role
 from subtone_workers.runtime.tuning import tune_for_batches

@@ -6,7 +6,7 @@ from benchmarks.corrections import Deployment
 from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
 from subtone_training.release.rebuild.run import rebuild
-from subtone_training.release.trainers.table import open_trainer
+from subtone_training.release.trainers.registry import open_trainer
 from subtone_workers.runtime.archive import tables, upkeep
 from subtone_workers.runtime.archive.examples import examples_table
 from subtone_workers.runtime.archive.store import Archive

@@ -1,6 +1,6 @@
 import pytest
 
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.drift.outlet import Outlet
 from subtone_workers.core.drift.scored import scored_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 import pytest
 
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.drift.scored import scored_of
 from subtone_workers.core.drift.tracker import Arrival, Tracker, partition_capacity

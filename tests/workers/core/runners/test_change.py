@@ -5,8 +5,8 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from subtone_schemas.command_settings import ChangeMethod
 from subtone_schemas.events import Article
-from subtone_schemas.features import ChangeMethod
 from subtone_schemas.settings import Settings
 from subtone_workers import Labeler
 from subtone_workers.core.runners.change.story import Story, graph_cut

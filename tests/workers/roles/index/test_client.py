@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import pytest
 
 from benchmarks.programs import add_documents, ask
+from subtone_schemas.command_settings import IndexSettings
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.features import IndexSettings
 from subtone_schemas.position import Position
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.roles.index.client import IndexClient

@@ -1,5 +1,5 @@
 from subtone_workers.roles.archive.role import Archiver
-from subtone_workers.roles.label.role import make_worker
+from subtone_workers.roles.label.worker import make_worker
 from tests.support.cli import json_lines, subtone
 
 BODY = "Cities should ban cars downtown, because exhaust makes children sick. Oslo did so, happily."

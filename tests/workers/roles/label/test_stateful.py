@@ -7,7 +7,7 @@ import pytest
 from benchmarks.rig import wait_for
 from subtone_schemas.errors import SubtoneError
 from subtone_workers import Labeler
-from subtone_workers.roles.label.role import make_worker
+from subtone_workers.roles.label.worker import make_worker
 from tests.support.stories import tagged_articles
 
 

@@ -5,8 +5,8 @@ from itertools import chain, product
 
 import msgspec
 
+from subtone_schemas.command_settings import DriftSettings
 from subtone_schemas.events import Question
-from subtone_schemas.features import DriftSettings
 from subtone_schemas.labeled import Source
 from subtone_schemas.position import Position
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled

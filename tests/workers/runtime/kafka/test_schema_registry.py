@@ -6,7 +6,7 @@ import json
 import fastavro
 import pytest
 
-from subtone_workers.roles.label.role import make_worker
+from subtone_workers.roles.label.worker import make_worker
 from tests.support.servers import http_server
 from tests.support.streams import labeled_ids, reasons
 

@@ -6,7 +6,7 @@ from subtone_schemas.errors import SubtoneError, TryAgainError
 from subtone_workers.core.records.record import Partition
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.roles.archive.role import Archiver
-from subtone_workers.roles.label.role import make_worker
+from subtone_workers.roles.label.worker import make_worker
 from subtone_workers.runtime.archive.store import Archive
 from tests.support.archives import titles
 from tests.support.memory_broker import Fault, Step

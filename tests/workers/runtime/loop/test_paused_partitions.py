@@ -1,7 +1,7 @@
 """What a flood of bad records does to running roles."""
 
 from subtone_workers.roles.archive.role import Archiver
-from subtone_workers.roles.label.role import make_worker
+from subtone_workers.roles.label.worker import make_worker
 from subtone_workers.runtime.archive.store import Archive
 from tests.support.archives import titles
 from tests.support.streams import labeled_ids, questions

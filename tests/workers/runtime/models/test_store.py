@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.core.bundle import GRAPH, MANIFEST, Bundle
-from subtone_workers.roles.label.role import make_worker
+from subtone_workers.roles.label.worker import make_worker
 from subtone_workers.runtime.models.folders import STARTERS, read_bundle, write_bundle
 from subtone_workers.runtime.models.serving import FollowedTask, ModelLoader
 from subtone_workers.runtime.models.store import ModelStore

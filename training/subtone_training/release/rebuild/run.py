@@ -15,7 +15,7 @@ from subtone_training.release.rebuild.candidates import make_candidate
 from subtone_training.release.rebuild.changes import has_anything_new
 from subtone_training.release.rebuild.examples import collect_examples
 from subtone_training.release.task import Task
-from subtone_training.release.trainers.table import open_trainer
+from subtone_training.release.trainers.registry import open_trainer
 from subtone_workers.runtime.models.history import Action, Entry, LiveModelChangedError
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""A trainer for each runner whose models learn from labels. `base.py` is the interface, and `table.py` lists them."""
+"""One trainer for each runner that learns from labels. `base.py` is their interface, and `registry.py` names them."""

@@ -28,7 +28,7 @@ class TrainedModel:
 class Trainer(ABC, Generic[Model]):
     """Trains, cross-validates and scores one runner's models for one task.
 
-    A new trainer derives from this, and gets a line in `table.py`.
+    A new trainer derives from this, and gets a line in `registry.py`.
     """
 
     own_recipes: ClassVar[tuple[str, ...]] = ()

@@ -7,7 +7,7 @@ from typing import Any
 
 from subtone_workers.core.decoding.nulls import is_null_marker
 from subtone_workers.core.decoding.rich_text import is_prose, strings_in
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
 ALIASES = {
     "id": ["id"],

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from functools import lru_cache
 from numbers import Number
 
-from subtone_workers.core.decoding.typed_dates import parse_typed
+from subtone_workers.core.decoding.free_form_dates import parse_typed
 
 _LONGEST_DATE = 100
 # `fromisoformat` takes more than this, and reads the zone of 2024-03-01+02:00 as a time of day.

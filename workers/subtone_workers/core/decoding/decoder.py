@@ -19,9 +19,9 @@ from subtone_workers.core.decoding.envelopes import (
     is_change_event,
     is_marked_deleted,
 )
+from subtone_workers.core.decoding.field_reader import FieldReader, has_standard_layout
 from subtone_workers.core.decoding.fields import REPLACEMENT_CHARACTER, content_id, find
 from subtone_workers.core.decoding.keys import FieldChoice, IdField, KeyIds, id_of_key, read_key_text, read_key_value
-from subtone_workers.core.decoding.mapping import FieldReader, has_standard_layout
 from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.core.decoding.readers import read_id
 from subtone_workers.core.decoding.shortcut import MAX_ID_CHARACTERS, MAX_RECORD_BYTES, Shortcut

@@ -14,7 +14,7 @@ from subtone_workers.core.decoding.envelopes import DELETED_FIELD, OPERATION_FIE
 from subtone_workers.core.decoding.fields import content_id
 from subtone_workers.core.decoding.nulls import NULL_MARKERS, is_null_marker
 from subtone_workers.core.decoding.stored_text import may_be_stored
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
 MAX_RECORD_BYTES = 4 * 2**20
 MAX_ID_CHARACTERS = 1024

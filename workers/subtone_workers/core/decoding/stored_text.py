@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from subtone_workers.core.decoding.rich_text import UnreadTextError, is_prose, unwrap_text
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
 _JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
 _BYTEA = re.compile(r"\\x([0-9a-fA-F]{10,})")

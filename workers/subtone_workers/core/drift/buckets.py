@@ -1,6 +1,6 @@
 """Buckets of publication time, and the watermark that closes them. All times are in seconds."""
 
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 
 _HOUR = 3600
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from subtone_schemas.alerts import DriftAlert
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 from subtone_workers.core.drift.buckets import bucket_end, bucket_seconds, watermark
 from subtone_workers.core.drift.cusum import WARM_UP
 from subtone_workers.core.drift.scored import Scored

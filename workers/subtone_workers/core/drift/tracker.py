@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from subtone_schemas.alerts import DriftAlert
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 from subtone_workers.core.drift.outlet import Outcome, Outlet
 from subtone_workers.core.drift.scored import Scored
 

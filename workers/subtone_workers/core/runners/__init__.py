@@ -1,1 +1,1 @@
-"""The ways in which a model turns events into results. `base` is their interface, and `table` names them."""
+"""The ways in which a model turns events into results. `base` is their interface, and `registry` names them."""

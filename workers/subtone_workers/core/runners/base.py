@@ -23,7 +23,7 @@ _UNDATED = "undated"
 class Runner(ABC, Generic[Finding]):
     """Serves one bundle, in two steps: `read` each event, and then `judge` what was found.
 
-    A new runner derives from `StatelessRunner` or `StatefulRunner`, and gets a line in `table.py`.
+    A new runner derives from `StatelessRunner` or `StatefulRunner`, and gets a line in `registry.py`.
     """
 
     keeps_state: ClassVar[bool]

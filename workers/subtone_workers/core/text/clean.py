@@ -6,7 +6,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE, blank_forum_markup, strip_forum_markup
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE, blank_forum_markup, strip_forum_markup
 
 _INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|time|tt|u|wbr"
 _BLOCK_TAGS = (

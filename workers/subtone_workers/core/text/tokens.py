@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subtone_workers.core.text.clean import clean
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
 Text = tuple[str | None, str | None]
 """A title and a body."""

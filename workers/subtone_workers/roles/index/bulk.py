@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from subtone_schemas.features import Versioning
+from subtone_schemas.command_settings import Versioning
 from subtone_workers.roles.index.replies import ROUTING_PREFIX, Item, unmask_surrogates
 
 # A get could hand back part of a document under field-level security, or a replica's older copy. An update that does

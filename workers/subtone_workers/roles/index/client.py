@@ -10,8 +10,8 @@ from http import HTTPStatus
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from subtone_schemas.command_settings import IndexSettings
 from subtone_schemas.errors import SubtoneError
-from subtone_schemas.features import IndexSettings
 from subtone_workers.roles.index import bulk
 from subtone_workers.roles.index.cluster import STALE, Cluster
 from subtone_workers.roles.index.connection import is_transient

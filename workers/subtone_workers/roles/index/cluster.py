@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from subtone_schemas.command_settings import IndexSettings
 from subtone_schemas.errors import SubtoneError, TryAgainError
-from subtone_schemas.features import IndexSettings
 from subtone_workers.roles.index import bulk
 from subtone_workers.roles.index.connection import Connection, ForbiddenError, TooLargeError, TooLateError
 from subtone_workers.roles.index.hazards import Index, hazard

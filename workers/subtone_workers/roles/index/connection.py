@@ -9,8 +9,8 @@ import msgspec
 import urllib3
 from opensearchpy import OpenSearch
 
+from subtone_schemas.command_settings import IndexSettings
 from subtone_schemas.errors import SubtoneError, TryAgainError
-from subtone_schemas.features import IndexSettings
 from subtone_workers.roles.index.replies import FIRST_FAILURE_STATUS
 
 _TIMEOUT_SECONDS = 15

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from subtone_schemas.features import Versioning
+from subtone_schemas.command_settings import Versioning
 
 _USE_OWN_INDEX = "Reindex with a whole `_source`, or give the labels an index of their own with --create-missing"
 _USE_INTERNAL_VERSIONS = 'or, if you give your documents no external versions, set [index] versioning = "internal"'

@@ -14,7 +14,7 @@ from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.decoding.decoder import Decoded
-from subtone_workers.core.labeling import label_events, read_events
+from subtone_workers.core.labeling import label_events, run_runners
 from subtone_workers.core.records.record import Outgoing, Record
 from subtone_workers.core.records.tombstones import Tombstone, decode_records
 from subtone_workers.core.runners.base import Finding, State, StatefulRunner
@@ -35,7 +35,7 @@ class _Unjudged(msgspec.Struct, Generic[Finding], array_like=True):
 class StatefulWorker(KeyedRole[State]):
     # With one judge, an edit that changes an event's key, or a tombstone, which has none, cannot overtake the label
     # before it.
-    most_shares = 1
+    max_shards = 1
 
     def __init__(self, settings: Settings, group: str, runner: StatefulRunner[Any, State]) -> None:
         kind = settings.kind(runner.manifest.kind)
@@ -44,7 +44,7 @@ class StatefulWorker(KeyedRole[State]):
         super().__init__(
             settings, group, runner.state_type, source=kind.topics[0], by_key=settings.topics.by_issue, sink=kind.output
         )
-        self.most_records = runner.largest_block
+        self.max_records = runner.largest_block
         self._runner = runner
         self._decoder = decoder_for(kind, settings)
         self._encoder = OutputEncoder(settings.carry_headers)
@@ -87,7 +87,7 @@ class StatefulWorker(KeyedRole[State]):
             return Item("", msgspec.msgpack.encode(_Unjudged(batch.outputs[0], None)))
 
         event, _ = decoded
-        findings = read_events([self._runner], [event])
+        findings = run_runners([self._runner], [event])
         if findings.errors:
             return findings.errors[0]
         finding = findings.by_runner[0][0]

@@ -52,7 +52,7 @@ class Monitor(KeyedRole[Tracker]):
         return [self._route(record) for record in records]
 
     def apply(self, state: Tracker, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:
-        capacity = partition_capacity(self._drift.max_outlets, self.shares)
+        capacity = partition_capacity(self._drift.max_outlets, self.shard_count)
         result = state.update(map(self._arrival, items), second, capacity, self._drift)
         self._metrics.count_batch(result)
         records = [_alert_record(alert) for alert in result.alerts]

@@ -5,9 +5,9 @@ from collections.abc import Generator
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Record
 from subtone_workers.runtime.broker import Consumer, GroupListener, Producer, Subscription
-from subtone_workers.runtime.kafka.claims import Claims
 from subtone_workers.runtime.kafka.clients import async_connection
 from subtone_workers.runtime.kafka.consumer import FaustConsumer
+from subtone_workers.runtime.kafka.group_claims import Claims
 from subtone_workers.runtime.kafka.producer import ConfirmingProducer
 from subtone_workers.runtime.kafka.reading import reader
 

@@ -17,9 +17,9 @@ from subtone_workers.runtime.broker import (
     Subscription,
     UnavailableError,
 )
-from subtone_workers.runtime.kafka.claims import Claims
 from subtone_workers.runtime.kafka.faust_overrides import App, PassThroughSchema
 from subtone_workers.runtime.kafka.fetching import FetchingThread
+from subtone_workers.runtime.kafka.group_claims import Claims
 
 T = TypeVar("T")
 

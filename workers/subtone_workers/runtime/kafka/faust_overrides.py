@@ -14,8 +14,8 @@ from faust.types.tuples import TP, Message
 
 from subtone_workers.core.records.record import Partition
 from subtone_workers.runtime.broker import GroupListener
-from subtone_workers.runtime.kafka.claims import Claims
 from subtone_workers.runtime.kafka.fetching import FAUST_LOG, FetchingThread
+from subtone_workers.runtime.kafka.group_claims import Claims
 
 
 class PassThroughSchema(faust.Schema[Any, Any]):

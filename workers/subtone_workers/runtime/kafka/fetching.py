@@ -19,7 +19,7 @@ from faust.transport.drivers import aiokafka as driver
 from subtone_workers.core.records.record import Partition
 from subtone_workers.runtime.broker import Fetch, OffsetOutOfRange, OffsetReset, Progress, TopicRecreated
 from subtone_workers.runtime.kafka.aiokafka_overrides import ExtendedConsumer, positions_of
-from subtone_workers.runtime.kafka.claims import Claims, GroupClaimedError, claim_group
+from subtone_workers.runtime.kafka.group_claims import Claims, GroupClaimedError, claim_group
 from subtone_workers.runtime.kafka.topic_ids import TopicIds
 
 log = logging.getLogger(__name__)

@@ -48,7 +48,7 @@ class BatchLoop:
         self._metrics = LoopMetrics(role)
         self._outbox = Outbox(broker, role.group, settings.topics.dead_letter, role.registry)
         self._processor = Processor(role, self._outbox, self.health, self._metrics)
-        self._consumer = broker.consumer(Subscription(role.group, role.inputs, role.most_records), listener=self)
+        self._consumer = broker.consumer(Subscription(role.group, role.inputs, role.max_records), listener=self)
 
         self._turn_lock = asyncio.Lock()
         self._stop_requested = asyncio.Event()

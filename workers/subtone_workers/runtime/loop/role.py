@@ -18,7 +18,7 @@ def default_group(role: str, *work: str) -> str:
 class Role(ABC):
     """The work of one consumer group. The loop never runs two of these methods at once."""
 
-    most_records = 8192
+    max_records = 8192
     """In one fetch."""
 
     def __init__(

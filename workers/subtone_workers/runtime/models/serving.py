@@ -12,7 +12,7 @@ from subtone_schemas.settings import Settings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import score
 from subtone_workers.core.runners.base import Runner
-from subtone_workers.core.runners.table import find_runner
+from subtone_workers.core.runners.registry import find_runner
 from subtone_workers.runtime.models.store import ModelStore
 
 log = logging.getLogger(__name__)

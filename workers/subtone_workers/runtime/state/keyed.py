@@ -45,7 +45,7 @@ class Item(NamedTuple):
 class KeyedRole(Role, Generic[S]):
     """Reads `source`, repartitions its items through `by_key`, and writes to `sink`. `shape` is the state's type."""
 
-    most_shares: int | None = None
+    max_shards: int | None = None
 
     def __init__(self, settings: Settings, group: str, shape: type[S], *, source: str, by_key: str, sink: str) -> None:
         super().__init__(settings, group, [source, by_key], destination=f"{sink} {by_key} {settings.topics.state}")
@@ -55,7 +55,7 @@ class KeyedRole(Role, Generic[S]):
         self._snapshots = Snapshots(settings, Shard[shape], lambda: Shard(Merge(), shape()))  # type: ignore[valid-type]
         self._unsent_marks: dict[int, int] = {}
         """How far in time each input partition has been read, in milliseconds."""
-        self.shares = 0
+        self.shard_count = 0
         """The number of partitions that the keys are spread over. It stays as it was when the group first ran."""
 
     @abstractmethod
@@ -125,14 +125,14 @@ class KeyedRole(Role, Generic[S]):
                     outputs.append((item.key.encode(), message, []))
         self.flood_guard.check(records, rejects)
         await outbox.set_aside(rejects)
-        await outbox.send(self._by_key, outputs, self.shares)
+        await outbox.send(self._by_key, outputs, self.shard_count)
         self._unsent_marks.update(latest_arrivals)
 
     async def _broadcast_marks(self, outbox: Outbox) -> None:
         times = {partition: read_until - _CLOCK_SKEW_MS for partition, read_until in self._unsent_marks.items()}
         self._unsent_marks = {}
         marks = Marks(await outbox.partition_count(self._source), times)
-        await outbox.broadcast(self._by_key, encode_marks(self.group, marks), self.shares)
+        await outbox.broadcast(self._by_key, encode_marks(self.group, marks), self.shard_count)
 
     async def _receive(self, held: Held[Shard[S]], records: Sequence[Record], outbox: Outbox) -> None:
         """Add one partition of the repartition topic's items and marks to its merge."""
@@ -160,7 +160,7 @@ class KeyedRole(Role, Generic[S]):
                 merge.add(message.routed)
                 held.changed = True
         await outbox.set_aside(rejects)
-        await outbox.send(self._by_key, forwarded, self.shares)
+        await outbox.send(self._by_key, forwarded, self.shard_count)
         held.note_read(records)
 
     async def _apply_released(self, held: Held[Shard[S]], outbox: Outbox) -> None:
@@ -174,15 +174,15 @@ class KeyedRole(Role, Generic[S]):
 
     async def _load(self, outbox: Outbox) -> None:
         """Read the number of shards and the state of ours, unless both are known."""
-        if self.shares and not self._snapshots.unloaded:
+        if self.shard_count and not self._snapshots.unloaded:
             return
         stored = await self._snapshots.read(outbox)
         partitions = await outbox.partition_count(self._by_key)
-        self.shares = stored.shard_count or self.most_shares or partitions
-        if self.shares > partitions:
-            raise SubtoneError(f"the state of {self.group} needs {self.shares} partitions of {self._by_key}")
+        self.shard_count = stored.shard_count or self.max_shards or partitions
+        if self.shard_count > partitions:
+            raise SubtoneError(f"the state of {self.group} needs {self.shard_count} partitions of {self._by_key}")
         if not stored.shard_count:
-            await self._snapshots.save_shard_count(outbox, self.shares)
+            await self._snapshots.save_shard_count(outbox, self.shard_count)
         self._snapshots.restore(stored)
         self._upgrade(stored)
 
@@ -191,7 +191,7 @@ class KeyedRole(Role, Generic[S]):
         old_shards = [self._snapshots.decode(snapshot) for snapshot in stored.all_best(FIRST_STATE_FORMAT)]
         if not old_shards:
             return
-        all_are_upgraded = all(stored.best(partition, STATE_FORMAT) for partition in range(self.shares))
+        all_are_upgraded = all(stored.best(partition, STATE_FORMAT) for partition in range(self.shard_count))
         for partition, held in self._snapshots.held.items():
             held.changed = True
             # The old snapshots must not be deleted until every shard has taken what is now its own.
@@ -202,7 +202,7 @@ class KeyedRole(Role, Generic[S]):
 
     def _take_own_keys(self, shard: Shard[S], partition: int, old_shards: Sequence[Shard[S]]) -> None:
         def is_ours(key: str) -> bool:
-            return partition_of(key.encode(), self.shares) == partition
+            return partition_of(key.encode(), self.shard_count) == partition
 
         shard.state = self.regroup([old.state for old in old_shards], is_ours)
         waiting: list[Routed] = []

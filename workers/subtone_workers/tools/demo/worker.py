@@ -79,7 +79,7 @@ def running_worker(settings: Settings, tasks: list[str]) -> Iterator[DemoWorker]
 
 def _run_worker(settings: Settings, tasks: list[str]) -> None:
     # Only the worker's process needs Faust.
-    from subtone_workers.roles.label.role import make_worker
+    from subtone_workers.roles.label.worker import make_worker
     from subtone_workers.runtime.process import run_role
 
     logging.basicConfig(level=logging.ERROR, format="worker: %(message)s")

@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from subtone_schemas.command_settings import ExpertsSettings
 from subtone_schemas.events import Article
-from subtone_schemas.features import ExpertsSettings
 from subtone_workers.core.text.names import outlet_name, shown_title
 from subtone_workers.tools.experts.bylines import people_in
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from subtone_schemas.command_settings import ExpertsSettings
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Article
-from subtone_schemas.features import ExpertsSettings
 from subtone_workers.core.extras import needing_extra
 from subtone_workers.runtime.progress import steps
 from subtone_workers.tools.experts.corpus import build_corpus

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from subtone_schemas.alerts import DriftAlert
-from subtone_schemas.features import DriftSettings
+from subtone_schemas.command_settings import DriftSettings
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.dates import format_seconds
 from subtone_workers.core.drift.buckets import bucket_seconds

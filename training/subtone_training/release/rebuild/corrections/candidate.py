@@ -22,8 +22,8 @@ from subtone_training.release.bundling.versions import with_new_version
 from subtone_training.release.gate.verdict import Candidate
 from subtone_training.release.rebuild.corrections.evidence import weigh_evidence
 from subtone_training.release.rebuild.corrections.fitting import fit_adjustment, logit_shift
+from subtone_training.release.rebuild.corrections.gain import judge_adjustment
 from subtone_training.release.rebuild.corrections.observations import Observations, Source, observe
-from subtone_training.release.rebuild.corrections.verdict import judge_adjustment
 from subtone_training.release.rebuild.examples import CollectedExamples
 from subtone_workers.core.bundle import CARD, GRAPH, SEEN, Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from subtone_schemas.features import ChangeMethod
+from subtone_schemas.command_settings import ChangeMethod
 from subtone_workers.core.runners.change.traits import WORD, Traits
 
 _NEIGHBORS = 5

@@ -4,8 +4,8 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.loading import load_settings
 from subtone_training.release.trainers.classifier import ClassifierTrainer
 from subtone_training.release.trainers.pairs import PairsTrainer
-from subtone_training.release.trainers.table import TRAINERS, open_trainer
-from subtone_workers.core.runners.table import RUNNERS
+from subtone_training.release.trainers.registry import TRAINERS, open_trainer
+from subtone_workers.core.runners.registry import RUNNERS
 
 
 def trainer_for(task, **options):

@@ -1,4 +1,4 @@
-"""Settings of the features beside labeling: drift, the index, change and experts."""
+"""The settings `[drift]`, `[index]`, `[change]` and `[experts]`, which only some commands read."""
 
 from typing import Annotated, Literal, Self
 

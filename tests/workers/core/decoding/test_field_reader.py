@@ -7,7 +7,7 @@ import pytest
 from subtone_schemas.errors import Deletion
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.decoder import EventDecoder
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
 TICKET_PATHS = ["subject", "details.description", "steps"]
 TICKET = {"key": 7, "subject": "Help", "details": {"description": "It broke"}, "steps": ["Press it", "Wait"]}

@@ -11,7 +11,7 @@ from subtone_schemas.manifest import Manifest
 from subtone_workers import Labeler
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import StatefulRunner, StatelessRunner
-from subtone_workers.core.runners.table import RUNNERS
+from subtone_workers.core.runners.registry import RUNNERS
 from subtone_workers.runtime.models.folders import write_bundle
 from tests.support.cli import invoke, write_lines
 

@@ -16,7 +16,7 @@ from subtone_workers.core.decoding.paths import first_step
 from subtone_workers.core.decoding.readers import READERS
 from subtone_workers.core.decoding.rich_text import UnreadTextError
 from subtone_workers.core.decoding.stored_text import read_stored
-from subtone_workers.core.text.markup import UNAVAILABLE_VALUE
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
 _TEXT_FIELDS = ("title", "body")
 _PARAGRAPH_BREAK = "\n\n"

@@ -7,8 +7,8 @@ import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from benchmarks.rig import wait_for
-from subtone_workers.runtime.kafka.claims import Claims, choose_group
 from subtone_workers.runtime.kafka.clients import async_connection
+from subtone_workers.runtime.kafka.group_claims import Claims, choose_group
 from tests.support.members import settings_of
 from tests.support.streams import labeled_ids, questions
 
