@@ -9,10 +9,12 @@ from benchmarks.chaos.fleet import Fleet
 from benchmarks.chaos.script import TASKS
 from benchmarks.programs import ask
 from benchmarks.rig import Rig, wait_for
-from subtone_schemas.command_settings import DriftSettings
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 300
+_SETTLE_SECONDS = 45
+"""The stream plays months in seconds, so after an outage that outlasts `settle_seconds`, whole weeks would be late.
+On a busy machine a broker's restart and the rebalance after it take longer than the default."""
 _MARK_SECONDS = 12
 """Twice what a watermark may lag on an idle machine: two seconds until a monitor learns that it has caught up, one
 until it says so, two for clocks that differ, and one for rounding."""
@@ -21,6 +23,7 @@ until it says so, two for clocks that differ, and one for rounding."""
 class Pipeline:
     def __init__(self, rig: Rig, opensearch: str, partitions: int) -> None:
         self.rig = rig
+        rig.environment["SUBTONE_DRIFT__SETTLE_SECONDS"] = str(_SETTLE_SECONDS)
         self.index_url = f"{opensearch}/{rig.group}"
         self.replayed_alerts = f"{rig.topics.alerts}.replayed"
         self._replayed_by_outlet = f"{rig.topics.by_outlet}.replayed"
@@ -69,7 +72,7 @@ class Pipeline:
         by_outlet = {"monitor": self.rig.topics.by_outlet, "replay": self._replayed_by_outlet}
         for name in by_outlet:
             self.wait(self.fleets[name].is_drained)
-        self.wait(lambda: time.monotonic() > labeled_until + DriftSettings().settle_seconds + _MARK_SECONDS)
+        self.wait(lambda: time.monotonic() > labeled_until + _SETTLE_SECONDS + _MARK_SECONDS)
         # These topics never rest, so a monitor is done once it has passed where they end now.
         ends = {name: self.rig.end(topic) for name, topic in by_outlet.items()}
 
