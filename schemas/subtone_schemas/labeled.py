@@ -8,6 +8,7 @@ from subtone_schemas.events import Span
 from subtone_schemas.position import NOWHERE, UNKNOWN_TOPIC, Position
 
 Abstention = Literal["uncertain", "off_topic", "not_english", "too_short"]
+Tier = Literal["student", "encoder"]
 Origin = Literal["live", "backfill"]
 LABELED_SCHEMA = 1
 
@@ -41,7 +42,11 @@ class Pair(msgspec.Struct, gc=False):
 
 
 class Result(msgspec.Struct, gc=False):
-    """One task's answer. `label` is null when the model abstained; only `uncertain` keeps its scores."""
+    """One task's answer. `label` is null when the model abstained; only `uncertain` keeps its scores.
+
+    Where a text may have several labels, `labels` lists the chosen ones, and `label` is the best of them. With many
+    labels, `scores` holds the highest few and the chosen ones. `tier` says which model of a cascade answered.
+    """
 
     label: str | None
     scores: dict[str, float] | None = None
@@ -50,6 +55,8 @@ class Result(msgspec.Struct, gc=False):
     pairs: list[Pair] | msgspec.UnsetType = msgspec.UNSET
     issue: str | msgspec.UnsetType = msgspec.UNSET
     factors: dict[str, float] | msgspec.UnsetType = msgspec.UNSET
+    labels: list[str] | msgspec.UnsetType = msgspec.UNSET
+    tier: Tier | msgspec.UnsetType = msgspec.UNSET
 
 
 class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):

@@ -40,6 +40,8 @@ class AbstentionRules(msgspec.Struct, frozen=True):
     min_words: int = 1
     english_only: bool = True
     min_topic: float | None = None
+    min_further_label: float | None = None
+    """Where a text may have several labels, the score that each needs beside the best."""
 
 
 class PairRules(msgspec.Struct, frozen=True):
@@ -50,6 +52,17 @@ class PairRules(msgspec.Struct, frozen=True):
     detecting_scale: float = 1
     """Shrinks a post's log-odds where its claims had to be detected."""
     features: Literal["arguments-1"] = "arguments-1"
+
+
+class EncoderRules(msgspec.Struct, frozen=True):
+    """How a transformer reads a text, and where it came from."""
+
+    name: str
+    revision: str = ""
+    window: int = 256
+    """In its own tokens."""
+    prefix: str = ""
+    is_tuned: bool = False
 
 
 class Probe(msgspec.Struct, frozen=True):
@@ -85,7 +98,14 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     calibration: Calibration = Calibration(scale=1, bias=())
     abstention: AbstentionRules = AbstentionRules()
     pairs: PairRules | None = None
+    encoder: EncoderRules | None = None
+    min_certainty: float = 0
+    """A cascade's student hands a text on when it is less sure than this."""
     probes: tuple[Probe, ...] = ()
     data: TrainingData = TrainingData(fingerprint="", labeled=0, unlabeled=0, description="")
     scores: dict[str, float] = {}
     checksums: dict[str, str] = {}
+
+    @property
+    def is_multi_label(self) -> bool:
+        return self.abstention.min_further_label is not None

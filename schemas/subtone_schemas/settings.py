@@ -14,7 +14,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import BUILT_IN_KINDS, InputSettings, Kind, KindSettings, resolve_kind
 from subtone_schemas.manifest import NAME_PATTERN
 from subtone_schemas.section import Section
-from subtone_schemas.tasks import TaskSettings
+from subtone_schemas.tasks import Effort, TaskSettings
 
 
 class Topics(Section):
@@ -64,6 +64,7 @@ class Settings(Section):
     carry_headers: list[str] = ["traceparent", "tracestate"]
     flood_limit: int = Field(default=250, ge=0)
     stall_seconds: float = Field(default=30, gt=0)
+    effort: Effort = "auto"
     tagger: str = "en_core_web_sm"
     topics: Topics = Topics()
     kafka: KafkaSettings = KafkaSettings()

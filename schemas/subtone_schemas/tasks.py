@@ -1,12 +1,17 @@
 """How a task's model is trained."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
 from subtone_schemas.manifest import Field as TextField
 from subtone_schemas.section import Section
+
+
+Effort = Literal["fast", "auto", "best"]
+"""The student alone, the cascade, or the teacher for every text."""
+Score = Annotated[float, Field(ge=0, le=1)]
 
 
 class TaskSettings(Section):
@@ -20,7 +25,9 @@ class TaskSettings(Section):
     balanced: bool | None = None
     topic_gate: bool | None = None
     english_only: bool | None = None
-    min_confidence: float | None = Field(default=None, ge=0, le=1)
+    min_confidence: Score | None = None
+    thresholds: dict[str, Score] = {}
+    effort: Effort | None = None
     description: str = "Supplied by the user."
 
     base: list[Path] = []

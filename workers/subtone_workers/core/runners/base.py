@@ -28,7 +28,7 @@ class Runner(ABC, Generic[Finding]):
 
     keeps_state: ClassVar[bool]
     """Whether a result depends on the events before it."""
-    largest_block: ClassVar[int] = 2**31
+    largest_block = 2**31
     """The most events to `read` at once. A slow runner lowers it, so that its progress shows."""
 
     def __init__(self, bundle: Bundle) -> None:

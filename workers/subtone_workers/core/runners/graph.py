@@ -37,7 +37,7 @@ class Graph:
         content = bundle.file(GRAPH)
         self._label_count = len(manifest.labels)
         try:
-            self._session = onnxruntime.InferenceSession(content, _session_options(), ["CPUExecutionProvider"])
+            self._session = open_session(content)
             self.input_names = {graph_input.name for graph_input in self._session.get_inputs()}
             passes_probes = all(map(self._passes, manifest.probes))
         except Exception as error:
@@ -61,7 +61,7 @@ class Graph:
         return bool(np.allclose(logits, probe.logits, rtol=0, atol=PARITY_TOLERANCE))
 
 
-def _session_options() -> Any:
+def open_session(graph: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     # Work scales out by process. Extra threads would only spin, and overrun a container's CPU limit.
     options.intra_op_num_threads = 1
@@ -70,4 +70,4 @@ def _session_options() -> Any:
     options.enable_cpu_mem_arena = False
     options.enable_mem_pattern = False
     options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
-    return options
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

@@ -1,5 +1,6 @@
 """Every runner, by the name that a manifest gives it."""
 
+from subtone_workers.core.runners.cascade.runner import CascadeRunner
 from typing import Any
 
 from subtone_schemas.errors import SubtoneError
@@ -9,6 +10,7 @@ from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.pairs.runner import PairsRunner
 
 RUNNERS: dict[str, type[Runner[Any]]] = {
+    "cascade": CascadeRunner,
     "classifier": ClassifierRunner,
     "pairs": PairsRunner,
     "change": ChangeRunner,

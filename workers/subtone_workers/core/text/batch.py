@@ -53,13 +53,29 @@ def spell(texts: Sequence[Text], reading: Reading) -> bytes:
 
 def pad(flat: NDArray[Any], starts: Rows, lengths: Rows) -> NDArray[Any]:
     """Return the given stretches of a flat array as rows, filled up with zeros."""
-    width = int(lengths.max())
-    if starts.max() + width > len(flat):
+    width = int(lengths.max(initial=1))
+    if starts.max(initial=0) + width > len(flat):
         flat = np.concatenate([flat, np.zeros(width, flat.dtype)])
     windows = np.ndarray((len(flat) - width + 1, width), flat.dtype, flat, strides=flat.strides * 2)
     rows: NDArray[Any] = windows[starts]
     rows *= np.arange(width, dtype=np.int32) < lengths.astype(np.int32)[:, None]
     return rows
+
+
+def groups_of_similar_length(text_lengths: Rows) -> list[Rows]:
+    """Rows of similar length, so that little padding is computed. The longest come first."""
+    rows_by_length = text_lengths.argsort()
+    lengths = text_lengths[rows_by_length]
+    groups = []
+    end = len(rows_by_length)
+    while end:
+        longest = int(lengths[end - 1])
+        first_similar = int(lengths.searchsorted(longest * 3 // 4))
+        first_worth_padding = end - _PADDING_WORTH_A_CALL // longest
+        start = max(0, end - _MAX_ROWS, min(first_similar, first_worth_padding))
+        groups.append(rows_by_length[start:end])
+        end = start
+    return groups
 
 
 class Batch:
@@ -78,19 +94,7 @@ class Batch:
 
     @cached_property
     def groups(self) -> list[Rows]:
-        """Rows of similar length, so that little padding is computed. The longest come first."""
-        rows_by_length = self.tokens.lengths.argsort()
-        lengths = self.tokens.lengths[rows_by_length]
-        groups = []
-        end = len(rows_by_length)
-        while end:
-            longest = int(lengths[end - 1])
-            first_similar = int(lengths.searchsorted(longest * 3 // 4))
-            first_worth_padding = end - _PADDING_WORTH_A_CALL // longest
-            start = max(0, end - _MAX_ROWS, min(first_similar, first_worth_padding))
-            groups.append(rows_by_length[start:end])
-            end = start
-        return groups
+        return groups_of_similar_length(self.tokens.lengths)
 
     @cached_property
     def terms(self) -> list[NDArray[np.int32]]:

@@ -1,5 +1,6 @@
 """Maps word hashes to a model's ids."""
 
+from subtone_workers.core.text.hash_index import HashIndex
 from collections.abc import Iterable
 from typing import Self
 
@@ -13,10 +14,6 @@ _SLOT_BITS = 20
 _MARKS = (TITLE_MARK, BODY_MARK)
 
 
-def _slots(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
-    return (hashes >> (64 - _SLOT_BITS)).view(np.int64)
-
-
 class Vocabulary:
     """Words in order of importance, with ids from 1. Of two that share a table slot, only the first is kept.
 
@@ -26,12 +23,8 @@ class Vocabulary:
     def __init__(self, words: Iterable[bytes]) -> None:
         candidates = [*_MARKS, *words]
         hashes = hash_words(b" ".join(candidates)).hashes
-        _, first_in_each_slot = np.unique(_slots(hashes), return_index=True)
-        kept = np.sort(first_in_each_slot)[:MAX_WORDS]
-        self.words = [candidates[index] for index in kept.tolist()]
-        self._hashes = np.concatenate([np.zeros(1, np.uint64), hashes[kept]])
-        self._table = np.zeros(2**_SLOT_BITS, np.uint16)
-        self._table[_slots(hashes[kept])] = np.arange(1, len(kept) + 1)
+        self._index = HashIndex(hashes, _SLOT_BITS, MAX_WORDS)
+        self.words = [candidates[row] for row in self._index.kept_rows.tolist()]
 
     @classmethod
     def from_file(cls, content: bytes) -> Self:
@@ -45,6 +38,4 @@ class Vocabulary:
         return len(self.words) + 1
 
     def ids(self, hashes: NDArray[np.uint64]) -> NDArray[np.int32]:
-        found = self._table.take(_slots(hashes)).astype(np.int32)
-        found *= self._hashes.take(found) == hashes
-        return found
+        return self._index.ids(hashes)

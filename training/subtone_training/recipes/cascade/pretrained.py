@@ -1,0 +1,100 @@
+"""Pretrained transformers: which ones are the defaults, and how one is loaded and exported."""
+
+import logging
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from onnxruntime.quantization import quantize_dynamic
+from torch import Tensor, nn
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.manifest import EncoderRules
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_REVISIONS = {
+    ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+}
+_LONGEST_WINDOW = 256
+_OPSET = 17
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    model: Any
+    tokenizer: bytes
+    """In the format of the `tokenizers` library."""
+    rules: EncoderRules
+
+
+def load_pretrained(name: str, model_class: Any = transformers.AutoModel) -> Pretrained:
+    """`name` is a model on the Hugging Face hub, with `@revision` if it is to be pinned, or a folder."""
+    revision = _REVISIONS.get(name)
+    if not Path(name).is_dir() and "@" in name:
+        name, _, revision = name.partition("@")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+        # The exporter traces the plain form of attention, and on a CPU that is no slower for short texts.
+        model = model_class.from_pretrained(name, revision=revision, attn_implementation="eager", dtype=torch.float32)
+        tokenizer_file = tokenizer.backend_tokenizer.to_str().encode()
+    except (OSError, ValueError, AttributeError) as error:
+        advice = "Give a Hugging Face name or a folder that holds a model; `--teacher none` trains without one"
+        raise SubtoneError(f"cannot load the transformer {name}. {advice}. {str(error).splitlines()[0]}") from None
+    rules = EncoderRules(
+        name=Path(name).name if Path(name).is_dir() else name,
+        revision=revision or getattr(model.config, "_commit_hash", None) or "",
+        window=min(_LONGEST_WINDOW, tokenizer.model_max_length),
+        prefix=_prefix_of(name),
+    )
+    return Pretrained(model.eval(), tokenizer_file, rules)
+
+
+def _prefix_of(name: str) -> str:
+    """The cards of the e5 models ask for this on every text, for any task but retrieval."""
+    if "e5" in Path(name).name.lower().split("-"):
+        return "query: "
+    return ""
+
+
+class SentenceEncoder(nn.Module):
+    """Gives the mean of the last layer's outputs, with length one."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        self.width: int = model.config.hidden_size
+
+    def forward(self, ids: Tensor, is_token: Tensor | None = None) -> Tensor:
+        outputs = self.model(input_ids=ids, attention_mask=is_token).last_hidden_state.float()
+        if is_token is not None:
+            outputs = outputs * is_token[..., None]
+        return nn.functional.normalize(outputs.sum(dim=1))
+
+
+def export_transformer(module: nn.Module) -> bytes:
+    """Return an int8 graph from the `ids` of one text to its `features`."""
+    example = torch.ones(1, 9, dtype=torch.long)
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        names = {"input_names": ["ids"], "output_names": ["features"], "dynamic_axes": {"ids": {1: "tokens"}}}
+        float_path = Path(folder, "float.onnx")
+        int8_path = Path(folder, "int8.onnx")
+        torch.onnx.export(module.cpu().eval(), (example,), float_path, dynamo=False, opset_version=_OPSET, **names)
+        # The quantizer logs advice that is not for our users.
+        logging.disable(logging.WARNING)
+        try:
+            # With 7-bit weights no sum overflows on a processor without VNNI, so all machines compute alike.
+            quantize_dynamic(
+                float_path, int8_path, per_channel=True, reduce_range=True, op_types_to_quantize=["MatMul", "Gather"]
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return int8_path.read_bytes()

@@ -1,0 +1,42 @@
+"""Chooses the scores from which a model gives a label, on texts that it did not learn from."""
+
+from itertools import product
+
+import numpy as np
+
+from subtone_training.data.tagged_texts import TaggedTexts
+from subtone_workers.core.runners.cascade.decisions import Thresholds
+from subtone_workers.core.runners.scores import SCORE_DECIMALS, Floats
+
+FEWEST_TO_SCORE = 20
+_SHARE_ABSTAINED = 0.03
+"""Of texts that do have a label. Most that fit no label score lower than these."""
+_HIGHEST_THRESHOLD = 0.9
+_BEST_LABEL_THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+_FURTHER_LABEL_THRESHOLDS = (0.25, 0.3, 0.35, 0.4, 0.5)
+
+
+def usual_thresholds(labels: tuple[str, ...], is_multi_label: bool) -> Thresholds:
+    """For a model with no held-out texts: the best score must be a fifth above an even share."""
+    if is_multi_label:
+        return Thresholds(labels, best_label=0.3, further_labels=0.5)
+    return Thresholds(labels, best_label=round(1.2 / len(labels), SCORE_DECIMALS))
+
+
+def choose_thresholds(scores: Floats, held_out: TaggedTexts) -> Thresholds:
+    if len(held_out) < FEWEST_TO_SCORE:
+        return usual_thresholds(held_out.labels, held_out.is_multi_label)
+    if not held_out.is_multi_label:
+        lowest_answered = float(np.quantile(scores.max(axis=1), _SHARE_ABSTAINED, method="lower"))
+        return Thresholds(held_out.labels, min(lowest_answered, _HIGHEST_THRESHOLD))
+
+    truth = held_out.truth()
+
+    def micro_f1(thresholds: Thresholds) -> float:
+        chosen = thresholds.choose(scores)
+        return float(2 * (chosen & truth).sum() / max(1, chosen.sum() + truth.sum()))
+
+    pairs = product(_BEST_LABEL_THRESHOLDS, _FURTHER_LABEL_THRESHOLDS)
+    candidates = [Thresholds(held_out.labels, best, further) for best, further in pairs if best <= further]
+    # Of equally good ones, the strictest.
+    return max(reversed(candidates), key=micro_f1)

@@ -1,0 +1,109 @@
+"""From a tier's logits to scores, from scores to chosen labels, and how sure that choice is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subtone_schemas.labeled import Result
+from subtone_workers.core.runners.scores import SCORE_DECIMALS, Floats
+
+Chosen = NDArray[np.bool_]
+"""A row for each text, and a column for each label."""
+FEW_LABELS = 10
+"""A result holds the scores of all the labels if there are no more than these."""
+TOP_SCORES = 5
+_LARGEST_LOGIT = 50
+
+
+def probabilities_of(logits: Floats, is_multi_label: bool) -> Floats:
+    if is_multi_label:
+        return np.asarray(1 / (1 + np.exp(-logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT))))
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def scores_of(logits: Floats, is_multi_label: bool) -> Floats:
+    """Return the probabilities rounded as they are published, so that a threshold means what it seems to."""
+    return probabilities_of(logits, is_multi_label).round(SCORE_DECIMALS)
+
+
+def certainty_of(scores: Floats, is_multi_label: bool) -> Floats:
+    """Return the probability that each text's likeliest answer is wholly right."""
+    if is_multi_label:
+        return np.asarray(np.maximum(scores, 1 - scores).prod(axis=1))
+    return np.asarray(scores.max(axis=1))
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The scores from which labels are chosen."""
+
+    labels: Sequence[str]
+    best_label: float
+    """Below it, the model abstains."""
+    further_labels: float | None = None
+    """None where a text has only one label."""
+    by_label: Mapping[str, float] = field(default_factory=dict)
+    """Takes the place of both for the labels that it names."""
+
+    @property
+    def is_multi_label(self) -> bool:
+        return self.further_labels is not None
+
+    def choose(self, scores: Floats) -> Chosen:
+        rows = np.arange(len(scores))
+        best = scores.argmax(axis=1)
+        if self.further_labels is None:
+            chosen = np.zeros(scores.shape, np.bool_)
+        else:
+            chosen = scores >= self._for_each_label(max(self.best_label, self.further_labels))
+        chosen[rows, best] = scores[rows, best] >= self._for_each_label(self.best_label)[best]
+        return chosen
+
+    def _for_each_label(self, usual: float) -> Floats:
+        return np.array([self.by_label.get(label, usual) for label in self.labels])
+
+
+def results_of(scores: Floats, thresholds: Thresholds, model: str) -> list[Result]:
+    chosen = thresholds.choose(scores)
+    labels = np.array(thresholds.labels, object)
+    best_labels = labels[np.where(chosen, scores, -1).argmax(axis=1)].tolist()
+    shown_scores = _shown_scores(scores, labels)
+    results = [Result(label, shown, None, model) for label, shown in zip(best_labels, shown_scores, strict=True)]
+    for row in np.flatnonzero(~chosen.any(axis=1)).tolist():
+        results[row].label = None
+        results[row].abstained = "uncertain"
+    if thresholds.is_multi_label:
+        _add_chosen_labels(results, scores, chosen, thresholds.labels)
+    return results
+
+
+def _shown_scores(scores: Floats, labels: NDArray[np.object_]) -> list[dict[str, float]]:
+    if len(labels) <= FEW_LABELS:
+        names = labels.tolist()
+        return [dict(zip(names, row, strict=True)) for row in scores.tolist()]
+    rows = np.arange(len(scores))
+    remaining = scores.copy()
+    highest = np.empty((len(scores), TOP_SCORES), np.intp)
+    # A few passes are quicker than a sort, and of equal scores they take the first, as the choice of a label does.
+    for place in range(TOP_SCORES):
+        highest[:, place] = remaining.argmax(axis=1)
+        remaining[rows, highest[:, place]] = -1
+    return list(map(dict, map(zip, labels[highest].tolist(), scores[rows[:, None], highest].tolist())))
+
+
+def _add_chosen_labels(results: Sequence[Result], scores: Floats, chosen: Chosen, labels: Sequence[str]) -> None:
+    """List them from the highest score down. Their scores are shown however many they are."""
+    chosen_labels: list[list[str]] = [[] for _ in results]
+    rows, columns = chosen.nonzero()
+    chosen_scores = scores[rows, columns]
+    order = np.argsort(-chosen_scores, kind="stable")
+    for row, column, score in zip(rows[order].tolist(), columns[order].tolist(), chosen_scores[order].tolist(), strict=True):
+        chosen_labels[row].append(labels[column])
+        shown = results[row].scores
+        assert shown is not None
+        shown[labels[column]] = score
+    for result, its_labels in zip(results, chosen_labels, strict=True):
+        result.labels = its_labels
