@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,15 +17,16 @@ if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
     from subtone_training.release.train import TrainResult
 
-TaskKind = Annotated[str | None, typer.Option(help="What the records are. Needed for a new task.")]
+TaskKind = Annotated[str | None, typer.Option(help="What the records are. Default: the task's kind, or `text`.")]
 Recipe = Annotated[
-    str | None, typer.Option(help="distill (the default), linear, paper-lstm, ulmfit, cocqa or a baseline.")
+    str | None,
+    typer.Option(help="cascade (a new task's default), distill, linear, paper-lstm, ulmfit, cocqa or a baseline."),
 ]
 Teacher = Annotated[str | None, typer.Option(help="A Hugging Face encoder, a folder that holds one, or `none`.")]
 Unlabeled = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="A file of unlabeled records; repeat for more.")
 ]
-Device = Annotated[str | None, typer.Option(help="cpu or cuda.")]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda. Default: a GPU if there is one.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any other task setting, such as width=64.")
 ]
@@ -41,8 +42,14 @@ def add_commands(app: typer.Typer) -> None:
 
 def train(
     context: typer.Context,
-    file: File,
     task: Task,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Examples: JSON, CSV, TSV, fastText, Excel or Parquet.")
+    ] = None,
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help='The labels, as `name = "description"` lines. Needs no examples.'),
+    ] = None,
     kind: TaskKind = None,
     recipe: Recipe = None,
     teacher: Teacher = None,
@@ -56,17 +63,20 @@ def train(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a task's model from a file's `label` column.
+    """Train a task's model from a file's `label` column, or its `labels` lists.
 
     For justification, and the recipe `structure`, the file holds posts whose `units` mark claims and premises.
     """
-    flags = _task_flags(overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    flags = _task_flags(
+        overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device, labels=labels
+    )
     settings = _settings_for(context, task, flags)
     with needing_extra("train"):
         from subtone_training.release.train import train as train_model
 
     result = train_model(task, settings, file, promote=promote, force=force, flags=flags)
     _print_figures(result.manifest.scores, as_json)
+    _print_notes(result.notes)
     _report_training(result, promote)
 
 
@@ -83,6 +93,9 @@ def evaluate(
     unlabeled: Unlabeled = None,
     device: Device = None,
     overrides: Overrides = None,
+    precision: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Also show the thresholds that give this precision.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a task's model on a labeled file."""
@@ -94,10 +107,13 @@ def evaluate(
         from subtone_training.release.evaluate import evaluate_recipe, evaluate_stored
 
     if recipe:
-        figures = evaluate_recipe(task, settings, file, recipe)
-    else:
-        figures = evaluate_stored(task, settings, file, version)
-    _print_figures(figures, as_json)
+        _print_figures(evaluate_recipe(task, settings, file, recipe), as_json)
+        return
+    evaluation = evaluate_stored(task, settings, file, version, precision)
+    _print_figures(evaluation.figures, as_json)
+    _print_notes(evaluation.notes)
+    if precision is not None and "threshold" not in evaluation.figures:
+        _print_notes([f"No one threshold gives a precision of {precision}"])
 
 
 def _parse_period(period: str) -> float:
@@ -188,11 +204,20 @@ def _report_training(result: "TrainResult", promote: bool) -> None:
         typer.echo(f"\n{task} {version} is stored. Next: {promote_command}", err=True)
 
 
+def _print_notes(notes: Sequence[str]) -> None:
+    if notes:
+        typer.echo(err=True)
+    for note in notes:
+        typer.echo(f"{printable(note)}.", err=True)
+
+
 def _print_figures(figures: dict[str, float], as_json: bool) -> None:
     if as_json:
         print_json(figures)
         return
-    header = [f"On {figures['examples']:,.0f} examples", "Model", "95% interval"]
+    header = ["Figure", "Model"]
+    if "examples" in figures:
+        header = [f"On {figures['examples']:,.0f} examples", "Model", "95% interval"]
     if "baseline_auc" in figures:
         header.append("TF-IDF baseline")
     rows = []
@@ -213,4 +238,5 @@ def _figure_row(name: str, figures: Mapping[str, float]) -> list[str]:
     baseline = ""
     if f"baseline_{name}" in figures:
         baseline = f"{figures[f'baseline_{name}']:.3f}"
-    return [name, f"{figures[name]:.3f}", interval, baseline]
+    value = f"{figures[name]:,.0f}" if name == "events_per_second" else f"{figures[name]:.3f}"
+    return [name, value, interval, baseline]

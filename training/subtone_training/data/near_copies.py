@@ -24,20 +24,25 @@ _Pairs = NDArray[np.intp]
 
 def near_copy_groups(events: Sequence[Event]) -> NDArray[np.intp]:
     """Return a group's number for each event. MinHash proposes pairs, so the time is linear in the texts."""
-    matrix = _terms_without_boilerplate(events)
+    return near_copy_groups_of(term_matrix(events, Reading()))
+
+
+def near_copy_groups_of(has_term: Matrix) -> NDArray[np.intp]:
+    """As `near_copy_groups`, from a matrix of the texts' words and word pairs."""
+    matrix = _without_boilerplate(has_term)
+    text_count = matrix.shape[0]
     candidates = _candidate_pairs(matrix)
     chunks = np.array_split(candidates, 1 + len(candidates) // _PAIRS_AT_ONCE)
     copies = np.concatenate([_similar_pairs(matrix, chunk) for chunk in chunks])
 
-    adjacency = sparse.coo_matrix((np.ones(len(copies)), tuple(copies.T)), shape=(len(events), len(events)))
+    adjacency = sparse.coo_matrix((np.ones(len(copies)), tuple(copies.T)), shape=(text_count, text_count))
     _, group_numbers = connected_components(adjacency, directed=False)
     return np.asarray(group_numbers, np.intp)
 
 
-def _terms_without_boilerplate(events: Sequence[Event]) -> Matrix:
+def _without_boilerplate(matrix: Matrix) -> Matrix:
     """A footer or a template that most texts have makes none of them a copy."""
-    matrix = term_matrix(events, Reading())
-    is_boilerplate = document_counts(matrix) > _BOILERPLATE_SHARE * len(events)
+    is_boilerplate = document_counts(matrix) > _BOILERPLATE_SHARE * matrix.shape[0]
     matrix.data[is_boilerplate[matrix.indices]] = 0
     matrix.eliminate_zeros()
     matrix.sort_indices()

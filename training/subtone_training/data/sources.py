@@ -97,7 +97,12 @@ def read_examples(
 
     `known` are the labels that the task already has.
     """
-    rows = _read_written_examples(paths, kind)
+    return examples_in(read_with_fields(paths, kind, LABEL_FIELDS), sides, known)
+
+
+def examples_in(records: Iterable[Record], sides: Mapping[str, Sequence[str]], known: Sequence[str]) -> ExamplesRead:
+    """As `read_examples`, from records that carry the fields which may hold a label."""
+    rows = _written_examples(records)
     written_labels = [row.label for row in rows if row.label]
     if sides:
         label_by_spelling = _resolve(written_labels, Spellings(list(sides)))
@@ -134,12 +139,12 @@ def _discover_labels(written_labels: Sequence[str], known: Sequence[str]) -> dic
     return label_by_spelling
 
 
-def _read_written_examples(paths: Iterable[Path], kind: Kind) -> list[_WrittenExample]:
+def _written_examples(records: Iterable[Record]) -> list[_WrittenExample]:
     """Return each event with its label as written, and report the labels that cannot be used."""
     rows = []
     problem_counts = Counter[str]()
     rejected_count = 0
-    for event, fields in read_with_fields(paths, kind, LABEL_FIELDS):
+    for event, fields in records:
         try:
             label = label_of(fields)
         except BadRecordError as error:
@@ -171,5 +176,5 @@ def _report_problems(problem_counts: Counter[str], rows: Sequence[_WrittenExampl
 
 def _with_remedy(error: BadRecordError) -> str:
     if error.reason == SEVERAL_LABELS:
-        return f"{error}; keep one, or make a yes-or-no task of each"
+        return f"{error}; keep one, or name the column `labels` for a task that gives a text several"
     return str(error)

@@ -1,6 +1,6 @@
 """Texts with one label each, or with any number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from subtone_workers.core.text.words import Words, split_words
+
 Rows = NDArray[np.intp]
+_CHARACTERS_AT_ONCE = 2**20
+
+
+def words_in_parts(texts: Sequence[str]) -> Iterator[Words]:
+    """Tokenize so many texts at a time that memory stays bounded."""
+    start = 0
+    characters = 0
+    for end, text in enumerate(texts, 1):
+        characters += len(text)
+        if characters >= _CHARACTERS_AT_ONCE or end == len(texts):
+            yield split_words(texts[start:end])
+            start = end
+            characters = 0
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
 from subtone_schemas.settings import Settings
-from subtone_schemas.tasks import TaskSettings
+from subtone_schemas.tasks import AUTO, TaskSettings
 
 if TYPE_CHECKING:
     from subtone_training.recipes.encoder import Encoder
@@ -30,6 +30,11 @@ class Workbench:
     """What a recipe has learned from the unlabeled texts or loaded, under a name of its choice."""
     tagger: str = Settings.model_fields["tagger"].default
     """The spaCy pipeline, for features that use parts of speech."""
+
+    def __post_init__(self) -> None:
+        defaults = {"recipe": "distill", "teacher": "intfloat/e5-small-v2", "device": "cpu"}
+        left_to_us = {name: value for name, value in defaults.items() if getattr(self.settings, name) == AUTO}
+        self.settings = self.settings.model_copy(update=left_to_us)
 
     @property
     def reading(self) -> Reading:

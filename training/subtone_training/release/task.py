@@ -12,7 +12,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Manifest
 from subtone_schemas.settings import Settings
-from subtone_schemas.tasks import TaskSettings
+from subtone_schemas.tasks import AUTO, TaskSettings
 from subtone_training.data.dataset import Dataset, Example
 from subtone_training.data.sampling import sample
 from subtone_training.data.sources import read_examples, read_with_fields
@@ -21,12 +21,13 @@ from subtone_training.recipes.workbench import Workbench
 from subtone_training.release.provenance.fingerprint import settings_digest
 from subtone_training.release.provenance.label_hashes import LabelHashStore
 from subtone_training.release.provenance.lineage import trained_ancestor
-from subtone_workers.runtime.archive.examples import kept_examples
+from subtone_workers.runtime.archive.examples import KeptExample, kept_examples
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.folders import starter_tasks
 from subtone_workers.runtime.models.store import ModelStore
 
 log = logging.getLogger(__name__)
+_DEFAULT_KIND = "text"
 
 
 class LiveModel(NamedTuple):
@@ -59,9 +60,8 @@ class Task:
         self.store = store
         self.live = live
         self.kind = settings.kind(_kind_of(name, settings, live.manifest))
-        self.options = _with_live_topic_gate(settings.tasks[name], live.manifest)
+        self.options = _with_device(_with_live_topic_gate(settings.tasks[name], live.manifest))
         """The task's own settings, with what it inherits from the live model."""
-        _require_device(self.options.device)
         self.label_hashes = LabelHashStore(settings.model_store_location, name)
         self.archive = Archive(settings.archive_location)
         self.erased_ids = self.archive.erased_ids(self.kind.name)
@@ -88,6 +88,10 @@ class Task:
         return FileContents(examples, unlabeled)
 
     def live_examples(self) -> list[Example]:
+        """Return the kept examples that have one label each."""
+        return [(event, label) for event, label in self.kept_examples() if isinstance(label, str)]
+
+    def kept_examples(self) -> list[KeptExample]:
         """Return what `train` was given for the live model, or for the one that it was rebuilt from."""
         version = trained_ancestor(self.store.history(self.name), self.live.version)
         if not version:
@@ -114,7 +118,7 @@ def _kind_of(task: str, settings: Settings, live: Manifest | None) -> str:
     for kind in settings.all_kinds:
         if task in kind.tasks:
             return kind.name
-    raise SubtoneError(f"{task} is a new task: say what it labels, with --kind")
+    return _DEFAULT_KIND
 
 
 def _with_live_topic_gate(options: TaskSettings, live: Manifest | None) -> TaskSettings:
@@ -124,8 +128,11 @@ def _with_live_topic_gate(options: TaskSettings, live: Manifest | None) -> TaskS
     return options
 
 
-def _require_device(device: str) -> None:
-    if device == "cpu":
-        return
-    if not (device.startswith("cuda") and torch.cuda.is_available()):
-        raise SubtoneError(f"PyTorch has no device {device} on this machine")
+def _with_device(options: TaskSettings) -> TaskSettings:
+    """Use a GPU where there is one."""
+    has_gpu = torch.cuda.is_available()
+    if options.device == AUTO:
+        return options.model_copy(update={"device": "cuda" if has_gpu else "cpu"})
+    if options.device != "cpu" and not (options.device.startswith("cuda") and has_gpu):
+        raise SubtoneError(f"PyTorch has no device {options.device} on this machine")
+    return options

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import Manifest
 from subtone_schemas.settings import Settings
 from subtone_training.release.provenance.fingerprint import Fingerprint
@@ -22,18 +23,21 @@ class TrainResult(NamedTuple):
     objections: list[str]
     is_refused: bool
     """The model was meant to go live, and the objections kept it out."""
+    notes: list[str]
 
 
 def train(
     task_name: str,
     settings: Settings,
-    path: Path,
+    path: Path | None,
     *,
     promote: bool = True,
     force: bool = False,
     flags: Collection[str] = (),
 ) -> TrainResult:
     """`force` overrides the gate. `flags` names the task's settings that came from the command line."""
+    if path is None and settings.tasks[task_name].labels is None:
+        raise SubtoneError("give a file of examples, or the labels' names and descriptions with --labels")
     trainer = open_trainer(task_name, settings)
     model = trainer.train(path)
     _store(trainer.task, model)
@@ -42,7 +46,7 @@ def train(
         _record(trainer.task, "refuse", model, path, flags)
     elif promote:
         _record(trainer.task, "train", model, path, flags)
-    return TrainResult(model.bundle.manifest, model.objections, is_refused)
+    return TrainResult(model.bundle.manifest, model.objections, is_refused, model.notes)
 
 
 def _store(task: Task, model: TrainedModel) -> None:
@@ -56,8 +60,8 @@ def _store(task: Task, model: TrainedModel) -> None:
     task.store.add(model.bundle)
 
 
-def _record(task: Task, action: Action, model: TrainedModel, path: Path, flags: Collection[str]) -> None:
-    note = f"{TRAINED_ON} {path.name}"
+def _record(task: Task, action: Action, model: TrainedModel, path: Path | None, flags: Collection[str]) -> None:
+    note = f"{TRAINED_ON} {path.name if path else 'label descriptions'}"
     if model.objections:
         if action == "train":
             note += ", and forced"

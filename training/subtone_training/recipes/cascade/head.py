@@ -11,6 +11,7 @@ from subtone_workers.core.runners.cascade.teacher import Head
 _ROWS_AT_ONCE = 8192
 _STEPS = 100
 _COSINE_SCALE = 20
+_COSINE_OF_AN_EVEN_CHANCE = 0.25
 _SHARE_OF_CENTER_REMOVED = 0.4
 
 
@@ -37,13 +38,16 @@ def fit_head(features: NDArray[np.float32], data: TaggedTexts, penalty: float = 
     return Head(fitted_weights, bias.detach().numpy() - center @ fitted_weights)
 
 
-def head_from_descriptions(features: NDArray[np.float32]) -> Head:
+def head_from_descriptions(features: NDArray[np.float32], is_multi_label: bool) -> Head:
     """Score a text by its cosine with each label's description, which has a row of `features`."""
     # What all the descriptions share says nothing of any one label.
     center = _SHARE_OF_CENTER_REMOVED * features.mean(axis=0)
     directions = features - center
     weights = _COSINE_SCALE * (directions / np.linalg.norm(directions, axis=1, keepdims=True)).T
-    return Head(weights.astype(np.float32), (-center @ weights).astype(np.float32))
+    bias = -center @ weights
+    if is_multi_label:
+        bias -= _COSINE_SCALE * _COSINE_OF_AN_EVEN_CHANCE
+    return Head(weights.astype(np.float32), bias.astype(np.float32))
 
 
 def _prior_logits(data: TaggedTexts) -> NDArray[np.float32]:

@@ -1,8 +1,7 @@
 """The linear model: an SVM for each label, on TF-IDF of words, word pairs and character n-grams."""
 
-from subtone_workers.core.runners.scores import Floats
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,11 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from subtone_training.data.tagged_texts import TaggedTexts
+from subtone_training.data.tagged_texts import TaggedTexts, words_in_parts
 from subtone_workers.core.runners.cascade.linear import SparseLinear, TermWeighting, terms_of
+from subtone_workers.core.runners.scores import Floats
 from subtone_workers.core.text.hash_index import HashIndex
-from subtone_workers.core.text.words import Words, split_words
 
-_TEXTS_AT_ONCE = 1000
 _MOST_TERMS = 300_000
 _MOST_WEIGHTS = 4_000_000
 _TEXTS_FOR_DROPPING_RARE_TERMS = 3000
@@ -54,7 +52,7 @@ def is_affordable(data: TaggedTexts) -> bool:
 
 
 def linear_logits(model: SparseLinear, texts: Sequence[str]) -> Floats:
-    return np.concatenate([model.logits(words) for words in _in_parts(texts)])
+    return np.concatenate([model.logits(words) for words in words_in_parts(texts)])
 
 
 def _fit_svm(matrix: Any, has_label: Any, seed: int) -> tuple[Any, float]:
@@ -65,14 +63,9 @@ def _fit_svm(matrix: Any, has_label: Any, seed: int) -> tuple[Any, float]:
     return svm.coef_[0], float(svm.intercept_[0])
 
 
-def _in_parts(texts: Sequence[str]) -> Iterator[Words]:
-    for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        yield split_words(texts[start : start + _TEXTS_AT_ONCE])
-
-
 def _fit_weighting(texts: Sequence[str]) -> TermWeighting:
     distinct_in_each_text = []
-    for words in _in_parts(texts):
+    for words in words_in_parts(texts):
         terms = terms_of(words)
         # Adding the text's number keeps a term apart from itself in other texts, and from every other term.
         _, first_places = np.unique(terms.hashes + terms.texts.astype(np.uint64), return_index=True)
@@ -89,7 +82,7 @@ def _fit_weighting(texts: Sequence[str]) -> TermWeighting:
 
 def _term_matrix(texts: Sequence[str], weighting: TermWeighting) -> Any:
     parts = []
-    for words in _in_parts(texts):
+    for words in words_in_parts(texts):
         found = weighting.weigh(words)
         shape = (len(words.lengths), len(weighting.index))
         parts.append(sparse.csr_matrix((found.values, (found.texts, found.terms)), shape))

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import EncoderRules
+from subtone_training.recipes.networks.export.graph import OPSET
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -23,7 +24,6 @@ _REVISIONS = {
     "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
 }
 _LONGEST_WINDOW = 256
-_OPSET = 17
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def export_transformer(module: nn.Module) -> bytes:
         names = {"input_names": ["ids"], "output_names": ["features"], "dynamic_axes": {"ids": {1: "tokens"}}}
         float_path = Path(folder, "float.onnx")
         int8_path = Path(folder, "int8.onnx")
-        torch.onnx.export(module.cpu().eval(), (example,), float_path, dynamo=False, opset_version=_OPSET, **names)
+        torch.onnx.export(module.cpu().eval(), (example,), float_path, dynamo=False, opset_version=OPSET, **names)
         # The quantizer logs advice that is not for our users.
         logging.disable(logging.WARNING)
         try:

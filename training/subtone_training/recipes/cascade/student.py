@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from subtone_schemas.tasks import TaskSettings
+from subtone_training.data.tagged_texts import words_in_parts
 from subtone_training.recipes.cascade.altered_copies import altered_copies
 from subtone_training.recipes.cascade.distillation import distill, student_logits
 from subtone_training.recipes.cascade.in_parallel import in_parallel
@@ -18,6 +19,7 @@ from subtone_training.recipes.cascade.student_network import StudentNetwork, Stu
 from subtone_training.recipes.cascade.teacher import TeacherParts
 from subtone_workers.core.runners.cascade.decisions import probabilities_of
 from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH, STUDENT_VOCABULARY, Student
+from subtone_workers.core.runners.scores import Floats
 from subtone_workers.core.text.words import split_words
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,9 @@ _EXPORT_TOLERANCE = 0.02
 class TaughtStudent(NamedTuple):
     files: dict[str, bytes]
     served: Student
+
+    def logits(self, texts: Sequence[str]) -> Floats:
+        return np.concatenate([self.served.logits(words) for words in words_in_parts(texts)])
 
 
 def teach_student(

@@ -41,7 +41,9 @@ def export_student(network: StudentNetwork) -> bytes:
     return graph.serialize(inputs, [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["texts", "labels"])])
 
 
-def _add_word_vectors(graph: Graph, words: NDArray[np.int16], pairs: NDArray[np.int16], ngrams: NDArray[np.int16]) -> str:
+def _add_word_vectors(
+    graph: Graph, words: NDArray[np.int16], pairs: NDArray[np.int16], ngrams: NDArray[np.int16]
+) -> str:
     """Return the vectors as whole numbers, of shape (words, texts, features)."""
 
     def look_up(table: str, ids: str) -> str:

@@ -7,12 +7,12 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from subtone_training.data.tagged_texts import words_in_parts
 from subtone_workers.core.runners.cascade.student import MOST_WORDS, NGRAM_SIZES, Ids, StudentVocabulary
 from subtone_workers.core.runners.cascade.transformer import PieceTokenizer
 from subtone_workers.core.text.hash_index import Hashes, HashIndex
 from subtone_workers.core.text.words import Rows, split_words
 
-_TEXTS_AT_ONCE = 2000
 _MOST_OWN_WORDS = 60_000
 _MOST_TEACHER_WORDS = 30_000
 _MOST_PAIRS = 150_000
@@ -78,8 +78,7 @@ def student_inputs(texts: Sequence[str], pieces: WordPieces | None) -> StudentIn
     pair_hashes = []
     lengths = []
     spelling_by_hash: dict[int, str] = {}
-    for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        words = split_words(texts[start : start + _TEXTS_AT_ONCE])
+    for words in words_in_parts(texts):
         word_hashes.append(words.hashes)
         pair_hashes.append(words.with_word_before(words.hashes))
         lengths.append(words.lengths)

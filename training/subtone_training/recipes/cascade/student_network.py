@@ -1,10 +1,10 @@
 """The student in PyTorch."""
 
-import numpy as np
-from numpy.typing import NDArray
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from subtone_training.recipes.cascade.student_inputs import StudentInputs

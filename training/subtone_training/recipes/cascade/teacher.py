@@ -81,6 +81,9 @@ class TeacherParts:
             parts.append("a linear model")
         return " plus ".join(parts)
 
+    def logits(self, texts: Sequence[str]) -> Floats:
+        return in_parallel(self.served.logits, texts, "The teacher scores")
+
     def weighted(self, blend: Blend) -> "TeacherParts":
         """Fold the blend into the parts, whose sum is then calibrated. The head's weight comes first."""
         head = self.head
@@ -112,10 +115,12 @@ class _Candidate(NamedTuple):
     loss: float
 
 
-def teacher_from_descriptions(pretrained: Pretrained, descriptions: Sequence[str]) -> TeacherParts:
+def teacher_from_descriptions(
+    pretrained: Pretrained, descriptions: Sequence[str], is_multi_label: bool
+) -> TeacherParts:
     """Return a teacher that gives a text the label whose description is most like it."""
     encoder = _frozen_encoder(pretrained)
-    return TeacherParts(encoder, head_from_descriptions(encoder.features(descriptions)))
+    return TeacherParts(encoder, head_from_descriptions(encoder.features(descriptions), is_multi_label))
 
 
 def train_teacher(

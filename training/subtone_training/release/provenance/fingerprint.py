@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from subtone_schemas.tasks import TaskSettings
 
-# These say where labels come from or where the work is done. What they change shows in the labels, or not at all.
-_IGNORED_SETTINGS = {"kind", "base", "labeled_limit", "sides", "device"}
+# These say where labels come from or how the work is done. What they change shows in the labels, or not at all.
+_IGNORED_SETTINGS = {"kind", "base", "labeled_limit", "sides", "device", "effort", "thresholds"}
 _FLAG_SUFFIX = "?"
 _DIGEST_LENGTH = 8
 

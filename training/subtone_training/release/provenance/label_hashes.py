@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from subtone_training.data.dataset import Example, text_key
+from subtone_training.data.dataset import text_key
+from subtone_workers.runtime.archive.examples import KeptExample
 from subtone_workers.runtime.storage import Folder
 
 _HASH_TYPE = np.dtype("<u8")
 
 
-def label_hash(example: Example) -> int:
+def label_hash(example: KeptExample) -> int:
     """Hash a record's id, text and label."""
     event, label = example
     content = f"{event.id} {text_key(event)} {label}".encode()

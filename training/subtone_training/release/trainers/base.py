@@ -1,15 +1,16 @@
 """The interface of every trainer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from subtone_training.data.dataset import Example
 from subtone_training.evaluation.metrics import Figures
 from subtone_training.release.task import Task
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import Runner
+from subtone_workers.runtime.archive.examples import KeptExample
 
 Model = TypeVar("Model", bound=Runner[Any])
 
@@ -19,10 +20,17 @@ class TrainedModel:
     """A finished bundle that is not stored yet."""
 
     bundle: Bundle
-    examples: list[Example] = field(default_factory=list)
+    examples: Sequence[KeptExample] = field(default_factory=list)
     """To be kept in the archive, for later rebuilds."""
     objections: list[str] = field(default_factory=list)
     """The gate's reasons not to make it live."""
+    notes: list[str] = field(default_factory=list)
+    """What a person should know beside the figures."""
+
+
+class Evaluation(NamedTuple):
+    figures: Figures
+    notes: Sequence[str] = ()
 
 
 class Trainer(ABC, Generic[Model]):
@@ -33,6 +41,8 @@ class Trainer(ABC, Generic[Model]):
 
     own_recipes: ClassVar[tuple[str, ...]] = ()
     """Naming one of these recipes selects this trainer, whatever runner the live model has."""
+    other_recipes: ClassVar[tuple[str, ...] | None] = None
+    """The further recipes that it takes. None stands for all that are no trainer's own."""
     learns_from: ClassVar[str]
     """What its files hold, in words for a message."""
     can_rebuild: ClassVar[bool] = False
@@ -46,13 +56,13 @@ class Trainer(ABC, Generic[Model]):
         """Raise `SubtoneError` if the task's kind or recipe does not suit this runner."""
 
     @abstractmethod
-    def train(self, path: Path) -> TrainedModel:
-        """Train the task's recipe on a labeled file."""
+    def train(self, path: Path | None) -> TrainedModel:
+        """Train the task's recipe on a labeled file, or with none, on what its settings name."""
 
     @abstractmethod
     def cross_validate(self, path: Path, recipe: str) -> Figures:
         """Score a recipe on a labeled file, and keep no model."""
 
     @abstractmethod
-    def score(self, model: Model, bundle: Bundle, path: Path) -> Figures:
-        """Score a stored model on a labeled file. `model` was loaded from `bundle`."""
+    def score(self, model: Model, bundle: Bundle, path: Path, precision: float | None = None) -> Evaluation:
+        """Score a stored model, which was loaded from `bundle`. With `precision`, add the thresholds that give it."""

@@ -8,18 +8,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from subtone_schemas.errors import SubtoneError
-from subtone_training.data.dataset import Dataset
+from subtone_schemas.events import Event
+from subtone_schemas.tasks import AUTO
+from subtone_training.data.dataset import Dataset, Example
 from subtone_training.data.sources import read_examples
+from subtone_training.data.tagged_texts import TaggedTexts
 from subtone_training.evaluation.calibration import fit_calibration
 from subtone_training.evaluation.catalog import find_recipe
 from subtone_training.evaluation.cross_validation import CrossValidator, HeldOutScores, Validation
 from subtone_training.evaluation.metrics import Figures, Floats
 from subtone_training.evaluation.model_labels import examples_for
 from subtone_training.evaluation.seen_texts import warn_of_seen_texts
-from subtone_training.evaluation.served import score_model
+from subtone_training.evaluation.served import score_model, served_scores
+from subtone_training.evaluation.tagging import thresholds_for_precision
 from subtone_training.release.bundling.classifier import bundle_classifier
 from subtone_training.release.gate.on_train import objections_to
-from subtone_training.release.trainers.base import TrainedModel, Trainer
+from subtone_training.release.trainers.base import Evaluation, TrainedModel, Trainer
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.scores import calibrate
@@ -36,26 +40,38 @@ class ClassifierTrainer(Trainer[ClassifierRunner]):
     can_rebuild = True
 
     def check_settings(self) -> None:
-        find_recipe(self.task.options.recipe)
+        options = self.task.options
+        if options.recipe != AUTO:
+            find_recipe(options.recipe)
+        if options.labels or options.multi_label:
+            raise SubtoneError("label descriptions and several labels a text need --recipe cascade")
 
-    def train(self, path: Path) -> TrainedModel:
-        validator = self._cross_validator(path)
+    def train(self, path: Path | None) -> TrainedModel:
+        assert path
+        return self.train_on(*self.task.read_files([path]))
+
+    def train_on(self, examples: list[Example], unlabeled: list[Event]) -> TrainedModel:
+        validator = self.cross_validator(examples, unlabeled)
         bundle, held_out = train_classifier(validator)
         objections = objections_to(bundle, held_out, self._readable_live_bundle(), self.task.live_examples())
         return TrainedModel(bundle, validator.data.examples, objections)
 
     def cross_validate(self, path: Path, recipe: str) -> Figures:
-        return self._cross_validator(path).evaluate(recipe)
+        return self.cross_validator(*self.task.read_files([path])).evaluate(recipe)
 
-    def score(self, model: ClassifierRunner, bundle: Bundle, path: Path) -> Figures:
+    def score(self, model: ClassifierRunner, bundle: Bundle, path: Path, precision: float | None = None) -> Evaluation:
         examples, _ = read_examples([path], self.task.kind, {}, model.manifest.labels)
         data = examples_for(model.manifest, examples)
         warn_of_seen_texts(bundle, data.keys)
-        return score_model(model, data)
+        figures = score_model(model, data)
+        if precision is not None:
+            labels_by_text = [[data.labels[target]] for target in data.targets]
+            truth = TaggedTexts.of([""] * len(data), labels_by_text, data.labels, is_multi_label=False)
+            figures |= thresholds_for_precision(served_scores(model, data)[0], truth, precision)
+        return Evaluation(figures)
 
-    def _cross_validator(self, path: Path) -> CrossValidator:
+    def cross_validator(self, examples: list[Example], unlabeled: list[Event]) -> CrossValidator:
         options = self.task.options
-        examples, unlabeled = self.task.read_files([path])
         if not examples and options.sides:
             raise SubtoneError("no record has an outlet that the task's sides name")
         if not examples:

@@ -15,7 +15,7 @@ from subtone_training.evaluation.pairs.scoring import Fold, calibrate_posts, fit
 from subtone_training.evaluation.seen_texts import warn_of_seen_texts
 from subtone_training.recipes.structure import STRUCTURE, fit_structure
 from subtone_training.release.bundling.pairs import bundle_pairs
-from subtone_training.release.trainers.base import TrainedModel, Trainer
+from subtone_training.release.trainers.base import Evaluation, TrainedModel, Trainer
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.pairs.runner import PairsRunner
 
@@ -30,7 +30,9 @@ class PairsTrainer(Trainer[PairsRunner]):
         if self.task.kind.event_type is not Post:
             raise SubtoneError(f"the recipe {STRUCTURE} is for posts")
 
-    def train(self, path: Path) -> TrainedModel:
+    def train(self, path: Path | None) -> TrainedModel:
+        if path is None:
+            raise SubtoneError(f"{self.task.name} learns from a file of marked posts")
         options = self.task.options
         is_recipe_chosen = options.recipe != TaskSettings().recipe
         if is_recipe_chosen and options.recipe != STRUCTURE:
@@ -41,10 +43,12 @@ class PairsTrainer(Trainer[PairsRunner]):
         comparison = PairsComparison(self.task.name, self._read_posts(path), self.task.options, self.task.archive)
         return comparison.evaluate(recipe)
 
-    def score(self, model: PairsRunner, bundle: Bundle, path: Path) -> Figures:
+    def score(self, model: PairsRunner, bundle: Bundle, path: Path, precision: float | None = None) -> Evaluation:
+        if precision is not None:
+            raise SubtoneError(f"{self.task.name} has no threshold that the settings can change")
         examples = self._read_posts(path)
         warn_of_seen_texts(bundle, [text_key(example.post) for example in examples])
-        return score_folds([Fold(model, examples)])
+        return Evaluation(score_folds([Fold(model, examples)]))
 
     def _read_posts(self, path: Path) -> list[MarkedPost]:
         examples = read_marked_posts(path, self.task.kind)

@@ -49,6 +49,34 @@ def label_of(record: Mapping[str, Any]) -> str | None:
     return _majority_label(_parse_cell(record.get("annotations")))
 
 
+def labels_of(record: Mapping[str, Any]) -> list[str] | None:
+    """Return all of a record's labels. An empty list says that none applies, and None that nobody has labeled it."""
+    if is_rejected(record):
+        return None
+    for field in ("accept", "labels", "label", "cats"):
+        value = _parse_cell(record.get(field))
+        is_a_list = isinstance(value, list | tuple | set)
+        if field == "accept" and not is_a_list:
+            continue
+        labels = _labels_in(value, _MAX_DEPTH)
+        if labels or is_a_list or (field == "cats" and isinstance(value, Mapping)):
+            return labels
+    return _labels_of_most_annotators(_parse_cell(record.get("annotations")))
+
+
+def _labels_of_most_annotators(annotations: Any) -> list[str] | None:
+    """Return the labels that at least half of them chose."""
+    votes = Counter[str]()
+    annotators = 0
+    for annotation in _objects_in(annotations):
+        if not is_rejected(annotation):
+            annotators += 1
+            votes.update(set(_labels_in(_choices_of(annotation), _MAX_DEPTH)))
+    if not annotators:
+        return None
+    return sorted(label for label, count in votes.items() if 2 * count >= annotators)
+
+
 def is_rejected(record: Mapping[str, Any]) -> bool:
     """Tell whether an annotator rejected or skipped a record."""
     answer = str(record.get("answer")).strip().lower()

@@ -1,10 +1,10 @@
 """Every runner, by the name that a manifest gives it."""
 
-from subtone_workers.core.runners.cascade.runner import CascadeRunner
 from typing import Any
 
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.core.runners.base import Runner
+from subtone_workers.core.runners.cascade.runner import CascadeRunner
 from subtone_workers.core.runners.change.runner import ChangeRunner
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.pairs.runner import PairsRunner

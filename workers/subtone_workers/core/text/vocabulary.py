@@ -1,12 +1,12 @@
 """Maps word hashes to a model's ids."""
 
-from subtone_workers.core.text.hash_index import HashIndex
 from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from subtone_workers.core.text.hash_index import HashIndex
 from subtone_workers.core.text.tokens import BODY_MARK, TITLE_MARK, hash_words
 
 MAX_WORDS = 2**16 - 1

@@ -24,6 +24,7 @@ _POSITION_COLUMNS = {"timestamp": pa.int64(), "partition": pa.int32(), "offset":
 _SPAN = pa.list_(pa.int64())
 _NON_TEXT_COLUMNS = {
     "authors": pa.list_(pa.string()),
+    "labels": pa.list_(pa.string()),
     "tags": pa.list_(pa.string()),
     "answers": pa.list_(pa.struct({"text": pa.string(), "best": pa.bool_()})),
     "claims": pa.list_(_SPAN),

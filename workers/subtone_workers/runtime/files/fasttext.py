@@ -18,7 +18,7 @@ def is_fasttext_line(line: bytes) -> bool:
 
 
 def read_fasttext_line(line: bytes, paths: RecordPaths) -> dict[str, Any] | BadRecordError:
-    """Return a record with the text as its body, and with its label or its list of labels under `label`."""
+    """Return a record with the text as its body, and with its `label` or its list of `labels`."""
     try:
         text = line.decode()
     except UnicodeDecodeError:
@@ -33,5 +33,5 @@ def read_fasttext_line(line: bytes, paths: RecordPaths) -> dict[str, Any] | BadR
     if len(distinct_labels) == 1:
         record["label"] = distinct_labels[0]
     elif distinct_labels:
-        record["label"] = distinct_labels
+        record["labels"] = distinct_labels
     return record

@@ -9,8 +9,6 @@ from subtone_training.recipes.networks.export.linear_path import add_linear_path
 from subtone_training.recipes.networks.export.lstm import add_classifier
 from subtone_training.recipes.networks.servable import Servable
 
-_OPSET = 17
-_IR_VERSION = 8
 _SUM_RESOLUTION = np.float32(1e-4)
 
 
@@ -56,7 +54,4 @@ def _serialize(graph: Graph, input_names: list[str], topic_score: str | None) ->
         helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["texts", "labels"]),
         helper.make_tensor_value_info("topic", TensorProto.FLOAT, ["texts"]),
     ]
-    graph_proto = helper.make_graph(graph.nodes, "subtone", inputs, outputs, graph.constants)
-    model = helper.make_model(graph_proto, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    checker.check_model(model)
-    return bytes(model.SerializeToString())
+    return graph.serialize(inputs, outputs)

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, checker, helper, numpy_helper
 
 Value = str | NDArray[Any]
 """A node's input: the name of an earlier output or of the graph's input, or a constant."""
 
+OPSET = 17
+_IR_VERSION = 8
 _INPUT_SHAPES = {"ids": ["texts", "words"], "lengths": ["texts"], "terms": ["texts", "terms"]}
 
 
@@ -32,6 +34,12 @@ class Graph:
 
     def next_name(self) -> str:
         return f"{self._prefix}value{len(self.nodes)}"
+
+    def serialize(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> bytes:
+        graph = helper.make_graph(self.nodes, "subtone", inputs, outputs, self.constants)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
+        checker.check_model(model)
+        return bytes(model.SerializeToString())
 
     def _name_of(self, value: Value) -> str:
         if isinstance(value, str):

@@ -39,7 +39,7 @@ def add_classifier(graph: Graph, network: Classifier) -> str:
     pooled = graph.add("Reshape", state_by_text, int64s(0, -1))
     if pools_all_steps:
         pooled = _add_concat_pooling(graph, pooled, all_steps, step_counts)
-    return _add_head(graph, pooled, network.head)
+    return add_head(graph, pooled, network.head)
 
 
 def _as_array(tensor: Tensor) -> NDArray[np.float32]:
@@ -74,13 +74,10 @@ def _add_layer(graph: Graph, layer: nn.LSTM, inputs: str, step_counts: str, need
     all_steps = _OMITTED_OUTPUT
     if needs_all_steps:
         all_steps = f"{graph.next_name()}_each_word"
-    biases = np.hstack([_gate_parameters(layer, "bias_ih"), _gate_parameters(layer, "bias_hh")])
     final_state = graph.add(
         "LSTM",
         inputs,
-        _gate_parameters(layer, "weight_ih"),
-        _gate_parameters(layer, "weight_hh"),
-        biases,
+        *lstm_parameters(layer),
         step_counts,
         outputs=[all_steps, graph.next_name()],
         hidden_size=layer.hidden_size,
@@ -90,6 +87,12 @@ def _add_layer(graph: Graph, layer: nn.LSTM, inputs: str, step_counts: str, need
         directions_side_by_side = graph.add("Transpose", all_steps, perm=[0, 2, 1, 3])
         all_steps = graph.add("Reshape", directions_side_by_side, int64s(0, 0, -1))
     return _LayerOutputs(all_steps, final_state)
+
+
+def lstm_parameters(layer: nn.LSTM) -> list[NDArray[np.float32]]:
+    """Return the input weights, the recurrent weights and the biases, as ONNX's operator takes them."""
+    biases = np.hstack([_gate_parameters(layer, "bias_ih"), _gate_parameters(layer, "bias_hh")])
+    return [_gate_parameters(layer, "weight_ih"), _gate_parameters(layer, "weight_hh"), biases]
 
 
 def _gate_parameters(layer: nn.LSTM, name: str) -> NDArray[np.float32]:
@@ -122,7 +125,7 @@ def _add_concat_pooling(graph: Graph, final_state: str, all_steps: str, step_cou
     return graph.add("Concat", final_state, maximum, mean, axis=1)
 
 
-def _add_head(graph: Graph, value: str, head: nn.Sequential) -> str:
+def add_head(graph: Graph, value: str, head: nn.Sequential) -> str:
     for layer in head:
         if isinstance(layer, nn.Linear):
             value = graph.add("Gemm", value, _as_array(layer.weight.T), _as_array(layer.bias))

@@ -100,7 +100,9 @@ def _add_chosen_labels(results: Sequence[Result], scores: Floats, chosen: Chosen
     rows, columns = chosen.nonzero()
     chosen_scores = scores[rows, columns]
     order = np.argsort(-chosen_scores, kind="stable")
-    for row, column, score in zip(rows[order].tolist(), columns[order].tolist(), chosen_scores[order].tolist(), strict=True):
+    for row, column, score in zip(
+        rows[order].tolist(), columns[order].tolist(), chosen_scores[order].tolist(), strict=True
+    ):
         chosen_labels[row].append(labels[column])
         shown = results[row].scores
         assert shown is not None

@@ -15,7 +15,13 @@ from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import Effort, TaskSettings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import StatelessRunner
-from subtone_workers.core.runners.cascade.decisions import Thresholds, certainty_of, probabilities_of, results_of, scores_of
+from subtone_workers.core.runners.cascade.decisions import (
+    Thresholds,
+    certainty_of,
+    probabilities_of,
+    results_of,
+    scores_of,
+)
 from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH, STUDENT_VOCABULARY, Student
 from subtone_workers.core.runners.cascade.teacher import Teacher, has_teacher
 from subtone_workers.core.runners.explanation import Explanation, check_length, explain_by_removal
@@ -43,13 +49,13 @@ class CascadeRunner(StatelessRunner):
         self.largest_block = _MOST_SCORES_IN_A_BLOCK // len(manifest.labels)
         self.thresholds = thresholds_of(manifest, options or TaskSettings())
         has_student = STUDENT_GRAPH in bundle.files
-        self._has_both_tiers = has_student and has_teacher(bundle)
+        self.has_both_tiers = has_student and has_teacher(bundle)
         self._student = None
         self._teacher = None
         # A tier that this effort does not use takes no memory.
-        if has_student and not (self._has_both_tiers and effort == "best"):
+        if has_student and not (self.has_both_tiers and effort == "best"):
             self._student = Student(bundle.file(STUDENT_GRAPH), bundle.file(STUDENT_VOCABULARY))
-        if has_teacher(bundle) and not (self._has_both_tiers and effort == "fast"):
+        if has_teacher(bundle) and not (self.has_both_tiers and effort == "fast"):
             self._teacher = Teacher.from_bundle(bundle)
         if not (self._student or self._teacher):
             raise SubtoneError("the bundle has neither a student nor a teacher")
@@ -67,7 +73,7 @@ class CascadeRunner(StatelessRunner):
             results[row] = Result(label=None, abstained=reason, model=self.version)
             if self.manifest.is_multi_label:
                 results[row].labels = []
-        if self._has_both_tiers:
+        if self.has_both_tiers:
             for result, is_from_teacher in zip(results, answers.is_from_teacher.tolist(), strict=True):
                 result.tier = "encoder" if is_from_teacher else "student"
         return results

@@ -1,0 +1,101 @@
+"""Bundles a teacher, a student or both, with their thresholds and their card."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from subtone_schemas.events import Event
+from subtone_schemas.manifest import AbstentionRules, Manifest, Reading
+from subtone_training.evaluation.metrics import Figures
+from subtone_training.evaluation.seen_texts import seen_file
+from subtone_training.evaluation.tagging import quality_name
+from subtone_training.release.bundling.versions import with_new_version
+from subtone_workers.core.bundle import CARD, SEEN, Bundle
+from subtone_workers.core.labeling import score
+from subtone_workers.core.runners.cascade.decisions import Thresholds
+from subtone_workers.core.runners.cascade.runner import CascadeRunner
+from subtone_workers.core.text.batch import Batch
+
+RUNNER = "cascade"
+_MOST_FOREIGN_SHARE = 0.05
+_EVENTS_TO_JUDGE_BY = 2000
+_EVENTS_TO_TIME = 500
+_LABELS_IN_A_CARD = 50
+
+
+def are_english(events: Sequence[Event], reading: Reading) -> bool:
+    sample = events[:: 1 + len(events) // _EVENTS_TO_JUDGE_BY]
+    return bool(np.mean(Batch(sample, reading).words_and_foreignness.is_foreign) < _MOST_FOREIGN_SHARE)
+
+
+def abstention_rules(thresholds: Thresholds, english_only: bool) -> AbstentionRules:
+    return AbstentionRules(
+        min_confidence=thresholds.best_label,
+        min_further_label=thresholds.further_labels,
+        # One word or one emoji can be a whole ticket.
+        min_words=0,
+        english_only=english_only,
+    )
+
+
+def bundle_cascade(manifest: Manifest, files: Mapping[str, bytes], seen_keys: Collection[int], teacher: str) -> Bundle:
+    """Give the files a new version and a card. `teacher` says in words what that is made of."""
+    manifest = with_new_version(replace(manifest, runner=RUNNER))
+    card = _card(manifest, teacher).encode()
+    return Bundle.seal(manifest, {**files, SEEN: seen_file(list(seen_keys)), CARD: card})
+
+
+def events_per_second(manifest: Manifest, files: Mapping[str, bytes], events: Sequence[Event]) -> float:
+    """Time a model at the default effort, on one core and without Kafka."""
+    runner = CascadeRunner(Bundle(manifest, files))
+    sample = events[:: 1 + len(events) // _EVENTS_TO_TIME]
+    score([runner], sample[:1])
+    started_at = time.thread_time()
+    score([runner], sample)
+    return float(f"{len(sample) / max(1e-6, time.thread_time() - started_at):.2g}")
+
+
+def _card(manifest: Manifest, teacher: str) -> str:
+    labels = ", ".join(f"`{label}`" for label in manifest.labels[:_LABELS_IN_A_CARD])
+    if len(manifest.labels) > _LABELS_IN_A_CARD:
+        labels += f", and {len(manifest.labels) - _LABELS_IN_A_CARD:,} more"
+    how_many = "any" if manifest.is_multi_label else "one"
+    source = ""
+    if manifest.encoder and manifest.encoder.revision:
+        source = f" The transformer is revision `{manifest.encoder.revision}`, and comes under its own license."
+    return f"""# {manifest.task}
+
+Labels each {manifest.kind} as {how_many} of: {labels}.
+
+Version `{manifest.version}`, recipe `{manifest.recipe}`. Its teacher is {teacher}.{source}
+
+## Data, terms and meaning
+
+{manifest.data.labeled:,} labeled and {manifest.data.unlabeled:,} unlabeled texts. {manifest.data.description.strip()}
+
+A score is the chance that the training data's source would have given that label. It says nothing of whether a text
+is true or fair.
+
+## Scores
+
+{_scores_section(manifest.scores, manifest.is_multi_label)}
+
+## Abstentions
+
+`uncertain` below a score of {manifest.abstention.min_confidence:.2f}, unless the settings give another threshold.
+{"`not_english` for a text in another language." if manifest.abstention.english_only else ""}
+"""
+
+
+def _scores_section(figures: Figures, is_multi_label: bool) -> str:
+    name = quality_name(is_multi_label)
+    rows = [f"| {figure} | {value:,.4g} |" for figure, value in figures.items() if figure != "examples"]
+    table = "\n".join(["| Figure | Value |", "|---|---|", *rows])
+    if name not in figures:
+        return f"There were too few examples to score the model.\n\n{table}"
+    return f"""Measured on {figures["examples"]:,.0f} examples that were held out of training with their near-copies. The same
+examples chose the teacher and the thresholds, which flatters the figures a little.
+
+{table}"""
