@@ -83,11 +83,11 @@ def _written_lists(records: Sequence[Record]) -> list[list[str] | None]:
 
 
 def _split_cells(cells: set[str]) -> dict[str, list[str]]:
-    """A cell such as `billing, refund` is a list if one of its parts is also in another cell. `Food, Drink` may not be."""
+    """`billing, refund` is a list if one of its parts is also in another cell. `Food, Drink` may be one label."""
     parts_by_cell = {cell: list(filter(None, _SEPARATOR.split(strip_invisible(cell)))) for cell in cells}
     cells_by_part = Counter[str]()
-    for parts in {frozenset(map(str.casefold, parts)) for parts in parts_by_cell.values()}:
-        cells_by_part.update(parts)
+    for distinct_parts in {frozenset(map(str.casefold, parts)) for parts in parts_by_cell.values()}:
+        cells_by_part.update(distinct_parts)
     for cell, parts in parts_by_cell.items():
         if all(cells_by_part[part.casefold()] == 1 for part in parts):
             parts_by_cell[cell] = [strip_invisible(cell)]

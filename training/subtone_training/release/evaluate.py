@@ -4,8 +4,8 @@ from pathlib import Path
 
 from subtone_schemas.settings import Settings
 from subtone_training.evaluation.metrics import Figures
-from subtone_training.release.trainers.registry import find_trainer, open_trainer
 from subtone_training.release.trainers.base import Evaluation
+from subtone_training.release.trainers.registry import find_trainer, open_trainer
 from subtone_workers.runtime.models.serving import ModelLoader
 
 

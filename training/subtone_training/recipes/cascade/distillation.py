@@ -9,7 +9,7 @@ from subtone_training.data.tagged_texts import Rows
 from subtone_training.recipes.cascade.loss import label_loss
 from subtone_training.recipes.cascade.student_inputs import StudentInputs
 from subtone_training.recipes.cascade.student_network import StudentNetwork
-from subtone_training.recipes.networks.loop import epochs_of, slanted_triangle
+from subtone_training.recipes.networks.loop import slanted_triangle, training_batches
 from subtone_workers.core.text.batch import pad
 from subtone_workers.runtime.progress import steps
 
@@ -45,7 +45,7 @@ def distill(
         torch.optim.SparseAdam(network.tables, TABLE_RATE),
     ]
     batch_size = int(np.clip(len(teacher_scores) // _FEWEST_STEPS_IN_AN_EPOCH, _SMALLEST_BATCH, BATCH_SIZE))
-    batches = epochs_of(inputs.lengths, batch_size, epochs, seed)
+    batches = training_batches(inputs.lengths, batch_size, epochs, seed)
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: slanted_triangle(step, len(batches)))
         for optimizer in optimizers

@@ -48,7 +48,7 @@ def choose_handoff(student_scores: Floats, teacher_scores: Floats, thresholds: T
 
 
 def _expected_counts(scores: Floats, teacher_scores: Floats, thresholds: Thresholds) -> tuple[Floats, Floats]:
-    """Return for each text how many of the labels chosen from `scores` are expected to be right, and how many there are."""
+    """Return, by text, how many labels chosen from `scores` are expected to be right, and how many there are."""
     if thresholds.is_multi_label:
         chosen = thresholds.choose(scores)
     else:

@@ -53,5 +53,5 @@ def head_from_descriptions(features: NDArray[np.float32], is_multi_label: bool) 
 def _prior_logits(data: TaggedTexts) -> NDArray[np.float32]:
     shares = (data.label_counts + 0.5) / (len(data) + 1)
     if data.is_multi_label:
-        return np.log(shares / (1 - shares)).astype(np.float32)
-    return np.log(shares).astype(np.float32)
+        shares = shares / (1 - shares)
+    return np.asarray(np.log(shares), np.float32)

@@ -84,7 +84,11 @@ def export_transformer(module: nn.Module) -> bytes:
     """Return an int8 graph from the `ids` of one text to its `features`."""
     example = torch.ones(1, 9, dtype=torch.long)
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-        names = {"input_names": ["ids"], "output_names": ["features"], "dynamic_axes": {"ids": {1: "tokens"}}}
+        names: dict[str, Any] = {
+            "input_names": ["ids"],
+            "output_names": ["features"],
+            "dynamic_axes": {"ids": {1: "tokens"}},
+        }
         float_path = Path(folder, "float.onnx")
         int8_path = Path(folder, "int8.onnx")
         torch.onnx.export(module.cpu().eval(), (example,), float_path, dynamo=False, opset_version=OPSET, **names)

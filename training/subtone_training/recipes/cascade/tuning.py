@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from subtone_training.data.tagged_texts import Rows, TaggedTexts
 from subtone_training.recipes.cascade.loss import label_loss
 from subtone_training.recipes.cascade.pretrained import SentenceEncoder
-from subtone_training.recipes.networks.loop import epochs_of, optimize
+from subtone_training.recipes.networks.loop import optimize, training_batches
 from subtone_workers.core.runners.cascade.teacher import Head
 
 BATCH_SIZE = 32
@@ -55,7 +55,7 @@ def fine_tune(
 
     lengths = np.array([len(ids) for ids in token_ids])
     epochs = min(EPOCHS, _MOST_TOKENS / lengths.sum())
-    batches = epochs_of(lengths, BATCH_SIZE, math.ceil(epochs), seed)
+    batches = training_batches(lengths, BATCH_SIZE, math.ceil(epochs), seed)
     batches = batches[: round(len(batches) * epochs / math.ceil(epochs))]
     tuned_parameters = [parameter for parameter in encoder.parameters() if parameter.requires_grad]
     groups = [{"params": tuned_parameters, "lr": RATE / encoder.width}, {"params": [weights, bias], "weight_decay": 0}]

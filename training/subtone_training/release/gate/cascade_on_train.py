@@ -54,7 +54,8 @@ def objections_to(bundle: Bundle, held_out: HeldOut, live: Live | None) -> list[
     difference = _difference_in_labels(manifest, live.bundle.manifest)
     if difference:
         objections.append(
-            f"It has other labels than the live model ({difference}). Correct the file, or train it under another --task"
+            f"It has other labels than the live model ({difference}). "
+            "Correct the file, or train it under another --task"
         )
     elif loss := _loss_to(live, bundle, held_out):
         objections.append(f"It is clearly worse than the live model ({loss}). {_MORE_EXAMPLES}")

@@ -19,7 +19,7 @@ from subtone_training.evaluation.cross_validation import CrossValidator, HeldOut
 from subtone_training.evaluation.metrics import Figures, Floats
 from subtone_training.evaluation.model_labels import examples_for
 from subtone_training.evaluation.seen_texts import warn_of_seen_texts
-from subtone_training.evaluation.served import score_model, served_scores
+from subtone_training.evaluation.served import predict, score_model
 from subtone_training.evaluation.tagging import thresholds_for_precision
 from subtone_training.release.bundling.classifier import bundle_classifier
 from subtone_training.release.gate.on_train import objections_to
@@ -67,7 +67,7 @@ class ClassifierTrainer(Trainer[ClassifierRunner]):
         if precision is not None:
             labels_by_text = [[data.labels[target]] for target in data.targets]
             truth = TaggedTexts.of([""] * len(data), labels_by_text, data.labels, is_multi_label=False)
-            figures |= thresholds_for_precision(served_scores(model, data)[0], truth, precision)
+            figures |= thresholds_for_precision(predict(model, data).scores, truth, precision)
         return Evaluation(figures)
 
     def cross_validator(self, examples: list[Example], unlabeled: list[Event]) -> CrossValidator:

@@ -44,7 +44,7 @@ class Words:
     _sizes: Rows
 
     def with_word_before(self, hashes: Hashes) -> Hashes:
-        """Join each word with the hash that stands before it. Given the words, this gives pairs; given those, triples."""
+        """Join each word with the hash before it. Given the words, this gives pairs, and given those, triples."""
         before = np.roll(hashes, 1)
         before[self.starts[self.lengths > 0]] = 0
         return _mix(before * _PAIR_MIXER + self.hashes)
@@ -81,7 +81,7 @@ class _Characters:
 
     def hash(self, starts: Rows, sizes: Rows) -> Hashes:
         sums = self._running_sums.take(starts + sizes) - self._running_sums.take(starts)
-        return sums * self._inverse_powers.take(starts)
+        return np.asarray(sums * self._inverse_powers.take(starts))
 
 
 def split_words(texts: Sequence[str]) -> Words:
@@ -115,7 +115,7 @@ def split_words(texts: Sequence[str]) -> Words:
 def places_in_runs(run_lengths: Rows) -> Rows:
     """Count from 0 within each run: lengths of 2 and 3 give 0, 1, 0, 1, 2."""
     run_starts = run_lengths.cumsum() - run_lengths
-    return np.arange(run_lengths.sum()) - np.repeat(run_starts, run_lengths)
+    return np.asarray(np.arange(run_lengths.sum()) - np.repeat(run_starts, run_lengths))
 
 
 def _fold(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, checker, helper
+from onnx import TensorProto, helper
 
 from subtone_training.recipes.networks.export.graph import Graph, declare_input, int64s
 from subtone_training.recipes.networks.export.linear_path import add_linear_path

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subtone_workers.core.runners.cascade.arrays import arrays_from_file, arrays_to_file
+from subtone_workers.core.runners.cascade.arrays import Arrays, arrays_from_file, arrays_to_file
 from subtone_workers.core.runners.scores import Floats
 from subtone_workers.core.text.hash_index import UNKNOWN, Hashes, HashIndex
 from subtone_workers.core.text.words import Rows, Words, places_in_runs
@@ -92,7 +92,7 @@ class SparseLinear:
         return sums.astype(np.float64).reshape(text_count, label_count)
 
     def to_file(self) -> bytes:
-        arrays = {
+        arrays: Arrays = {
             "terms": self.weighting.index.to_array(),
             "idf": self.weighting.idf,
             "offsets": self.offsets,
