@@ -60,11 +60,12 @@ class Post(Event, kw_only=True):
 
 
 class Feedback(msgspec.Struct, gc=False):
-    """The right label for a record, for one task."""
+    """The right label for a record, for one task, or else the list of all its right `labels`, which may be empty."""
 
     id: str
     task: str
-    label: str
+    label: str | None = None
+    labels: list[str] | None = None
 
 
 @cache

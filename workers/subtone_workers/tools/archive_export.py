@@ -6,6 +6,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from subtone_schemas.kinds import Kind
+from subtone_schemas.position import UNKNOWN_TOPIC
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.feedback import read_feedback, task_kinds
@@ -28,8 +29,9 @@ class TableExport:
     def rows(self) -> Iterator[dict[str, Any]]:
         for batch in self._batches():
             for row in batch.to_pylist(maps_as_pydicts="strict"):
-                if not row["topic_id"]:
-                    del row["topic_id"]
+                for name in tables.ADDED_COLUMNS:
+                    if row.get(name) in (None, UNKNOWN_TOPIC):
+                        row.pop(name, None)
                 yield row
 
     def _batches(self) -> Iterator[pa.Table]:

@@ -1,12 +1,15 @@
 """Decodes the records that are not raw events: feedback and labeled events."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import msgspec
 
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Feedback
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.decoder import parse_json
-from subtone_workers.core.decoding.labels import label_of
+from subtone_workers.core.decoding.labels import SEVERAL_LABELS, label_of, labels_of
 from subtone_workers.core.decoding.readers import read_id, read_name
 
 _LONGEST_PATH = 80
@@ -14,18 +17,45 @@ _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 
 
 def decode_feedback(raw: bytes) -> Feedback:
+    """Read feedback for either sort of task. A list of one label also fills `label`, which single-label tasks read."""
     fields = parse_json(raw)
     if not isinstance(fields, dict):
         fields = {}
     record_id = read_id(fields.get("id"))
     task = read_name(fields.get("task"))
     try:
-        label = label_of(fields)
+        label = _single_label(fields)
+        labels = _listed_labels(fields, label)
     except BadRecordError as error:
         raise BadRecordError("bad_feedback", str(error)) from None
-    if not (record_id and task and label):
-        raise BadRecordError("bad_feedback", "feedback needs an `id`, a `task` and a `label` that was not rejected")
-    return Feedback(record_id, task, label)
+    has_answer = label is not None or labels is not None
+    if not (record_id and task and has_answer):
+        detail = "feedback needs an `id`, a `task`, and a `label` or a list of `labels` that was not rejected"
+        raise BadRecordError("bad_feedback", detail)
+    return Feedback(record_id, task, label, labels)
+
+
+def _single_label(fields: Mapping[str, Any]) -> str | None:
+    try:
+        return label_of(fields)
+    except BadRecordError as error:
+        if error.reason == SEVERAL_LABELS:
+            return None
+        raise
+
+
+def _listed_labels(fields: Mapping[str, Any], label: str | None) -> list[str] | None:
+    """Return None for a record that gives one label and no list."""
+    # Feedback may be a copy of the labeled event, whose `labels` is an object with the model's results.
+    if label is not None and not isinstance(fields.get("labels"), list):
+        return None
+    labels = labels_of(fields)
+    if labels is None:
+        return None
+    # An empty list under `label` is a missing label, and does not say that none applies.
+    if not labels and labels_of({**fields, "label": None}) is None:
+        return None
+    return list(dict.fromkeys(labels))
 
 
 def decode_labeled(record: object) -> LabeledEvent:

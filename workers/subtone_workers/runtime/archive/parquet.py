@@ -3,7 +3,7 @@
 Text can be hundreds of times its compressed size, so only a row group of it is held at a time.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,13 +11,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from subtone_schemas.errors import SubtoneError
-from subtone_workers.runtime.archive.tables import ARCHIVE_FORMAT, FORMAT_KEY, FORMAT_METADATA
+from subtone_workers.runtime.archive.tables import ADDED_COLUMNS, ARCHIVE_FORMAT, FORMAT_KEY
 from subtone_workers.runtime.storage import Folder
 
 _ROWS_PER_GROUP = 8192
 _BYTES_PER_GROUP = 16 * 2**20
 _ROWS_PER_READ = 1024
-_REPEATING = ["outlet", "task", "label", "abstained", "model", "origin", "labeled_at", "published_at", "topic_id"]
+_REPEATING = [
+    "outlet",
+    "task",
+    "label",
+    "abstained",
+    "model",
+    "origin",
+    "labeled_at",
+    "published_at",
+    "topic_id",
+    "tier",
+]
 # Other statistics would copy text into the footer, and nothing here reads them.
 _WRITER_OPTIONS = {"compression": "zstd", "use_dictionary": _REPEATING, "write_statistics": ["timestamp"]}
 
@@ -30,13 +41,13 @@ def encode(schema: pa.Schema, parts: Iterable[pa.Table]) -> pa.Buffer:
     return buffer.getvalue()
 
 
-def read_columns(folder: Folder, name: str, columns: Sequence[str]) -> pa.Table:
+def read_columns(folder: Folder, name: str, columns: pa.Schema) -> pa.Table:
     with _open(folder, name) as file:
-        rows = file.read(columns)
-    return _upgraded(rows).select(columns)
+        rows = file.read(columns.names)
+    return _upgraded(rows, columns)
 
 
-def read_rows(folder: Folder, name: str, row_numbers: pa.ChunkedArray) -> Iterator[pa.Table]:
+def read_rows(folder: Folder, name: str, schema: pa.Schema, row_numbers: pa.ChunkedArray) -> Iterator[pa.Table]:
     """Yield these rows with all their columns, in batches."""
     with _open(folder, name) as file:
         is_wanted = np.zeros(file.metadata.num_rows, bool)
@@ -46,7 +57,7 @@ def read_rows(folder: Folder, name: str, row_numbers: pa.ChunkedArray) -> Iterat
             wanted_rows = batch.filter(is_wanted[start : start + len(batch)])
             start += len(batch)
             # With `pa.table`, keeping one column would keep them all.
-            yield _upgraded(pa.Table.from_batches([wanted_rows]))
+            yield _upgraded(pa.Table.from_batches([wanted_rows]), schema)
 
 
 @contextmanager
@@ -74,11 +85,12 @@ def _check_format(name: str, file: pq.ParquetFile) -> None:
     )
 
 
-def _upgraded(rows: pa.Table) -> pa.Table:
-    """Return rows of any format in the current one."""
-    if "topic_id" not in rows.column_names:
-        rows = rows.append_column("topic_id", pa.nulls(len(rows), pa.string()))
-    return rows.replace_schema_metadata(FORMAT_METADATA)
+def _upgraded(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Return rows of any format with the columns of the current one, in their order."""
+    for name in ADDED_COLUMNS:
+        if name in schema.names and name not in rows.column_names:
+            rows = rows.append_column(name, pa.nulls(len(rows), schema.field(name).type))
+    return rows.select(schema.names).replace_schema_metadata(schema.metadata)
 
 
 def _row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:

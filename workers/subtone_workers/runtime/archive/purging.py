@@ -66,7 +66,7 @@ def replace_files(archive: Archive, table: Table, names: Sequence[str], kept_key
     """Put one file with the kept rows in place of these, which share a folder."""
     new_names = []
     if len(kept_keys):
-        kept_rows = archive.take(names, kept_keys)
+        kept_rows = archive.take(table, names, kept_keys)
         new_names.append(archive.write_parts(folder_of(names[0]), table.schema, kept_rows))
     for name in names:
         archive.folder.delete(name)

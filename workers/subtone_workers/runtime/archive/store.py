@@ -88,22 +88,22 @@ class Archive:
 
     def keys(self, table: Table, names: Sequence[str], extra_columns: Sequence[str] = ()) -> pa.Table:
         """Return the keys of these files."""
-        columns = [*table.keys, *extra_columns]
+        no_keys = table.schema.empty_table().select([*table.keys, *extra_columns])
         if not names:
-            return _numbered(table.schema.empty_table().select(columns), 0)
+            return _numbered(no_keys, 0)
         parts = []
         for file_number, name in enumerate(names):
-            keys = parquet.read_columns(self.folder, name, columns)
+            keys = parquet.read_columns(self.folder, name, no_keys.schema)
             parts.append(_numbered(keys, file_number))
         return pa.concat_tables(parts)
 
     def all_keys(self, table: Table) -> pa.Table:
         return retry_after_compaction(lambda: self.keys(table, list(self.files(table))))
 
-    def take(self, names: Sequence[str], keys: pa.Table) -> Iterator[pa.Table]:
+    def take(self, table: Table, names: Sequence[str], keys: pa.Table) -> Iterator[pa.Table]:
         """Yield the whole rows of these keys, in batches."""
         for name, row_numbers in rows_by_file(names, keys):
-            yield from parquet.read_rows(self.folder, name, row_numbers)
+            yield from parquet.read_rows(self.folder, name, table.schema, row_numbers)
 
     def read(
         self, table: Table, *, without_backfills: bool = False, skipping: pa.Table | None = None, since: int = 0
@@ -124,7 +124,7 @@ class Archive:
                 keys = keys.filter(pc.field("timestamp") >= since)
             if seen:
                 keys = keys.join(pa.concat_tables(seen), identity, join_type="left anti")
-            return self.take(names, keys)
+            return self.take(table, names, keys)
 
         for rows in restart_after_compaction(read_unseen):
             seen.append(rows.select(identity))

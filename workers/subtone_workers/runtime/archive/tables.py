@@ -14,7 +14,8 @@ from subtone_schemas.labeled import LabeledEvent, Result, Source
 from subtone_schemas.position import NO_PARTITION, UNKNOWN_TOPIC, Position
 
 ARCHIVE_FORMAT = 2
-"""Format 1 lacks `topic_id`, which is null in its rows."""
+ADDED_COLUMNS = ("topic_id", "labels", "tier")
+"""Format 1 lacks these, and they are null in its rows."""
 FORMAT_KEY = "subtone.format"
 FORMAT_METADATA = {FORMAT_KEY: str(ARCHIVE_FORMAT)}
 FOREVER = 2**62
@@ -34,7 +35,7 @@ _NON_TEXT_COLUMNS = {
 }
 _LABELED_EVENT_FIELDS = ("id", "title", "outlet", "published_at", "url", "origin", "labeled_at")
 _RESULT_FIELDS = ("label", "scores", "abstained", "model")
-_OPTIONAL_RESULT_FIELDS = ("pairs", "issue", "factors")
+_OPTIONAL_RESULT_FIELDS = ("pairs", "issue", "factors", "labels", "tier")
 
 
 class KindFolder(StrEnum):
@@ -162,4 +163,9 @@ def _result_of(row: Mapping[str, Any]) -> Result:
     scores = row["scores"]
     if scores:
         scores = dict(scores)
-    return Result(row["label"], scores, row["abstained"], row["model"])
+    result = Result(row["label"], scores, row["abstained"], row["model"])
+    if row["labels"] is not None:
+        result.labels = row["labels"]
+    if row["tier"] is not None:
+        result.tier = row["tier"]
+    return result
