@@ -40,32 +40,58 @@ def believable_error_rate(recorded_accuracy: float, stream_scores: Floats | None
 
 
 def weigh_evidence(observations: Observations, recorded_accuracy: float) -> Evidence:
+    """Find the systematic errors, leave out the texts that would hide them, and make the rest a fair sample."""
     scores = softmax(observations.logits, axis=1)
-    predictions = observations.predictions
-    is_correction = observations.is_correction
-    is_uncorrected = observations.is_uncorrected
-    is_example = observations.is_example
-    error_rate = believable_error_rate(recorded_accuracy, scores[is_uncorrected])
-    is_right = (is_uncorrected | (observations.labels == predictions)) & ~observations.is_seen
-    weight_of_right = 1 + _extra_weights(observations, is_right, error_rate, is_correction)
-    is_suspect = _find_systematic_errors(observations, scores, weight_of_right)
+    error_rate = believable_error_rate(recorded_accuracy, scores[observations.is_uncorrected])
+    seems_right = _seems_right(observations)
 
+    # The weights and the suspects depend on each other. So a first estimate takes every error for a scattered one.
+    rough_extra = _extra_weights(
+        observations, error_rate, is_right=seems_right, is_scattered=observations.is_correction
+    )
+    is_suspect = _find_systematic_errors(observations, scores, weight_of_right=1 + rough_extra)
+
+    # Where a text shows a systematic error, only feedback is believed to say that the model was right.
+    is_unconfirmed = observations.is_uncorrected | (observations.is_example & seems_right)
+    is_ignored = is_suspect & is_unconfirmed
+    evidence = _unbalanced_evidence(observations, scores, is_suspect, is_ignored)
+
+    counts_as_right = seems_right & ~is_ignored
+    is_scattered = observations.is_correction & ~is_suspect
+    extra_by_label = _extra_weights(observations, error_rate, is_right=counts_as_right, is_scattered=is_scattered)
+    _add_weight(evidence, counts_as_right, extra_by_label[observations.predictions])
+    return evidence
+
+
+def _seems_right(observations: Observations) -> Mask:
+    """Mark the predictions that nobody contradicts. One for a text that the model has learned shows nothing."""
+    is_uncontradicted = observations.is_uncorrected | (observations.labels == observations.predictions)
+    return np.asarray(is_uncontradicted & ~observations.is_seen)
+
+
+def _unbalanced_evidence(observations: Observations, scores: Floats, is_suspect: Mask, is_ignored: Mask) -> Evidence:
+    """Return the evidence with a weight of one for every row that is not ignored."""
+    is_uncorrected = observations.is_uncorrected
     truth = np.eye(scores.shape[1])[observations.labels]
     truth[is_uncorrected] = _truth_given_no_feedback(observations, scores, is_suspect)[is_uncorrected]
     # The model has had its examples already, so they only hold it in place.
-    targets = np.where(is_example[:, None], scores, truth)
-    is_ignored = is_suspect & (is_uncorrected | (is_example & is_right))
+    targets = np.where(observations.is_example[:, None], scores, truth)
     weights = np.where(is_ignored, 0.0, 1.0)
-
-    is_right &= ~is_ignored
-    extra_by_label = _extra_weights(observations, is_right, error_rate, is_correction & ~is_suspect)
-    extra = extra_by_label[predictions[is_right], None]
-    targets[is_right] = (targets[is_right] + extra * truth[is_right]) / (1 + extra)
-    weights[is_right] += extra[:, 0]
     return Evidence(truth, targets, weights)
 
 
-def _extra_weights(observations: Observations, is_right: Mask, error_rate: float, is_scattered: Mask) -> Floats:
+def _add_weight(evidence: Evidence, rows: Mask, extra_by_row: Floats) -> None:
+    """Make each of these rows, whose weight is one, also stand for `extra` more texts with its true label.
+
+    Cross-entropy is linear in the target. So a row of weight 1 toward `target` and a row of weight `extra` toward
+    `truth` have the same loss as one row of weight `1 + extra` toward their weighted mean.
+    """
+    extra = extra_by_row[rows, None]
+    evidence.targets[rows] = (evidence.targets[rows] + extra * evidence.truth[rows]) / (1 + extra)
+    evidence.weights[rows] += extra[:, 0]
+
+
+def _extra_weights(observations: Observations, error_rate: float, *, is_right: Mask, is_scattered: Mask) -> Floats:
     """Return the weight to add to each label's right predictions.
 
     Where the archive lacks the right predictions that go with so many errors, those that we have stand in for them.
@@ -75,6 +101,7 @@ def _extra_weights(observations: Observations, is_right: Mask, error_rate: float
     is_archived = ~observations.is_example
 
     def extra_weight(errors: Mask, right: Mask) -> float:
+        # At this error rate, each error comes with (1 - rate) / rate right predictions.
         expected_right = (errors & is_new).sum() * (1 - error_rate) / error_rate
         missing_right = max(0, expected_right - (right & is_archived).sum())
         return float(missing_right / max(1, right.sum()))
@@ -94,7 +121,16 @@ def _extra_weights(observations: Observations, is_right: Mask, error_rate: float
 
 
 def _truth_given_no_feedback(observations: Observations, scores: Floats, is_suspect: Mask) -> Floats:
-    """The more of its likely errors users correct, the more their silence confirms a prediction."""
+    """Return each label's chance of being right, given that no user gave feedback on the text.
+
+    The more of its likely errors users correct, the more their silence confirms a prediction. By Bayes' rule, a label's
+    chance is proportional to its score times the chance of silence if it is the true one. That chance is:
+
+    - `1 - errors_reported` for a label that was not predicted, since the prediction is then an error;
+    - taken to be `1 - texts_reported` for the predicted label, as for any text.
+
+    Only their ratio matters. It is capped at one, so that silence never counts against a prediction.
+    """
     predictions = observations.predictions
     in_stream = ~observations.is_example & ~observations.is_seen & ~is_suspect
     chances = scores.copy()
@@ -104,12 +140,14 @@ def _truth_given_no_feedback(observations: Observations, scores: Floats, is_susp
         stream_rows = in_stream & is_predicted
         errors_reported = _share_of_errors_corrected(observations, scores, stream_rows)
         texts_reported = (observations.is_feedback & stream_rows).sum() / (1 + stream_rows.sum())
-        chances[is_predicted] *= min(1, (1 - errors_reported) / (1 - texts_reported))
+        silence_ratio = (1 - errors_reported) / (1 - texts_reported)
+        chances[is_predicted] *= min(1, silence_ratio)
         chances[is_predicted, label] = scores[is_predicted, label]
     return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 def _share_of_errors_corrected(observations: Observations, scores: Floats, rows: Mask) -> float:
+    """Calibrated scores tell how many errors to expect. One more is added, so that few rows give a small share."""
     expected_errors = (1 - scores[rows].max(axis=1)).sum()
     return float(min(1, observations.is_correction[rows].sum() / (1 + expected_errors)))
 
