@@ -129,6 +129,7 @@ def _labeled_events(
     for (event, carried), results in zip(decoded, results_by_event, strict=True):
         title = event.title or None
         # Most titles are plain, and a call for each would cost as much as the rest of this loop.
+        # The characters are `html.MARKUP_OPENERS` but for "{", so a template tag alone is echoed as it came.
         if title and ("&" in title or "<" in title or "[" in title or not (title.isascii() or title.isprintable())):
             title = shown_title(title[: 2 * limit]) or None
         labeled = LabeledEvent(

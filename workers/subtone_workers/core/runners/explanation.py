@@ -11,7 +11,7 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Event, Span
 from subtone_schemas.labeled import Result
 from subtone_workers.core.runners.scores import Floats
-from subtone_workers.core.text.clean import strip_markup
+from subtone_workers.core.text.html import strip_markup
 from subtone_workers.core.text.sentences import sentence_spans
 
 MAX_CHARACTERS = 50_000

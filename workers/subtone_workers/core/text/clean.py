@@ -1,35 +1,12 @@
-"""Removes the differences that a reader would not see: markup, entities, typography and Unicode forms."""
+"""Folds a text to plain ASCII, so that markup, typography and Unicode forms make no difference to its words."""
 
 import codecs
-import html
-import re
 import unicodedata
 from functools import lru_cache
 
-from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE, blank_forum_markup, strip_forum_markup
+from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
+from subtone_workers.core.text.html import strip_markup
 
-_INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|time|tt|u|wbr"
-_BLOCK_TAGS = (
-    "!doctype|\\?xml|address|article|aside|audio|blockquote|body|br|button|caption|center|col|colgroup|dd|details|div|"
-    "dl|dt|embed|figcaption|figure|footer|form|h[1-6]|head|header|hr|html|iframe|img|input|label|li|link|main|meta|nav|"
-    "noscript|o:p|object|ol|p|picture|pre|section|source|summary|table|tbody|td|tfoot|th|thead|title|tr|ul|video"
-)
-# Only known tags go, because questions hold text such as `vector<int>` or `x<y`, which an HTML parser would swallow.
-# Every branch stops at the next opening of its own kind, so the time is linear in the text.
-_ATTRIBUTES = r"""(?:\s(?:="[^"<]*"|='[^'<]*'|[^<>])*+)?/?>"""
-_MARKUP = re.compile(
-    rf"<(?:/?(?:(?P<inline>{_INLINE_TAGS})|{_BLOCK_TAGS}){_ATTRIBUTES}"
-    r"|(?P<hidden>script|style|svg)\b(?:[^<]++|<(?!/?(?P=hidden)))*+</(?P=hidden)\s*>"
-    r"|!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->)|<!\[CDATA\[|\]\]>",
-    re.IGNORECASE,
-)
-_STYLE_TAG = re.compile(
-    rf"<(?:/?(?:(?P<inline>{_INLINE_TAGS})|p|br|h[1-6]){_ATTRIBUTES})|<!\[CDATA\[|\]\]>", re.IGNORECASE
-)
-_SIGN_OF_HTML = re.compile(r"</|<!\[CDATA\[|\w ?<br ?/?>(?: ?[A-Z]|\w)")
-_ENTITY = re.compile(r"&#?\w{1,32};", re.ASCII)
-# Feeds often escape text that was already HTML.
-_ESCAPING_LAYERS = 2
 _FOLD_HANDLER = "subtone.fold"
 
 _PLAIN_SPELLING = {
@@ -44,59 +21,11 @@ _PLAIN_SPELLING = {
 }
 
 
-def strip_markup(text: str) -> str:
-    """Return the text that a browser would show."""
-    for _ in range(_ESCAPING_LAYERS):
-        if "<" in text:
-            text = _MARKUP.sub(_without_tag, text)
-        if "&" not in text:
-            break
-        text, entity_count = _ENTITY.subn(_character_of, text)
-        if not entity_count:
-            break
-    return strip_forum_markup(text)
-
-
-def unescape(text: str) -> str:
-    """Turn HTML entities into their characters."""
-    for _ in range(_ESCAPING_LAYERS):
-        if "&" in text:
-            text = _ENTITY.sub(_character_of, text)
-    return text
-
-
-def strip_styles(text: str) -> str:
-    """Remove the tags that style a line of text. A tag in a text that closes none is taken to be talked about."""
-    if "<" in text and _SIGN_OF_HTML.search(text):
-        return _STYLE_TAG.sub(_without_tag, text)
-    return text
-
-
-def blank_markup(text: str) -> str:
-    """Turn tags into spaces or line ends, so that every offset stays as it was."""
-    if "<" in text:
-        text = _MARKUP.sub(_blanked_tag, text)
-    return blank_forum_markup(text)
-
-
-def _character_of(entity: re.Match[str]) -> str:
-    return html.unescape(entity[0])
-
-
-def _without_tag(tag: re.Match[str]) -> str:
-    """An inline tag may stand inside a word, while a block separates words."""
-    return "" if tag["inline"] else " "
-
-
-def _blanked_tag(tag: re.Match[str]) -> str:
-    blank = " " if tag["inline"] else "\n"
-    return blank * len(tag[0])
-
-
 def clean(text: str | None) -> bytes:
     """Return the text as ASCII where it has a plain spelling; letters of other scripts stay UTF-8."""
     if not text:
         return b""
+    # These are `MARKUP_OPENERS`, written out because that is quicker than a loop or a pattern.
     if "<" in text or "&" in text or "[" in text or "{" in text or text == UNAVAILABLE_VALUE:
         text = strip_markup(text)
     if not text.isascii():

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from subtone_workers.core.text.clean import strip_styles, unescape
 from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE, strip_forum_markup
+from subtone_workers.core.text.html import strip_styles, unescape
 
 _CACHED_NAMES = 2**14
 # Joiners shape emoji and some scripts, so they go only at an end or beside ASCII.

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from enum import IntEnum, auto
 from functools import lru_cache
 
-from subtone_workers.core.text.clean import clean, strip_markup
+from subtone_workers.core.text.clean import clean
+from subtone_workers.core.text.html import strip_markup
 from subtone_workers.core.text.lexicon import ENGLISH_CUES, FOREIGN_CUES, is_english
 from subtone_workers.core.text.tokens import Text
 

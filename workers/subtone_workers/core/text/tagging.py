@@ -6,7 +6,7 @@ from typing import Any
 
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.core.extras import needing_extra
-from subtone_workers.core.text.clean import strip_markup
+from subtone_workers.core.text.html import strip_markup
 
 TAGS = ("tok2vec", "tagger", "attribute_ruler", "lemmatizer")
 ENTITIES = ("ner",)

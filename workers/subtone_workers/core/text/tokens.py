@@ -50,6 +50,7 @@ class Tokens:
 def spell_out(texts: Sequence[Text]) -> bytes:
     """Return the texts' lower-case words and marks, with spaces between them."""
     # Dense, because most text needs no cleaning, and a call for each part would double the time of this function.
+    # A part needs cleaning if it is not ASCII or may hold markup: the characters are `html.MARKUP_OPENERS`.
     parts = [
         b""
         if not part

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from subtone_schemas.events import Span
-from subtone_workers.core.text.clean import blank_markup
+from subtone_workers.core.text.html import blank_markup
 from subtone_workers.core.text.sentences import sentence_spans
 from subtone_workers.core.text.tokens import spell_out
 
