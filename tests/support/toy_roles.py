@@ -6,7 +6,7 @@ from collections import Counter
 
 from subtone_schemas.errors import BadRecordError
 from subtone_workers.runtime.loop.role import Role
-from subtone_workers.runtime.state.keyed import Item, KeyedRole
+from subtone_workers.runtime.state.keyed import Applied, Item, KeyedRole
 
 INPUT = "texts.raw"
 OUTPUT = "texts.labeled"
@@ -85,7 +85,8 @@ class Collector(KeyedRole):
 
     def apply(self, state, items, second):
         state += [int(routed.item) for routed in items]
-        return [(routed.key.encode(), routed.item, []) for routed in items], bool(items)
+        outputs = [(routed.key.encode(), routed.item, []) for routed in items]
+        return Applied(outputs, state_changed=bool(items))
 
     def regroup(self, states, is_ours):
         raise NotImplementedError

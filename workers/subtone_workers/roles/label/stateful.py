@@ -21,12 +21,15 @@ from subtone_workers.core.runners.base import Finding, State, StatefulRunner
 from subtone_workers.roles.label.metrics import LabelMetrics
 from subtone_workers.roles.label.outputs import OutputEncoder
 from subtone_workers.runtime.kafka.decoders import decoder_for
-from subtone_workers.runtime.state.keyed import Item, KeyedRole
+from subtone_workers.runtime.state.keyed import Applied, Item, KeyedRole
 from subtone_workers.runtime.state.merge import Routed
 
 
 class _Unjudged(msgspec.Struct, Generic[Finding], array_like=True):
-    """An output that still lacks its result, on its way to the judge. A tombstone has no finding."""
+    """An output that still lacks its result, on its way to the judge. A tombstone has no finding.
+
+    This is a stored format: it waits in the repartition topic and in snapshots, so its fields and their order must stay.
+    """
 
     output: Outgoing
     finding: Finding | None
@@ -57,7 +60,7 @@ class StatefulWorker(KeyedRole[State]):
         # In a thread, so that health checks and commits go on.
         return await asyncio.to_thread(lambda: list(map(self._read, records, decoded)))
 
-    def apply(self, state: State, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:
+    def apply(self, state: State, items: Sequence[Routed], second: int) -> Applied:
         labeled_at = now()
         outputs: list[Outgoing] = []
         published = []
@@ -65,6 +68,7 @@ class StatefulWorker(KeyedRole[State]):
             unjudged = self._unjudged_decoder.decode(routed.item)
             key, value, headers = unjudged.output
             if value is not None:
+                # Fill in what `_encode_without_result` left open. A tombstone has no value, and passes as it is.
                 event = msgspec.json.decode(value, type=LabeledEvent)
                 event.labels = {self._runner.task: self._runner.judge_next(state, event.id, unjudged.finding)}
                 event.labeled_at = labeled_at
@@ -72,23 +76,37 @@ class StatefulWorker(KeyedRole[State]):
                 value = msgspec.json.encode(event)
             outputs.append((key, value, headers))
         self._metrics.count_labels(self._runner.task, published)
-        return outputs, bool(items)
+        return Applied(outputs, state_changed=bool(items))
 
     def regroup(self, states: Sequence[State], is_ours: Callable[[str], bool]) -> State:
         return self._runner.regroup(states, is_ours)
 
     def _read(self, record: Record, decoded: Decoded | Tombstone | BadRecordError) -> Item | BadRecordError:
-        without_results = label_events([], [decoded], labeled_at="")
-        batch = self._encoder.encode([record], without_results)
-        if batch.rejects:
-            _, error = batch.rejects[0]
-            return error
-        if not isinstance(decoded, tuple):
-            return Item("", msgspec.msgpack.encode(_Unjudged(batch.outputs[0], None)))
+        output = self._encode_without_result(record, decoded)
+        if isinstance(output, BadRecordError):
+            return output
+        if not isinstance(decoded, tuple):  # It is no event, so it is a tombstone.
+            return Item("", msgspec.msgpack.encode(_Unjudged(output, None)))
 
         event, _ = decoded
         findings = run_runners([self._runner], [event])
         if findings.errors:
             return findings.errors[0]
         finding = findings.by_runner[0][0]
-        return Item(self._runner.key_of(finding), msgspec.msgpack.encode(_Unjudged(batch.outputs[0], finding)))
+        return Item(self._runner.key_of(finding), msgspec.msgpack.encode(_Unjudged(output, finding)))
+
+    def _encode_without_result(
+        self, record: Record, decoded: Decoded | Tombstone | BadRecordError
+    ) -> Outgoing | BadRecordError:
+        """Encode the whole output except for its result and time, which `apply` fills in.
+
+        The judge never sees the input record. So the output's key, headers and source are settled here, and its size is
+        checked while the record can still be set aside.
+        """
+        # With no runners, this only echoes the event's own fields.
+        without_result = label_events([], [decoded], labeled_at="")
+        batch = self._encoder.encode([record], without_result)
+        if batch.rejects:
+            _, error = batch.rejects[0]
+            return error
+        return batch.outputs[0]

@@ -17,7 +17,7 @@ from subtone_workers.core.drift.tracker import Arrival, Tracker, partition_capac
 from subtone_workers.core.records.record import Outgoing, Record
 from subtone_workers.roles.monitor.metrics import MonitorMetrics
 from subtone_workers.runtime.loop.role import default_group
-from subtone_workers.runtime.state.keyed import Item, KeyedRole
+from subtone_workers.runtime.state.keyed import Applied, Item, KeyedRole
 from subtone_workers.runtime.state.merge import Routed
 
 
@@ -51,12 +51,12 @@ class Monitor(KeyedRole[Tracker]):
     async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError | None]:
         return [self._route(record) for record in records]
 
-    def apply(self, state: Tracker, items: Sequence[Routed], second: int) -> tuple[list[Outgoing], bool]:
+    def apply(self, state: Tracker, items: Sequence[Routed], second: int) -> Applied:
         capacity = partition_capacity(self._drift.max_outlets, self.shard_count)
         result = state.update(map(self._arrival, items), second, capacity, self._drift)
         self._metrics.count_batch(result)
         records = [_alert_record(alert) for alert in result.alerts]
-        return records, result.state_changed
+        return Applied(records, result.state_changed)
 
     def upgraded_key(self, key: str) -> str:
         return self._outlet_names.name(key).casefold()

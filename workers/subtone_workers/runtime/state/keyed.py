@@ -42,6 +42,14 @@ class Item(NamedTuple):
     content: bytes
 
 
+class Applied(NamedTuple):
+    """What came of applying items to a state."""
+
+    outputs: Sequence[Outgoing]
+    state_changed: bool
+    """Whether the state must be saved again."""
+
+
 class KeyedRole(Role, Generic[S]):
     """Reads `source`, repartitions its items through `by_key`, and writes to `sink`. `shape` is the state's type."""
 
@@ -63,8 +71,8 @@ class KeyedRole(Role, Generic[S]):
         """Return each input record's item, if it has one."""
 
     @abstractmethod
-    def apply(self, state: S, items: Sequence[Routed], second: int) -> tuple[Sequence[Outgoing], bool]:
-        """Take all the items that arrived before this second. Return the output, and whether the state changed."""
+    def apply(self, state: S, items: Sequence[Routed], second: int) -> Applied:
+        """Update the state in place with all the items that arrived before this second."""
 
     @abstractmethod
     def regroup(self, states: Sequence[S], is_ours: Callable[[str], bool]) -> S:
@@ -168,9 +176,9 @@ class KeyedRole(Role, Generic[S]):
         released_until = shard.merge.second
         items = shard.merge.release()
         if shard.merge.second > released_until:
-            outputs, changed = self.apply(shard.state, items, shard.merge.second)
-            await outbox.send(self._sink, outputs)
-            held.changed |= changed
+            applied = self.apply(shard.state, items, shard.merge.second)
+            await outbox.send(self._sink, applied.outputs)
+            held.changed |= applied.state_changed
 
     async def _load(self, outbox: Outbox) -> None:
         """Read the number of shards and the state of ours, unless both are known."""
