@@ -10,8 +10,9 @@ from typing import Any
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.kinds import BUILT_IN_KINDS, Kind, resolve_kind
-from subtone_workers.core.decoding.decoder import EventDecoder, parse_json
+from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.decoding.fields import find
+from subtone_workers.core.decoding.parsing import parse_json
 from subtone_workers.runtime.files.reading import STANDARD_INPUT, read_records
 
 log = logging.getLogger(__name__)

@@ -48,6 +48,7 @@ def label_events(
 
     An event that makes a runner fail becomes a `BadRecordError`, and costs the others nothing.
     """
+    # A record is an event exactly if it is a tuple: see `Decoded`.
     decoded: list[Decoded] = [record for record in records if type(record) is tuple]
     events = [event for event, _ in decoded]
     findings = run_runners(runners, events, progress)
@@ -113,7 +114,7 @@ def _in_place(records: Sequence[Any], labeled: Sequence[LabeledEvent], errors: d
     next_labeled = iter(labeled)
     event_row = 0
     for record in records:
-        if type(record) is tuple:
+        if type(record) is tuple:  # It is an event: see `Decoded`.
             outcomes.append(errors.get(event_row) or next(next_labeled))
             event_row += 1
         else:
@@ -132,6 +133,7 @@ def _labeled_events(
         # The characters are `html.MARKUP_OPENERS` but for "{", so a template tag alone is echoed as it came.
         if title and ("&" in title or "<" in title or "[" in title or not (title.isascii() or title.isprintable())):
             title = shown_title(title[: 2 * limit]) or None
+        # By position, because keywords are slower and this runs for each event.
         labeled = LabeledEvent(
             event.id, event.kind, results, LABELED_SCHEMA, origin, labeled_at, title and title[:limit]
         )

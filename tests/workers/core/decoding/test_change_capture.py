@@ -42,8 +42,8 @@ def outcome(record, key=None, **settings):
     ],
 )
 def test_a_key_names_the_id_that_its_event_gets(key, event_id):
-    assert decoder().id_of_key(key) == outcome({"id": event_id, "title": "A"})[0].id
-    assert outcome(ROW, key, id_from_key=True)[0].id == decoder().id_of_key(key)
+    assert decoder().likeliest_id(key) == outcome({"id": event_id, "title": "A"})[0].id
+    assert outcome(ROW, key, id_from_key=True)[0].id == decoder().likeliest_id(key)
 
 
 def test_a_key_is_read_by_the_id_mapping_and_may_also_mean_its_own_text():
@@ -52,9 +52,9 @@ def test_a_key_is_read_by_the_id_mapping_and_may_also_mean_its_own_text():
 
 @pytest.mark.parametrize("content", [{"id": 7}, 7, "7", b'{"id": 7}'])
 def test_a_framed_key_is_read_through_the_registry(content):
-    assert decoder(lambda framed: content).id_of_key(FRAME + b"x") == "7"
+    assert decoder(lambda framed: content).likeliest_id(FRAME + b"x") == "7"
     with pytest.raises(BadRecordError, match=r"registry\.url"):
-        decoder().id_of_key(FRAME + b"x")
+        decoder().likeliest_id(FRAME + b"x")
 
 
 @pytest.mark.parametrize("fields", [{}, {"id": "after.id", "title": "after.title"}])

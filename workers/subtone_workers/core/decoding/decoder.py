@@ -1,13 +1,9 @@
 """Turns one record, as bytes or as a mapping, into an event."""
 
-import codecs
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
-
-import msgspec
 
 from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.events import Event, Post, Span
@@ -22,16 +18,20 @@ from subtone_workers.core.decoding.envelopes import (
 from subtone_workers.core.decoding.field_reader import FieldReader, has_standard_layout
 from subtone_workers.core.decoding.fields import REPLACEMENT_CHARACTER, content_id, find
 from subtone_workers.core.decoding.keys import FieldChoice, IdField, KeyIds, id_of_key, read_key_text, read_key_value
+from subtone_workers.core.decoding.parsing import is_utf8, not_utf8, parse_json, too_large
 from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.core.decoding.readers import read_id
 from subtone_workers.core.decoding.shortcut import MAX_ID_CHARACTERS, MAX_RECORD_BYTES, Shortcut
 
 MAX_CLAIMS = 1000
 REGISTRY_MARK = b"\0"
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 Decoded = tuple[Event, dict[str, Any] | None]
-"""An event, and the user's own fields that travel with it. It is a bare tuple because one is made for each event."""
+"""An event, and the user's own fields that travel with it. It is a bare tuple because one is made for each event.
+
+Nothing else that a record can become, such as an error or a tombstone, is a tuple. So `type(record) is tuple` means
+"is an event", and code that runs for each event writes that test inline, which is quicker than a call.
+"""
 Unframe = Callable[[bytes], Any]
 """Reads a schema registry's framing, and returns the record as JSON bytes or as a mapping."""
 
@@ -57,7 +57,11 @@ class EventDecoder:
         return EventDecoder(self.kind, self._unframe)
 
     def decode(self, record: Any, key: bytes | None = None) -> Decoded:
-        """Decode JSON bytes, bytes that a schema registry framed, or a mapping. A delete raises `Deletion`."""
+        """Decode JSON bytes, bytes that a schema registry framed, or a mapping.
+
+        A delete raises `Deletion`, which is a `BadRecordError`, because it holds nothing to label. A caller that cannot
+        erase then reports it as any other such record, and `decode_records` turns it into a tombstone.
+        """
         if type(record) is not bytes:
             return self._decode_parsed(record, key)
         if len(record) > MAX_RECORD_BYTES:
@@ -68,7 +72,7 @@ class EventDecoder:
         event, carried = self._decode_parsed(parse_json(record), key)
         # A stray byte in another field is no reason to refuse the text.
         may_be_damaged = REPLACEMENT_CHARACTER in f"{event.id}{event.title}{event.body}"
-        if may_be_damaged and not _is_utf8(record):
+        if may_be_damaged and not is_utf8(record):
             raise not_utf8()
         return event, carried
 
@@ -89,8 +93,8 @@ class EventDecoder:
             return list(map(self.decode_or_error, records, keys))
         return self._shortcut.decode_all(records, keys, self.decode_or_error)
 
-    def id_of_key(self, key: bytes) -> str:
-        """Return the id of the record that a Kafka key names."""
+    def likeliest_id(self, key: bytes) -> str:
+        """Return the id of the record that a Kafka key names, be the key plain text, JSON or framed by a registry."""
         return self.ids_of_key(key)[0]
 
     def ids_of_key(self, key: bytes) -> tuple[str, ...]:
@@ -149,12 +153,14 @@ class EventDecoder:
     def _unwrap(self, record: Mapping[str, Any]) -> Change | None:
         """Return what the record's envelope holds, or None if the record is to be read as it is."""
         if ENVELOPE_FIELDS.isdisjoint(record):
+            # The usual record: it has none of an envelope's fields.
             return None
         if is_marked_deleted(record):
             return Change(record, is_deletion=True)
 
         change = change_in(record)
         if change is None:
+            # A field only shares its name with one of an envelope's.
             return None
         is_text_at_mapped_path = any(find(record, path) for path in self.paths.text)
         if not is_text_at_mapped_path:
@@ -162,12 +168,13 @@ class EventDecoder:
         # The text is where the mapping says, so only a flattened row inside a wrapper can still be a deletion.
         if change.is_deletion and is_marked_deleted(change.row):
             return change
+        # It looks like an envelope, but the mapping already reaches the text, and unwrapping would break its paths.
         return None
 
     def _id_of_change(self, change: Change, key: bytes | None) -> str:
         id_in_row = read_id(find(change.row, self.fields.row_paths["id"]))
         if key and (self.kind.id_from_key or not id_in_row):
-            return self.id_of_key(key)
+            return self.likeliest_id(key)
         if id_in_row:
             return id_in_row
         mongodb_id = read_id(change.row.get("_id"))
@@ -183,45 +190,11 @@ class EventDecoder:
             _check_claims(event.claims, len(event.body or ""))
 
         if key and self.kind.id_from_key:
-            event.id = self.id_of_key(key)
+            event.id = self.likeliest_id(key)
         if not event.id:
             event.id = content_id(event)
         elif len(event.id) > MAX_ID_CHARACTERS:
             raise BadRecordError("too_large", f"the id is over the limit of {MAX_ID_CHARACTERS} characters")
-
-
-def parse_json(raw: bytes) -> Any:
-    """Parse JSON as producers really write it: perhaps with a BOM, NaN, half an emoji or a raw tab in a string."""
-    try:
-        try:
-            return msgspec.json.decode(raw)
-        except ValueError:
-            return json.loads(raw.decode("utf-8-sig", "replace"), strict=False)
-    except RecursionError:
-        raise BadRecordError("too_deep", "the JSON is nested too deeply") from None
-    except ValueError as error:
-        if raw.startswith(UTF16_MARKS):
-            raise not_utf8() from None
-        detail = "the record is not valid JSON"
-        if isinstance(error, json.JSONDecodeError):
-            detail += f": {error.msg} at character {error.pos + 1}"
-        raise BadRecordError("not_json", detail) from None
-
-
-def too_large() -> BadRecordError:
-    return BadRecordError("too_large", f"the record is over the limit of {MAX_RECORD_BYTES // 2**20} MiB")
-
-
-def not_utf8() -> BadRecordError:
-    return BadRecordError("not_utf8", "the text is not UTF-8; save or send it as UTF-8")
-
-
-def _is_utf8(raw: bytes) -> bool:
-    try:
-        raw.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _check_claims(claims: Sequence[Span], body_length: int) -> None:

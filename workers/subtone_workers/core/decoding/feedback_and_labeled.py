@@ -5,8 +5,8 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.events import Feedback
 from subtone_schemas.labeled import LabeledEvent
-from subtone_workers.core.decoding.decoder import parse_json
 from subtone_workers.core.decoding.labels import label_of
+from subtone_workers.core.decoding.parsing import parse_json
 from subtone_workers.core.decoding.readers import read_id, read_name
 
 _LONGEST_PATH = 80

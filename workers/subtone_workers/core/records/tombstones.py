@@ -33,7 +33,7 @@ def decode_records(decoder: EventDecoder, records: Sequence[Record]) -> list[Dec
     values = map(attrgetter("value"), records)
     keys = map(attrgetter("key"), records)
     outcomes: list[Any] = decoder.decode_batch(values, keys)
-    # Most batches hold only events, and this tells so without a loop in Python.
+    # Most batches hold only events, and this tells so without a loop in Python. An event is a tuple: see `Decoded`.
     are_all_events = set(map(type, outcomes)) == {tuple}
     if are_all_events:
         return outcomes

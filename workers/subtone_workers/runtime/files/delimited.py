@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_workers.core.decoding.decoder import not_utf8, too_large
+from subtone_workers.core.decoding.parsing import not_utf8, too_large
 from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.core.decoding.shortcut import MAX_RECORD_BYTES
 from subtone_workers.runtime.files.columns import LINES_ABOVE_HEADER, Columns, Header, best_header, no_header

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from subtone_schemas.errors import BadRecordError
-from subtone_workers.core.decoding.decoder import not_utf8
+from subtone_workers.core.decoding.parsing import not_utf8
 from subtone_workers.core.decoding.paths import RecordPaths
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S+)")

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from subtone_schemas.errors import Deletion
-from subtone_workers.core.decoding.decoder import EventDecoder, parse_json
+from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.core.decoding.parsing import parse_json
 from subtone_workers.runtime.files.ids import HASH_SEPARATOR, DuplicateIds, repair_rounded_ids
 from subtone_workers.runtime.files.records import FileBatch
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from subtone_schemas.errors import BadRecordError
-from subtone_workers.core.decoding.decoder import UTF16_MARKS, not_utf8, parse_json
+from subtone_workers.core.decoding.parsing import UTF16_MARKS, not_utf8, parse_json
 from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.runtime.files.fasttext import is_fasttext_line, read_fasttext_line
 from subtone_workers.runtime.files.frames import FrameReader

@@ -9,7 +9,8 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, Schema
 
 from subtone_schemas.connection import RegistrySettings
 from subtone_schemas.errors import BadRecordError, TryAgainError
-from subtone_workers.core.decoding.decoder import REGISTRY_MARK, parse_json
+from subtone_workers.core.decoding.decoder import REGISTRY_MARK
+from subtone_workers.core.decoding.parsing import parse_json
 
 _FRAME_BYTES = 5
 """The mark, and then the schema's id."""
