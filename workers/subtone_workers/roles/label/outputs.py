@@ -17,6 +17,8 @@ from subtone_workers.runtime.kafka.limits import MAX_OUTPUT_BYTES
 Outcome = LabeledEvent | Tombstone | BadRecordError
 _json = msgspec.json.Encoder()
 _NO_HEADERS: Headers = []
+_name_of_header = itemgetter(0)
+_value_of_header = itemgetter(1)
 
 
 @dataclass
@@ -68,9 +70,11 @@ class OutputEncoder:
 
     def _try_adding_in_bulk(self, batch: OutputBatch, records: Sequence[Record], events: Sequence[Any]) -> bool:
         """Add labeled events in a few calls, at half the cost, unless one is replayed or may be too large."""
-        all_headers = list(chain.from_iterable(map(attrgetter("headers"), records)))
-        header_names = set(map(itemgetter(0), all_headers))
-        if FIRST_OFFSET in header_names:
+        all_headers = _headers_of_all(records)
+        header_names = set(map(_name_of_header, all_headers))
+        # Only a replayed record has this header. Its source is where it first stood, which `_encode_one` works out.
+        is_any_replayed = FIRST_OFFSET in header_names
+        if is_any_replayed:
             return False
 
         for record, event in zip(records, events, strict=True):
@@ -83,13 +87,33 @@ class OutputEncoder:
         carried_names = {name for name in header_names if name.lower() in self._carried_headers}
         if carried_names:
             headers = [[header for header in record.headers if header[0] in carried_names] for record in records]
-            longest_name = max(carried_names, key=len)
-            longest_value = max(filter(None, map(itemgetter(1), all_headers)), key=len, default=b"")
-            largest_headers = [(longest_name, longest_value)] * max(map(len, headers))
+            most_headers = max(map(len, headers))
+            largest_headers = [_largest_header(carried_names, all_headers)] * most_headers
 
-        largest_possible = (max(keys, key=len), max(values, key=len), largest_headers)
-        if size_of(largest_possible) > MAX_OUTPUT_BYTES:
+        if _size_bound(keys, values, largest_headers) > MAX_OUTPUT_BYTES:
             return False
         batch.outputs.extend(zip(keys, values, headers, strict=True))
         batch.published.extend(events)
         return True
+
+
+# These run once for many records, and leave the loops to `map` and `max`, which are quicker than loops in Python.
+
+
+def _headers_of_all(records: Sequence[Record]) -> Headers:
+    headers_by_record = map(attrgetter("headers"), records)
+    return list(chain.from_iterable(headers_by_record))
+
+
+def _largest_header(names: Iterable[str], headers: Headers) -> tuple[str, bytes]:
+    """Make up a header from the longest of the names and the longest of the headers' values."""
+    values = map(_value_of_header, headers)
+    non_null_values = filter(None, values)
+    return max(names, key=len), max(non_null_values, key=len, default=b"")
+
+
+def _size_bound(keys: Sequence[bytes], values: Sequence[bytes], largest_headers: Headers) -> int:
+    """Return the size of a made-up output with the largest of each part. If it fits, no real one need be measured."""
+    longest_key = max(keys, key=len)
+    longest_value = max(values, key=len)
+    return size_of((longest_key, longest_value, largest_headers))
