@@ -1,4 +1,11 @@
-"""A batch of events as arrays. What several models need is computed once."""
+"""A batch of events as arrays. What several models need is computed once.
+
+Three things hold several events. From the largest:
+
+- The loop's batch is the records of one fetch, or of one part of a file. It is a plain list, of any size.
+- `blocks` cuts its events into `Block`s, each small enough for the processor's cache. A runner reads one at a time.
+- A `Batch` is one block's events as tokens. A block has one for each `Reading` that its runners ask for.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -54,9 +61,13 @@ def spell(texts: Sequence[Text], reading: Reading) -> bytes:
 def pad(flat: NDArray[Any], starts: Rows, lengths: Rows) -> NDArray[Any]:
     """Return the given stretches of a flat array as rows, filled up with zeros."""
     width = int(lengths.max())
+    # Every row is first read at the full width, so the last one must not run off the end.
     if starts.max() + width > len(flat):
         flat = np.concatenate([flat, np.zeros(width, flat.dtype)])
+    # A view in which `windows[i]` is `flat[i : i + width]`: a step along either axis is one element, so the rows
+    # overlap and nothing is copied. It is what `sliding_window_view` gives, without the cost of its checks.
     windows = np.ndarray((len(flat) - width + 1, width), flat.dtype, flat, strides=flat.strides * 2)
+    # Indexing copies the chosen rows. What each holds beyond its length belongs to later stretches, and is zeroed.
     rows: NDArray[Any] = windows[starts]
     rows *= np.arange(width, dtype=np.int32) < lengths.astype(np.int32)[:, None]
     return rows
