@@ -17,17 +17,34 @@ _ZONE_NAMES_BY_HOURS = {
     12: "NZST", 13: "NZDT",
 }  # fmt: skip
 _PLACES = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/Denver", "PT": "America/Los_Angeles"}
+_CST_IN_MAIL = "-0600"
 _LARGEST_OFFSET = timedelta(hours=14)
 
+# A time of day with its zone, anywhere in a text.
 _CLOCK = re.compile(
-    r"""(?<![\d+-])(?P<hour>\d\d?)
-    (?: :(?P<minute>\d\d) (?::(?P<second>\d\d)(?:[.,]\d+)?)? | (?:\.(?P<dotted>\d\d))?(?=\s?[ap]\.?m\b) )(?!\d)
-    (?: \s?(?P<half>[ap])\.?m(?![a-z])\.? )?
-    (?: \s?(?:(?:GMT|UTC?)\s?)?(?P<offset>[+-]\d\d?(?::?\d\d)?)(?![\d.:])
-        (?:\s?(?:\([^()]*\)|\[[^][]*\]|(?-i:[A-Z]{3,5}\b)))?
-      | \s?[(\[]?(?P<name>[a-z]+/[\w/+-]+|(?:(?-i:[A-Z]{1,5})|utc|gmt|z)(?![\w+-]))[)\]]? )?""",
+    r"""
+    (?<![\d+-]) (?P<hour>\d\d?)                                 # not the end of a number, nor an offset
+    (?:
+        :(?P<minute>\d\d) (?::(?P<second>\d\d)(?:[.,]\d+)?)?    # 14:30, 14:30:05, 14:30:05.123
+      | (?:\.(?P<dotted>\d\d))? (?=\s?[ap]\.?m\b)               # 2 or 2.30, but only before am or pm
+    ) (?!\d)
+    (?: \s?(?P<half>[ap])\.?m(?![a-z])\.? )?                    # pm, P.M.
+    (?:
+        \s? (?:(?:GMT|UTC?)\s?)?                                # a zone by its offset, perhaps after GMT or UTC:
+        (?P<offset>[+-]\d\d?(?::?\d\d)?) (?![\d.:])             # +7, -0500, +05:30
+        (?:\s?(?:                                               # and a name after it, which is ignored:
+            \([^()]*\) | \[[^][]*\] | (?-i:[A-Z]{3,5}\b)        # (Central European Time), [Europe/Paris], CET
+        ))?
+      | \s? [(\[]?                                              # or a zone by its name, perhaps in brackets:
+        (?P<name>
+            [a-z]+/[\w/+-]+                                     # Europe/Paris
+          | (?:(?-i:[A-Z]{1,5})|utc|gmt|z) (?![\w+-])           # EST; only utc, gmt and z may be in lower case
+        ) [)\]]?
+    )?
+    """,
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
+# The day of a date in a mail header, such as "Tue, 5 Mar 24" or "05-Mar-2024".
 _MAIL_DATE = re.compile(r"(?:[A-Za-z]+,? )?\d\d?[ -][A-Za-z]{3}[ -](?P<year>\d\d|\d{4}) ?")
 _MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+")
@@ -52,14 +69,14 @@ def parse_typed(text: str) -> datetime:
         return datetime.combine(day, time())
 
     day_text = text[: clock.start()] + text[clock.end() :]
-    zone_name = clock["name"]
+    offset = clock["offset"]
     mail_date = _MAIL_DATE.fullmatch(day_text)
     if mail_date:
-        # RFC 2822 settles what a short year means, and that CST is six hours behind UTC, as MDT is.
+        # RFC 2822 settles what a short year means, and that CST, which is ambiguous elsewhere, is the American one.
         day_text = day_text[: mail_date.start("year")] + _full_year(mail_date["year"])
-        if zone_name == "CST":
-            zone_name = "MDT"
-    return datetime.combine(_parse_day(day_text), _parse_time(clock), _parse_zone(clock["offset"], zone_name))
+        if clock["name"] == "CST":
+            offset = _CST_IN_MAIL
+    return datetime.combine(_parse_day(day_text), _parse_time(clock), _parse_zone(offset, clock["name"]))
 
 
 def _full_year(year: str) -> str:
@@ -146,7 +163,8 @@ def _unambiguous_day(text: str) -> date | None:
     if day != second_reading.date():
         return None
     # The defaults differ in their hour, so equal hours came from the text.
-    has_time = first_reading.hour == second_reading.hour or first_reading.minute or first_reading.second
+    has_hour = first_reading.hour == second_reading.hour
+    has_time = has_hour or first_reading.minute != 0 or first_reading.second != 0
     is_year_written = day.year >= _FIRST_YEAR and str(day.year) in text
     if has_time or not is_year_written:
         return None
