@@ -18,7 +18,7 @@ from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
 from subtone_training.evaluation.metrics import auc
 from subtone_training.evaluation.served import calibrated_logits
-from subtone_training.release.rebuild.run import Outcome, rebuild
+from subtone_training.release.rebuild.run import RebuildOutcome, rebuild
 from subtone_training.release.train import train
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.runtime.archive import tables
@@ -97,7 +97,7 @@ class Deployment:
         self._archive.append(tables.FEEDBACK, tables.struct_rows(tables.FEEDBACK, feedback, [position] * len(feedback)))
         return len(feedback)
 
-    def rebuild(self) -> Outcome:
+    def rebuild(self) -> RebuildOutcome:
         return rebuild(self._task, self._settings, []).outcome
 
     def quality_on(self, records: list[Record]) -> Quality:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.chaos.run import Options, Outcome, run
+from benchmarks.chaos.run import ChaosOutcome, Options, run
 from benchmarks.programs import conda_prefix, opensearch_server
 from benchmarks.rig import Rig
 from deploy.kafka.broker import LocalKafka
@@ -38,7 +38,7 @@ def main() -> None:
     shutil.rmtree(folder)
 
 
-def _print(outcome: Outcome) -> None:
+def _print(outcome: ChaosOutcome) -> None:
     figures = vars(outcome) | vars(outcome.violations)
     del figures["violations"]
     for name, count in figures.items():

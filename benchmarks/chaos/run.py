@@ -29,7 +29,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ChaosOutcome:
     events: int
     faults: int
     duplicates: int
@@ -40,7 +40,7 @@ class Outcome:
     violations: Violations
 
 
-def run(kafka: LocalKafka, opensearch: str, rig: Rig, options: Options) -> Outcome:
+def run(kafka: LocalKafka, opensearch: str, rig: Rig, options: Options) -> ChaosOutcome:
     script = Script(options.events, options.seed)
     pipeline = Pipeline(rig, opensearch, options.partitions)
     progress = _Progress()
@@ -60,7 +60,7 @@ def run(kafka: LocalKafka, opensearch: str, rig: Rig, options: Options) -> Outco
     progress.note("Done")
     for violation, example in checks.examples.items():
         print(f"For example, {violation}: {example}")
-    return Outcome(
+    return ChaosOutcome(
         events=options.events,
         faults=options.faults,
         duplicates=checks.duplicates,

@@ -134,7 +134,7 @@ def rebuild(
         from subtone_training.release.rebuild import run, schedule
         from subtone_training.release.trainers.registry import open_trainer
 
-    def rebuild_once() -> run.Outcome:
+    def rebuild_once() -> run.RebuildOutcome:
         outcome, message = run.rebuild(task, settings, base or [])
         if outcome in ("promoted", "refused"):
             print(f"{task}: {outcome} {message}", flush=True)

@@ -11,7 +11,7 @@ from subtone_schemas.loading import load_settings
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.decoding.decoder import EventDecoder
-from subtone_workers.core.labeling import Progress, label_events
+from subtone_workers.core.labeling import ProgressCallback, label_events
 from subtone_workers.runtime.files.reading import read_batches
 from subtone_workers.runtime.models.serving import ModelLoader
 
@@ -97,7 +97,7 @@ class Labeler:
         for batch in self.label_batches(path):
             yield from zip(batch.positions, batch.outcomes, strict=True)
 
-    def label_batches(self, path: Path | str, progress: Progress | None = None) -> Iterator[LabeledBatch]:
+    def label_batches(self, path: Path | str, progress: ProgressCallback | None = None) -> Iterator[LabeledBatch]:
         """As `label_file`, many records at a time. `progress` is told how many more events have been read."""
         needs_whole_file = any(runner.keeps_state for runner in self._runners)
         for batch in read_batches(Path(path), self._decoder, whole=needs_whole_file):

@@ -18,7 +18,7 @@ MAX_ECHOED_CHARACTERS = 2000
 NoEvent = TypeVar("NoEvent")
 """What a record became that is no event, such as an error or a tombstone."""
 Runners = Sequence[Runner[Any]]
-Progress = Callable[[int], None]
+ProgressCallback = Callable[[int], None]
 """Is told how many more events have been read."""
 
 
@@ -42,7 +42,7 @@ def label_events(
     records: Sequence[Decoded | NoEvent],
     labeled_at: str,
     origin: Origin = "live",
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Sequence[LabeledEvent | BadRecordError | NoEvent]:
     """Label the decoded events, which are of one kind, and pass on the other records in their places.
 
@@ -69,7 +69,7 @@ def score(runners: Runners, events: Sequence[Event]) -> list[dict[str, Result]]:
     return _judge(runners, events, findings)
 
 
-def run_runners(runners: Runners, events: Sequence[Event], progress: Progress | None = None) -> Findings:
+def run_runners(runners: Runners, events: Sequence[Event], progress: ProgressCallback | None = None) -> Findings:
     """Have every runner read each block in turn, so that runners which tokenize alike share that work."""
     findings = Findings([[] for _ in runners], errors={})
     largest_block = min((runner.largest_block for runner in runners), default=None)

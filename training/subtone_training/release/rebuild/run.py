@@ -19,11 +19,11 @@ from subtone_training.release.trainers.registry import open_trainer
 from subtone_workers.runtime.models.history import Action, Entry, LiveModelChangedError
 
 log = logging.getLogger(__name__)
-Outcome = Literal["promoted", "refused", "nothing_new", "too_few_labels", "failed"]
+RebuildOutcome = Literal["promoted", "refused", "nothing_new", "too_few_labels", "failed"]
 
 
 class RebuildResult(NamedTuple):
-    outcome: Outcome
+    outcome: RebuildOutcome
     message: str
 
 
@@ -63,7 +63,7 @@ def _record_decision(task: Task, candidate: Candidate, fingerprint: Fingerprint)
     version = candidate.bundle.manifest.version
     figures = candidate.verdict.figures
     action: Action = "promote"
-    outcome: Outcome = "promoted"
+    outcome: RebuildOutcome = "promoted"
     note = candidate.note
     if not candidate.passes:
         action = "refuse"

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
-from subtone_training.release.rebuild.run import Outcome
+from subtone_training.release.rebuild.run import RebuildOutcome
 from subtone_workers.runtime.health import serve_http
 from subtone_workers.runtime.metrics import new_registry
 
@@ -27,14 +27,14 @@ class _RebuildMetrics:
         )
         self._duration = Gauge("subtone_rebuild_duration_seconds", "How long it took", ["task"], registry=registry)
 
-    def record(self, outcome: Outcome, seconds: float) -> None:
-        for possible_outcome in get_args(Outcome):
+    def record(self, outcome: RebuildOutcome, seconds: float) -> None:
+        for possible_outcome in get_args(RebuildOutcome):
             self._outcome.labels(self._task, possible_outcome).set(possible_outcome == outcome)
         self._ended_at.labels(self._task).set_to_current_time()
         self._duration.labels(self._task).set(seconds)
 
 
-def repeat(task: str, rebuild: Callable[[], Outcome], period_seconds: float, settings: Settings) -> None:
+def repeat(task: str, rebuild: Callable[[], RebuildOutcome], period_seconds: float, settings: Settings) -> None:
     """Start a rebuild once in each period, until the process is stopped."""
     registry = new_registry()
     metrics = _RebuildMetrics(task, registry)

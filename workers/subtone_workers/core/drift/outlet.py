@@ -27,7 +27,7 @@ _LONGEST_IMPORT_PAUSE = 15
 """In units of `settle_seconds`."""
 _decode_scores = msgspec.msgpack.Decoder(list[Scored]).decode
 
-Outcome = Literal["counted", "repeat", "late", "undated", "unscored"]
+ArticleOutcome = Literal["counted", "repeat", "late", "undated", "unscored"]
 ArticleKey = tuple[str, str]
 """A task and an article's id."""
 SeriesKey = tuple[str, str]
@@ -64,7 +64,7 @@ class Outlet(msgspec.Struct):
     first_tested: bytes = b""
     """All the scores that were tested, while they are few enough to be tested again behind an import."""
 
-    def add(self, scored: Scored, second: int, settings: DriftSettings) -> Outcome:
+    def add(self, scored: Scored, second: int, settings: DriftSettings) -> ArticleOutcome:
         """Put an article in its bucket, unless a later version of it is there."""
         self.heard_at = second
         if scored.scores and scored.time and scored.time < self.closed_until:

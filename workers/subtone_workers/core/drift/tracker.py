@@ -10,7 +10,7 @@ import msgspec
 
 from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.command_settings import DriftSettings
-from subtone_workers.core.drift.outlet import Outcome, Outlet
+from subtone_workers.core.drift.outlet import ArticleOutcome, Outlet
 from subtone_workers.core.drift.scored import Scored
 
 _FORGETTING_SECONDS = 30 * 86_400
@@ -33,7 +33,7 @@ class Arrival(msgspec.Struct, gc=False):
 @dataclass
 class BatchResult:
     alerts: list[DriftAlert] = field(default_factory=list)
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    outcomes: Counter[ArticleOutcome] = field(default_factory=Counter)
     evictions: int = 0
     state_changed: bool = False
 

@@ -14,7 +14,7 @@ from subtone_workers.core.records.record import FIRST_OFFSET, Headers, Outgoing,
 from subtone_workers.core.records.tombstones import Tombstone, tombstone_headers
 from subtone_workers.runtime.kafka.limits import MAX_OUTPUT_BYTES
 
-Outcome = LabeledEvent | Tombstone | BadRecordError
+RecordOutcome = LabeledEvent | Tombstone | BadRecordError
 _json = msgspec.json.Encoder()
 _NO_HEADERS: Headers = []
 _name_of_header = itemgetter(0)
@@ -33,7 +33,7 @@ class OutputEncoder:
     def __init__(self, carried_headers: Iterable[str]) -> None:
         self._carried_headers = {name.lower() for name in carried_headers}
 
-    def encode(self, records: Sequence[Record], outcomes: Sequence[Outcome]) -> OutputBatch:
+    def encode(self, records: Sequence[Record], outcomes: Sequence[RecordOutcome]) -> OutputBatch:
         batch = OutputBatch()
         start = 0
         for outcome_type, run in groupby(outcomes, type):
@@ -45,7 +45,7 @@ class OutputEncoder:
                 self._add_one_by_one(batch, run_records, run_outcomes)
         return batch
 
-    def _add_one_by_one(self, batch: OutputBatch, records: Sequence[Record], outcomes: Sequence[Outcome]) -> None:
+    def _add_one_by_one(self, batch: OutputBatch, records: Sequence[Record], outcomes: Sequence[RecordOutcome]) -> None:
         for record, outcome in zip(records, outcomes, strict=True):
             if isinstance(outcome, BadRecordError):
                 batch.rejects.append((record, outcome))

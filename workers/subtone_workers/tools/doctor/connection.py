@@ -14,7 +14,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.kafka.clients import async_connection, fetch_token
-from subtone_workers.tools.doctor.finding import Area, Finding
+from subtone_workers.tools.doctor.finding import Area, SetupFinding
 
 _TIMEOUT_SECONDS = 5
 _DEFAULT_PORT = 9092
@@ -41,11 +41,11 @@ def bootstrap_servers(settings: Settings) -> list[str]:
     return list(async_connection(settings)["bootstrap_servers"])
 
 
-def check_connection(settings: Settings, server: str) -> list[Finding]:
+def check_connection(settings: Settings, server: str) -> list[SetupFinding]:
     """Try each step in turn, up to the first that fails."""
     address = _parse_address(server)
     if address is None:
-        return [Finding.failed("DNS", f"{server} is not HOST:PORT")]
+        return [SetupFinding.failed("DNS", f"{server} is not HOST:PORT")]
 
     steps: dict[Area, _Step] = {"DNS": _resolve, "connection": _connect, "TLS": _check_tls, "login": _check_login}
     findings = []
@@ -56,10 +56,10 @@ def check_connection(settings: Settings, server: str) -> list[Finding]:
             reason = str(error) or type(error).__name__
             if area == "login" and not settings.kafka.sasl_mechanism:
                 reason += "; the broker may want a SASL login"
-            findings.append(Finding.failed(area, f"{address}: {reason}"))
+            findings.append(SetupFinding.failed(area, f"{address}: {reason}"))
             break
         if detail:
-            findings.append(Finding.passed(area, detail))
+            findings.append(SetupFinding.passed(area, detail))
     return findings
 
 

@@ -10,7 +10,7 @@ from subtone_schemas.settings import Settings
 from subtone_workers.roles.archive.role import default_kinds
 from subtone_workers.tools.doctor.acls import Acl, archive_acls, index_acls, monitor_acls, worker_acls
 from subtone_workers.tools.doctor.connection import bootstrap_servers, check_connection
-from subtone_workers.tools.doctor.finding import Finding
+from subtone_workers.tools.doctor.finding import SetupFinding
 from subtone_workers.tools.doctor.models import check_models
 from subtone_workers.tools.doctor.topics_and_acls import check_topics_and_acls
 
@@ -19,7 +19,7 @@ RoleName = Literal["worker", "archive", "monitor", "index"]
 
 @dataclass(frozen=True)
 class Diagnosis:
-    findings: list[Finding]
+    findings: list[SetupFinding]
     acls: list[Acl]
     """All that the role needs, whether this login has them or not."""
 
@@ -58,7 +58,7 @@ def _archived_kinds(settings: Settings) -> list[Kind]:
         return [kind for kind in settings.all_kinds if not kind.is_optional]
 
 
-def _check_cluster(settings: Settings, acls: Sequence[Acl]) -> list[Finding]:
+def _check_cluster(settings: Settings, acls: Sequence[Acl]) -> list[SetupFinding]:
     findings = []
     is_reachable = False
     for server in bootstrap_servers(settings):

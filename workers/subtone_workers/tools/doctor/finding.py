@@ -7,7 +7,7 @@ Area = Literal["model", "DNS", "connection", "TLS", "login", "topic", "ACL"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class SetupFinding:
     area: Area
     ok: bool
     detail: str

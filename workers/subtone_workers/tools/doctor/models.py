@@ -7,14 +7,14 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.models.serving import ModelLoader, check_kind
-from subtone_workers.tools.doctor.finding import Finding
+from subtone_workers.tools.doctor.finding import SetupFinding
 
 
 @dataclass
 class ModelChecks:
     """The findings, and what the models that loaded ask of a worker."""
 
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[SetupFinding] = field(default_factory=list)
     kinds: dict[str, Kind] = field(default_factory=dict)
     keeps_state: bool = False
 
@@ -29,9 +29,9 @@ def check_models(settings: Settings, named_tasks: Sequence[str]) -> ModelChecks:
             if not named_tasks:
                 _check_listed_under_own_kind(settings, task, kind)
         except (SubtoneError, OSError) as error:
-            checks.findings.append(Finding.failed("model", str(error)))
+            checks.findings.append(SetupFinding.failed("model", str(error)))
             continue
-        checks.findings.append(Finding.passed("model", f"{task} {runner.version}"))
+        checks.findings.append(SetupFinding.passed("model", f"{task} {runner.version}"))
         checks.kinds[kind.name] = kind
         checks.keeps_state |= runner.keeps_state
     return checks

@@ -17,14 +17,14 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.kafka.admin import admin_client, cleanup_policy, partition_counts
 from subtone_workers.tools.doctor.acls import Acl
-from subtone_workers.tools.doctor.finding import Finding
+from subtone_workers.tools.doctor.finding import SetupFinding
 
 _COORDINATOR_NOT_READY = (CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError)
 _COORDINATOR_RETRIES = 10
 _RETRY_SECONDS = 0.5
 
 
-def check_topics_and_acls(settings: Settings, acls: Sequence[Acl]) -> Iterator[Finding]:
+def check_topics_and_acls(settings: Settings, acls: Sequence[Acl]) -> Iterator[SetupFinding]:
     """Call this once a bootstrap server has answered, since it blames any other failure on the advertised addresses."""
     state_topic = settings.topics.state
     try:
@@ -38,38 +38,40 @@ def check_topics_and_acls(settings: Settings, acls: Sequence[Acl]) -> Iterator[F
             if uses_state_topic and _partition_count(admin, state_topic):
                 yield _check_compaction(admin, state_topic)
     except SubtoneError as error:
-        yield Finding.failed("connection", f"the addresses that the brokers advertise may be wrong: {error}")
+        yield SetupFinding.failed("connection", f"the addresses that the brokers advertise may be wrong: {error}")
 
 
-def _check_topic(admin: KafkaAdminClient, acl: Acl) -> Finding:
+def _check_topic(admin: KafkaAdminClient, acl: Acl) -> SetupFinding:
     if _partition_count(admin, acl.name) == 0:
-        return Finding.failed("topic", f"{acl.name} is missing; `subtone topics --create` makes it")
+        return SetupFinding.failed("topic", f"{acl.name} is missing; `subtone topics --create` makes it")
     (description,) = admin.describe_topics([acl.name])
     return _check_operation(acl, description)
 
 
-def _check_group(admin: KafkaAdminClient, acl: Acl) -> Finding:
+def _check_group(admin: KafkaAdminClient, acl: Acl) -> SetupFinding:
     description = _describe_group_patiently(admin, acl.name)
     if description and not description.get("authorized_operations"):
-        return Finding.passed("ACL", f"may see group {acl.name}; Kafka tells the rest once the role has run")
+        return SetupFinding.passed("ACL", f"may see group {acl.name}; Kafka tells the rest once the role has run")
     return _check_operation(acl, description)
 
 
-def _check_operation(acl: Acl, description: Mapping[str, Any]) -> Finding:
+def _check_operation(acl: Acl, description: Mapping[str, Any]) -> SetupFinding:
     allowed_operations = description.get("authorized_operations") or ()
     action = f"{acl.operation} {acl.resource} {acl.name}"
     if acl.operation in allowed_operations:
-        return Finding.passed("ACL", f"may {action}")
-    return Finding.failed("ACL", f"may not {action}")
+        return SetupFinding.passed("ACL", f"may {action}")
+    return SetupFinding.failed("ACL", f"may not {action}")
 
 
-def _check_compaction(admin: KafkaAdminClient, topic: str) -> Finding:
+def _check_compaction(admin: KafkaAdminClient, topic: str) -> SetupFinding:
     policy = cleanup_policy(admin, topic)
     if policy is None:
-        return Finding.passed("topic", f"may not read the settings of {topic}; see that its cleanup.policy is compact")
+        return SetupFinding.passed(
+            "topic", f"may not read the settings of {topic}; see that its cleanup.policy is compact"
+        )
     if policy == "compact":
-        return Finding.passed("topic", f"{topic} is compacted")
-    return Finding.failed("topic", f"{topic} has cleanup.policy={policy}, so state expires; set it to compact")
+        return SetupFinding.passed("topic", f"{topic} is compacted")
+    return SetupFinding.failed("topic", f"{topic} has cleanup.policy={policy}, so state expires; set it to compact")
 
 
 def _partition_count(admin: KafkaAdminClient, topic: str) -> int | None:

@@ -23,7 +23,7 @@ from subtone_training.release.gate.verdict import Candidate
 from subtone_training.release.rebuild.corrections.evidence import weigh_evidence
 from subtone_training.release.rebuild.corrections.fitting import fit_adjustment, logit_shift
 from subtone_training.release.rebuild.corrections.gain import judge_adjustment
-from subtone_training.release.rebuild.corrections.observations import Observations, Source, observe
+from subtone_training.release.rebuild.corrections.observations import Observations, TextSource, observe
 from subtone_training.release.rebuild.examples import CollectedExamples
 from subtone_workers.core.bundle import CARD, GRAPH, SEEN, Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner
@@ -43,7 +43,7 @@ def adjust(base: Bundle, collected: CollectedExamples, seed: int) -> Candidate:
         raise TooFewLabelsError("too few labels: there is no feedback on an archived record")
     observations = observe(base, feedback, collected, seed)
     _require_enough(observations)
-    counts = np.bincount(observations.sources, minlength=len(Source))
+    counts = np.bincount(observations.sources, minlength=len(TextSource))
     log.info("Adjusting the model by %d texts with feedback, %d without, and %d examples", *counts)
 
     evidence = weigh_evidence(observations, manifest.scores.get("accuracy", 1))

@@ -22,7 +22,7 @@ from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner
 
 
-class Source(IntEnum):
+class TextSource(IntEnum):
     FEEDBACK = 0
     UNCORRECTED = 1
     """An archived text with no feedback."""
@@ -49,15 +49,15 @@ class Observations:
 
     @property
     def is_feedback(self) -> Mask:
-        return np.asarray(self.sources == Source.FEEDBACK)
+        return np.asarray(self.sources == TextSource.FEEDBACK)
 
     @property
     def is_uncorrected(self) -> Mask:
-        return np.asarray(self.sources == Source.UNCORRECTED)
+        return np.asarray(self.sources == TextSource.UNCORRECTED)
 
     @property
     def is_example(self) -> Mask:
-        return np.asarray(self.sources == Source.EXAMPLE)
+        return np.asarray(self.sources == TextSource.EXAMPLE)
 
     @property
     def is_correction(self) -> Mask:
@@ -85,7 +85,7 @@ def observe(bundle: Bundle, feedback: Dataset, collected: CollectedExamples, see
         terms=term_matrix(events, bundle.manifest.reading),
         logits=np.vstack([calibrated_logits(model, archived), example_logits]),
         labels=np.concatenate([feedback.targets, np.zeros(len(uncorrected), np.intp), examples.targets]),
-        sources=np.repeat(list(Source), [len(feedback), len(uncorrected), len(examples)]),
+        sources=np.repeat(list(TextSource), [len(feedback), len(uncorrected), len(examples)]),
         is_seen=is_seen,
     )
 

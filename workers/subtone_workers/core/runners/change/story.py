@@ -23,7 +23,7 @@ _SMALLEST_NORM = 1e-9
 Factors = dict[str, float]
 
 
-class Verdict(NamedTuple):
+class ChangeVerdict(NamedTuple):
     is_change: bool
     factors: Factors
 
@@ -45,7 +45,7 @@ class Story(msgspec.Struct):
     usual_negative: float = 0
     novelties: list[float] = []
 
-    def judge(self, article_id: str, article: Traits, method: ChangeMethod) -> Verdict:
+    def judge(self, article_id: str, article: Traits, method: ChangeMethod) -> ChangeVerdict:
         """Tell whether an article moves the story on, and add it to the story.
 
         An issue's first article is a change. An edit is not compared with its own earlier version.
@@ -54,16 +54,16 @@ class Story(msgspec.Struct):
         earlier = list(self.articles.values())
         self._keep(article_id, article)
         if not earlier:
-            return Verdict(True, {})
+            return ChangeVerdict(True, {})
         factors = self._measure(article, earlier)
         if method == "graph-cut":
-            return Verdict(factors["score"] > 0, factors)
+            return ChangeVerdict(factors["score"] > 0, factors)
         if method == "fresh" and factors["nearest_cosine"] > _RETOLD_COSINE:
-            return Verdict(False, factors)
+            return ChangeVerdict(False, factors)
         novelty = _novelty(factors, method)
         self.novelties = [*self.novelties, novelty][-_HISTORY_LENGTH:]
         threshold = np.quantile(self.novelties, 1 - _FLAGGED_FRACTION)
-        return Verdict(bool(novelty > threshold), factors)
+        return ChangeVerdict(bool(novelty > threshold), factors)
 
     def _keep(self, article_id: str, article: Traits) -> None:
         oldest_first = [*self.articles.items(), (article_id, article)]
