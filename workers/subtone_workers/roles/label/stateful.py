@@ -28,7 +28,7 @@ from subtone_workers.runtime.state.merge import Routed
 class _Unjudged(msgspec.Struct, Generic[Finding], array_like=True):
     """An output that still lacks its result, on its way to the judge. A tombstone has no finding.
 
-    This is a stored format: it waits in the repartition topic and in snapshots, so its fields and their order must stay.
+    This is a stored format: it waits in the repartition topic and in snapshots, so its fields must stay as they are.
     """
 
     output: Outgoing
