@@ -96,6 +96,10 @@ class Kind:
         return [*title_and_body, *self.more_body_paths]
 
 
+def plural(kind_name: str) -> str:
+    return kind_name.removesuffix("s") + "s"
+
+
 def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: InputSettings | None) -> Kind:
     """Lay the user's `[kinds.<name>]` and `[input.<name>]` over the built-in entry of that name, if there is one."""
     entry = BUILT_IN_KINDS.get(name, KindSettings())
@@ -116,8 +120,8 @@ def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: Inpu
 
     return Kind(
         name=name,
-        topics=tuple(entry.topics or [f"{name}s.raw"]),
-        output=entry.output or f"{name}s.labeled",
+        topics=tuple(entry.topics or [f"{plural(name)}.raw"]),
+        output=entry.output or f"{plural(name)}.labeled",
         tasks=tuple(entry.tasks or ()),
         mapped_fields=moved_fields | input_settings.fields,
         has_title="title" in paths or "title" in input_settings.fields,

@@ -2,15 +2,16 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from subtone_schemas.errors import SubtoneError
+from subtone_schemas.section import no_such_setting
 from subtone_schemas.settings import Settings
 
 CONFIG_VARIABLE = "SUBTONE_CONFIG"
@@ -67,10 +68,21 @@ def _merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
 
 
 def _describe(problem: ErrorDetails) -> str:
-    place = ".".join(map(str, problem["loc"]))
+    place = [str(step) for step in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        return f"there is no setting {place}"
+        return no_such_setting(place, _keys_of_table(place[:-1]))
     message = problem["msg"].removeprefix("Value error, ")
     if not place:
         return message
-    return f"{place}: {message}"
+    return f"{'.'.join(place)}: {message}"
+
+
+def _keys_of_table(place: Sequence[str]) -> list[str]:
+    """Return the keys that a table such as `kinds.ticket` may have."""
+    table: Any = Settings
+    for step in place:
+        if get_origin(table) is dict:
+            _, table = get_args(table)
+        else:
+            table = table.model_fields[step].annotation
+    return list(table.model_fields)

@@ -13,8 +13,10 @@ from subtone_schemas.connection import KafkaSettings, RegistrySettings
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import BUILT_IN_KINDS, InputSettings, Kind, KindSettings, resolve_kind
 from subtone_schemas.manifest import NAME_PATTERN
-from subtone_schemas.section import Section
+from subtone_schemas.section import Section, no_such_setting
 from subtone_schemas.tasks import TaskSettings
+
+_KAFKA_TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
 
 
 class Topics(Section):
@@ -138,8 +140,10 @@ class Settings(Section):
         keys_of_kinds = {*map(raw_topic_key, self.kind_names), *map(labeled_topic_key, self.kind_names)}
         for key in self.topics.model_extra or ():
             if key not in keys_of_kinds:
-                raise ValueError(f"there is no setting topics.{key}")
+                raise ValueError(no_such_setting(["topics", key], [*keys_of_kinds, *self.topics.shared]))
         for topic, uses in Counter(self.all_topics).items():
+            if not _KAFKA_TOPIC_NAME.fullmatch(topic):
+                raise ValueError(f"{topic!r} is no valid name for a topic: use up to 249 letters, digits, ., - and _")
             if uses > 1:
                 raise ValueError(
                     f"{topic} is used twice; each topic needs a name of its own, or a worker would read its own output"

@@ -38,6 +38,11 @@ def test_a_new_kind_needs_only_its_text(text, paths, more_body_paths):
     assert {"tickets.raw", "tickets.labeled"} < set(settings.all_topics)
 
 
+def test_a_plural_name_gets_no_second_s():
+    reviews = settings_from('[kinds.reviews]\ntext = "a"').kind("reviews")
+    assert (reviews.topics, reviews.output) == (("reviews.raw",), "reviews.labeled")
+
+
 def test_an_entry_for_a_built_in_kind_changes_only_what_it_names():
     article = settings_from('[kinds.article]\ntopics = ["news", "wire"]\nid = "guid"').kind("article")
     assert (article.topics, article.output) == (("news", "wire"), "articles.labeled")
@@ -68,6 +73,13 @@ def test_only_a_kind_that_nothing_asks_for_is_optional():
         ('[kinds.ticket]\ntext = "a"\ntopics = ["articles.raw"]', "articles.raw is used twice"),
         ('[kinds.ticket]\ntext = "a"\ntopics = "t"\noutput = "t"', "its own output"),
         ('[topics]\ntickets_raw = "t"', "there is no setting topics.tickets_raw"),
+        ('[kinds.ticket]\ntext = "a"\ntopic = "b"', "did you mean kinds.ticket.topics"),
+        ('[topics]\narticle_raw = "t"', "did you mean topics.articles_raw"),
+        ('brokr = "b"', "did you mean broker"),
+        ("[kafka]\nzzz = 1", "there is no setting kafka.zzz$"),
+        ('[kinds.posts]\ntext = "a"', "posts.raw is used twice"),
+        ('[kinds.ticket]\ntext = "a"\ntopics = "a b"', "'a b' is no valid name for a topic"),
+        ('[topics]\nalerts = ".."', "no valid name for a topic"),
         ("[input.ticket]\nid_from_key = true", "there is no kind 'ticket'"),
         ('[tasks.tags]\nkind = "ticket"', "there is no kind 'ticket'"),
     ],

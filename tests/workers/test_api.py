@@ -4,10 +4,10 @@ import random
 import msgspec
 import pytest
 
-from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Article
 from subtone_schemas.loading import load_settings
-from subtone_workers import Labeler
+from subtone_workers import BadRecordError, Labeler
 from subtone_workers.core.text import batch
 from subtone_workers.runtime.models.serving import ModelLoader
 from subtone_workers.tools.demo.run import SAMPLES

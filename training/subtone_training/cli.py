@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
     from subtone_training.release.train import TrainResult
 
-TaskKind = Annotated[str | None, typer.Option(help="What the records are. Needed for a new task.")]
+TaskKind = Annotated[str | None, typer.Option(metavar="KIND", help="What the records are. Needed for a new task.")]
 Recipe = Annotated[
     str | None, typer.Option(help="distill (the default), linear, paper-lstm, ulmfit, cocqa or a baseline.")
 ]
@@ -165,6 +165,9 @@ def _task_flags(overrides: list[str] | None, **named_flags: Any) -> dict[str, An
 def _settings_for(context: typer.Context, task: str, task_flags: dict[str, Any], **other_flags: Any) -> "Settings":
     from subtone_workers.runtime.models.store import check_name
 
+    if "kind" in task_flags:
+        # Once it is among the settings, a mistyped flag would be blamed on them.
+        settings_of(context).kind(task_flags["kind"])
     return settings_of(context, tasks={check_name(task): task_flags}, **other_flags)
 
 

@@ -3,10 +3,12 @@
 import os
 from typing import TYPE_CHECKING
 
+from subtone_schemas.errors import BadRecordError
+
 if TYPE_CHECKING:
     from subtone_workers.api import Labeler
 
-__all__ = ["Labeler"]
+__all__ = ["BadRecordError", "Labeler"]
 
 # ONNX Runtime and the Hugging Face client report on their use unless told not to, and read these as they are imported.
 for _variable in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):

@@ -1,12 +1,14 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from subtone_schemas.errors import SubtoneError
 from subtone_workers.tools.demo.run import SAMPLES
-from tests.support.cli import json_lines, subtone, write_lines
+from tests.support.cli import invoke, json_lines, subtone, write_lines
 
 ROOT = Path(__file__).parents[3]
 
@@ -35,6 +37,17 @@ def test_a_mistake_gets_a_message_and_no_traceback(arguments, message):
     assert done.returncode == 1
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_mistyped_kind_is_not_blamed_on_the_settings():
+    with pytest.raises(SubtoneError, match=r"^there is no kind 'reviw'"):
+        invoke("train", "labels.csv", "--task", "mood", "--kind", "reviw")
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate", "rebuild", "demo", "archive export"])
+def test_help_names_the_value_of_kind(command, capsys):
+    invoke(*command.split(), "--help")
+    assert re.search(r"--kind +KIND", capsys.readouterr().out)
 
 
 def test_help_loads_no_heavy_library():

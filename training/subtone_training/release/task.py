@@ -16,14 +16,16 @@ from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.dataset import Dataset, Example
 from subtone_training.data.sampling import sample
 from subtone_training.data.sources import read_examples, read_with_fields
+from subtone_training.evaluation.catalog import RECIPES, RECIPES_WITH_TEACHER
 from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.recipes.workbench import Workbench
-from subtone_training.release.provenance.fingerprint import settings_digest
+from subtone_training.release.provenance.fingerprint import Fingerprint, settings_digest
 from subtone_training.release.provenance.label_hashes import LabelHashStore
 from subtone_training.release.provenance.lineage import trained_ancestor
 from subtone_workers.runtime.archive.examples import kept_examples
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.folders import starter_tasks
+from subtone_workers.runtime.models.serving import kind_of_model
 from subtone_workers.runtime.models.store import ModelStore
 
 log = logging.getLogger(__name__)
@@ -77,7 +79,23 @@ class Task:
 
     def settings_digest(self, flags: Collection[str] = ()) -> str:
         """Hash what the user set. What is inherited from the live model is no change of settings."""
-        return settings_digest(self.settings.tasks[self.name], flags)
+        options = self.settings.tasks[self.name]
+        recipe = options.recipe
+        if "recipe" not in options.model_fields_set:
+            recipe = self._live_recipe_if_chosen() or recipe
+        if recipe in RECIPES and recipe not in RECIPES_WITH_TEACHER:
+            return settings_digest(options, flags, unused=("teacher", "tune_teacher"))
+        return settings_digest(options, flags)
+
+    def _live_recipe_if_chosen(self) -> str | None:
+        """A live model may also be linear because it beat a distilled one, which another teacher could change."""
+        if not self.live.manifest:
+            return None
+        recipe = self.live.manifest.recipe
+        for entry in self.store.history(self.name):
+            if entry.version == self.live.version and Fingerprint.parse(entry.fingerprint).names_recipe(recipe):
+                return recipe
+        return None
 
     def read_files(self, paths: Sequence[Path]) -> FileContents:
         all_examples, all_unlabeled = read_examples(paths, self.kind, self.options.sides, self.labels)
@@ -108,7 +126,7 @@ def _kind_of(task: str, settings: Settings, live: Manifest | None) -> str:
     if live:
         if chosen and chosen != live.kind:
             raise SubtoneError(f"the task {task} labels {live.kind}s; choose another name for one on {chosen}s")
-        return live.kind
+        return kind_of_model(settings, live).name
     if chosen:
         return chosen
     for kind in settings.all_kinds:

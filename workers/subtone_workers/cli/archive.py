@@ -1,11 +1,14 @@
 """`archive` writes, exports and compacts the archive, and `forget` erases from it."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from subtone_workers.cli.options import DEFAULT_KIND, Broker, Group, Kind, MetricsHost, MetricsPort, settings_of
 from subtone_workers.runtime.terminal import print_json
+
+if TYPE_CHECKING:
+    from subtone_schemas.settings import Settings
 
 
 def archive_commands() -> typer.Typer:
@@ -44,13 +47,14 @@ def archive(
 def export(
     context: typer.Context,
     table: Annotated[Literal["raw", "labeled", "feedback"], typer.Argument()],
-    kind: Annotated[str, typer.Option(help="The kind of raw or labeled events.")] = DEFAULT_KIND,
+    kind: Annotated[str, typer.Option(metavar="KIND", help="The kind of raw or labeled events.")] = DEFAULT_KIND,
 ) -> None:
     """Print the latest version of each record, as JSON Lines."""
     from subtone_workers.tools.archive_export import TableExport
 
     settings = settings_of(context)
-    table_export = TableExport(settings, table, settings.kind(kind))
+    _require_kind(settings, kind)
+    table_export = TableExport(settings, table, kind)
     if table_export.is_empty():
         typer.echo(f"There is nothing in {table_export.location}", err=True)
     for row in table_export.rows():
@@ -76,9 +80,15 @@ def forget(context: typer.Context, ids: Annotated[list[str], typer.Argument(meta
 
     settings = settings_of(context)
     store = Archive(settings.archive_location)
-    # The archive may still hold a kind that the settings no longer name.
-    if kind not in store.kinds():
-        kind = settings.kind(kind).name
+    _require_kind(settings, kind)
     erased_rows = upkeep.forget(store, kind, ids, task_kinds(settings))
     print(f"Erased {erased_rows:,} rows from {store.folder.root}, whose ledger now keeps these ids out.")
     print("Kafka keeps its own copies until their topics' retention ends.")
+
+
+def _require_kind(settings: "Settings", kind: str) -> None:
+    from subtone_workers.runtime.archive.store import Archive
+
+    # The archive may still hold a kind that the settings no longer name.
+    if kind not in Archive(settings.archive_location).kinds():
+        settings.kind(kind)

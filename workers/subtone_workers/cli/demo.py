@@ -11,7 +11,7 @@ from subtone_workers.cli.options import settings_of
 def demo(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(help="Your own records, in place of the samples.")] = None,
-    kind: Annotated[str | None, typer.Option(help="What the file's records are.")] = None,
+    kind: Annotated[str | None, typer.Option(metavar="KIND", help="What the file's records are.")] = None,
     broker: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="A cluster to use, in place of the embedded broker.")
     ] = None,

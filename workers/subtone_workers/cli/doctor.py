@@ -22,10 +22,7 @@ def doctor(
     settings = settings_of(context, broker=broker, group=group)
     diagnosis = diagnose(settings, role, tasks, settings.kind(kind))
 
-    rows = []
-    for finding in diagnosis.findings:
-        verdict = "ok" if finding.ok else "FAIL"
-        rows.append((verdict, finding.area, finding.detail))
+    rows = [(finding.verdict, finding.area, finding.detail) for finding in diagnosis.findings]
     print_table(["", "Check", "Detail"], rows)
     print(f"\nThe {role} role needs these topics and ACLs:")
     print_table(["Resource", "Name", "Operation"], diagnosis.acls)

@@ -1,24 +1,29 @@
 """Reads one of the archive's tables as plain rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from subtone_schemas.kinds import Kind
+from subtone_schemas.events import Article, Post, Question
+from subtone_schemas.kinds import resolve_kind
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.feedback import read_feedback, task_kinds
 from subtone_workers.runtime.archive.store import Archive
 
+_KINDS_WITH_FIXED_EXPORT = (Article.kind, Question.kind, Post.kind)
+"""Readers of their exports rely on our field names, whatever `[input]` maps."""
+
 
 class TableExport:
     """The latest version of each record in a table. Feedback has one table for all kinds."""
 
-    def __init__(self, settings: Settings, name: Literal["raw", "labeled", "feedback"], kind: Kind) -> None:
-        by_name = {"raw": tables.raw(kind.name), "labeled": tables.labeled(kind.name), "feedback": tables.FEEDBACK}
+    def __init__(self, settings: Settings, name: Literal["raw", "labeled", "feedback"], kind: str) -> None:
+        by_name = {"raw": tables.raw(kind), "labeled": tables.labeled(kind), "feedback": tables.FEEDBACK}
         self._table = by_name[name]
         self._settings = settings
+        self._paths = _export_paths(settings, kind) if name == "raw" else None
         self._archive = Archive(settings.archive_location)
         self.location = self._archive.folder.path(self._table.folder)
 
@@ -30,9 +35,31 @@ class TableExport:
             for row in batch.to_pylist(maps_as_pydicts="strict"):
                 if not row["topic_id"]:
                     del row["topic_id"]
-                yield row
+                if self._paths:
+                    yield _under_paths(row, self._paths)
+                else:
+                    yield row
 
     def _batches(self) -> Iterator[pa.Table]:
         if self._table is tables.FEEDBACK:
             return read_feedback(self._archive, task_kinds(self._settings))
         return self._archive.read(self._table)
+
+
+def _export_paths(settings: Settings, kind: str) -> Mapping[str, str] | None:
+    """Return the path at which `label` and `train` look for each field, or None to keep our names."""
+    if kind not in settings.kind_names:
+        return None
+    without_input_mapping = resolve_kind(kind, settings.kinds.get(kind), None)
+    if kind in _KINDS_WITH_FIXED_EXPORT and not without_input_mapping.mapped_fields:
+        return None
+    return settings.kind(kind).paths
+
+
+def _under_paths(row: Mapping[str, Any], paths: Mapping[str, str]) -> dict[str, Any]:
+    """Each path is one key, as a column's name would be. Unlike nesting, that also works for a path through a list."""
+    record = {path: row[field] for field, path in paths.items()}
+    for column, value in row.items():
+        if column not in paths and value is not None:
+            record.setdefault(column, value)
+    return record

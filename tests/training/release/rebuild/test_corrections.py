@@ -169,6 +169,12 @@ def test_a_rebuild_need_not_repeat_the_flags_of_train():
     assert rebuild("desk", load_settings(tasks={"desk": LINEAR | {"balanced": True}}), []).outcome == "promoted"
 
 
+def test_a_teacher_is_no_new_setting_for_a_linear_model():
+    flags = ("--task", "desk", "--kind", "question", "--recipe", "linear", "--set", "folds=2")
+    invoke("train", write_lines("labels.jsonl", records(60)), *flags)
+    assert rebuild("desk", load_settings(tasks={"desk": {"teacher": "none"}}), []).outcome == "nothing_new"
+
+
 def test_a_starter_model_takes_new_rules_for_abstaining():
     settings = load_settings(tasks={"intent": {"min_confidence": 0.9}})
     assert [rebuild("intent", settings, []).outcome for _ in range(2)] == ["promoted", "nothing_new"]

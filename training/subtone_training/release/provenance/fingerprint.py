@@ -8,7 +8,7 @@ from subtone_schemas.tasks import TaskSettings
 
 # These say where labels come from or where the work is done. What they change shows in the labels, or not at all.
 _IGNORED_SETTINGS = {"kind", "base", "labeled_limit", "sides", "device"}
-_FLAG_SUFFIX = "?"
+_OPTIONAL_SUFFIX = "?"
 _DIGEST_LENGTH = 8
 
 
@@ -25,28 +25,40 @@ class Fingerprint:
         labels, _, settings = stored.partition("+")
         return cls(labels, settings)
 
+    def names_recipe(self, recipe: str) -> bool:
+        return _digest_of("recipe", recipe) in _all_parts(self.settings)
+
     def __str__(self) -> str:
         return f"{self.labels}+{self.settings}"
 
 
-def settings_digest(settings: TaskSettings, flags: Collection[str] = ()) -> str:
-    """Return a hash of each setting, and mark those that came from command-line flags.
+def settings_digest(settings: TaskSettings, flags: Collection[str] = (), unused: Collection[str] = ()) -> str:
+    """Return a hash of each setting, and mark as optional the command-line flags and what the recipe does not use.
 
     Defaults are left out, so that a release which adds a setting changes nothing.
     """
     chosen = settings.model_dump(mode="json", exclude=_IGNORED_SETTINGS, exclude_defaults=True)
     parts = ["settings"]
     for name, value in chosen.items():
-        digest = hashlib.sha256(f"{name}={value}".encode()).hexdigest()[:_DIGEST_LENGTH]
-        if name in flags:
-            digest += _FLAG_SUFFIX
+        digest = _digest_of(name, value)
+        if name in flags or name in unused:
+            digest += _OPTIONAL_SUFFIX
         parts.append(digest)
     return ",".join(parts)
 
 
 def are_same_settings(recorded: str, current: str) -> bool:
     """Compare two digests. A rebuild that does not repeat the flags of `train` has changed nothing."""
-    recorded_parts = recorded.split(",")
-    required = {part for part in recorded_parts if not part.endswith(_FLAG_SUFFIX)}
-    allowed = {part.removesuffix(_FLAG_SUFFIX) for part in recorded_parts}
-    return required <= set(current.split(",")) <= allowed
+    return _required_parts(recorded) <= _all_parts(current) and _required_parts(current) <= _all_parts(recorded)
+
+
+def _digest_of(name: str, value: object) -> str:
+    return hashlib.sha256(f"{name}={value}".encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def _required_parts(digest: str) -> set[str]:
+    return {part for part in digest.split(",") if not part.endswith(_OPTIONAL_SUFFIX)}
+
+
+def _all_parts(digest: str) -> set[str]:
+    return {part.removesuffix(_OPTIONAL_SUFFIX) for part in digest.split(",")}

@@ -16,6 +16,7 @@ from subtone_workers.core.records.record import Record, Rejects
 from subtone_workers.core.records.tombstones import Tombstone, decode_records
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.tables import Table
+from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 
 _NANOSECONDS_PER_MILLISECOND = 10**6
 
@@ -49,11 +50,12 @@ class Input(ABC):
 
 
 class RawInput(Input):
-    """Any of a kind's input topics. Only these hold the tombstones that the ledger notes."""
+    """One of a kind's input topics. Only these hold the tombstones that the ledger notes."""
 
-    def __init__(self, kind: str, decoder: EventDecoder) -> None:
-        self.table = tables.raw(kind)
+    def __init__(self, topic: str, decoder: EventDecoder) -> None:
+        self.table = tables.raw(decoder.kind.name)
         self._decoder = decoder
+        self._path_check = MissingPathCheck(topic, decoder)
 
     def decode(self, records: Sequence[Record]) -> DecodedBatch:
         batch = DecodedBatch()
@@ -65,6 +67,7 @@ class RawInput(Input):
             else:
                 event, _ = outcome
                 batch.add_item(record, event)
+        self._path_check.count_events(len(batch.items))
         return batch
 
 

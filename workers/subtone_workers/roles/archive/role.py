@@ -105,8 +105,8 @@ class Archiver(Role):
 def _inputs_by_topic(settings: Settings, kinds: Sequence[Kind]) -> dict[str, Input]:
     inputs: dict[str, Input] = {}
     for kind in kinds:
-        raw_input = RawInput(kind.name, decoder_for(kind, settings))
-        inputs |= dict.fromkeys(kind.topics, raw_input)
+        for topic in kind.topics:
+            inputs[topic] = RawInput(topic, decoder_for(kind, settings))
     for kind in kinds:
         inputs[kind.output] = LabeledInput(kind.name)
     inputs[settings.topics.feedback] = FeedbackInput()

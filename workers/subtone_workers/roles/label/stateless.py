@@ -14,9 +14,10 @@ from subtone_workers.roles.label.metrics import LabelMetrics, ModelMetrics
 from subtone_workers.roles.label.outputs import OutputEncoder
 from subtone_workers.roles.label.shadow import ShadowScoring
 from subtone_workers.runtime.kafka.decoders import decoder_for
+from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.role import Role
-from subtone_workers.runtime.models.serving import FollowedTask
+from subtone_workers.runtime.models.serving import FollowedTask, kind_of_model
 
 _STORE_POLL_SECONDS = 2
 
@@ -26,12 +27,13 @@ class StatelessWorker(Role):
         self._tasks = tasks
         self._kind_by_topic: dict[str, Kind] = {}
         for task in tasks:
-            kind = settings.kind(task.kind)
+            kind = kind_of_model(settings, task.served.live.manifest)
             self._kind_by_topic |= dict.fromkeys(kind.topics, kind)
         output_by_topic = {topic: kind.output for topic, kind in self._kind_by_topic.items()}
         super().__init__(settings, group, sorted(output_by_topic), destination=output_by_topic)
 
         self._decoders = {topic: decoder_for(kind, settings) for topic, kind in self._kind_by_topic.items()}
+        self._path_checks = {topic: MissingPathCheck(topic, decoder) for topic, decoder in self._decoders.items()}
         self._encoder = OutputEncoder(settings.carry_headers)
         self._metrics = LabelMetrics(self.registry)
         self._shadow_scoring = ShadowScoring(self.registry)
@@ -57,6 +59,7 @@ class StatelessWorker(Role):
         for runner in runners:
             self._metrics.count_labels(runner.task, batch.published)
         self._metrics.count_dropped_fields(topic, decoder)
+        self._path_checks[topic].count_events(len(batch.published))
         self._shadow_scoring.compare(served, decoded, outcomes)
 
     def _follow_store(self) -> None:

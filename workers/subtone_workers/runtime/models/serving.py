@@ -7,7 +7,8 @@ from typing import Any
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import event_type
-from subtone_schemas.kinds import Kind
+from subtone_schemas.kinds import Kind, plural
+from subtone_schemas.manifest import Manifest
 from subtone_schemas.settings import Settings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import score
@@ -42,6 +43,8 @@ class ModelLoader:
 
     def load(self, task: str, version: str | None) -> Runner[Any]:
         """With no version, load the starter model."""
+        if not version:
+            self.store.require(task)
         try:
             runner = self.open(self.store.bundle(task, version))
         except SubtoneError as error:
@@ -67,7 +70,29 @@ class ModelLoader:
 
 def check_kind(task: str, kind_of_task: str, wanted: Kind) -> None:
     if kind_of_task != wanted.name:
-        raise SubtoneError(f"the task {task} labels {kind_of_task}s, not {wanted.name}s")
+        raise SubtoneError(f"the task {task} labels {plural(kind_of_task)}, not {plural(wanted.name)}")
+
+
+def kind_of_model(settings: Settings, manifest: Manifest) -> Kind:
+    """Return the kind that a model labels, which the settings may have dropped since it was trained."""
+    if manifest.kind not in settings.kind_names:
+        raise SubtoneError(
+            f"the model of the task {manifest.task} labels the kind {manifest.kind!r}, which is not in the settings; "
+            f"add [kinds.{manifest.kind}] to subtone.toml"
+        )
+    return settings.kind(manifest.kind)
+
+
+def skipped_kind_warnings(settings: Settings) -> list[str]:
+    """Tell of each kind in `[kinds]` that a default worker skips, unless `tasks = []` shows that this is meant."""
+    warnings = []
+    for name, entry in settings.kinds.items():
+        if entry.tasks is None and not settings.kind(name).tasks:
+            warnings.append(
+                f"The kind {name} has no tasks, so a worker without --task skips it; "
+                f'list them under [kinds.{name}], as tasks = ["NAME"]'
+            )
+    return warnings
 
 
 @dataclass(frozen=True)

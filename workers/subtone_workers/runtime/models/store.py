@@ -49,7 +49,10 @@ class ModelStore:
 
     def require(self, task: str) -> None:
         if task not in starter_tasks() and not self.versions(task):
-            raise SubtoneError(f"there is no task {task!r}; the tasks are {', '.join(self.tasks())}")
+            raise SubtoneError(
+                f"there is no task {task!r}; the tasks are {', '.join(self.tasks())}. "
+                f"`subtone train FILE --task {task}` makes it"
+            )
 
     def versions(self, task: str) -> list[str]:
         files = self._list(f"{check_name(task)}/versions", recursive=True)

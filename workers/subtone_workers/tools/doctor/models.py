@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
-from subtone_workers.runtime.models.serving import ModelLoader, check_kind
+from subtone_workers.runtime.models.serving import ModelLoader, check_kind, kind_of_model, skipped_kind_warnings
 from subtone_workers.tools.doctor.finding import SetupFinding
 
 
@@ -25,7 +25,7 @@ def check_models(settings: Settings, named_tasks: Sequence[str]) -> ModelChecks:
     for task in named_tasks or _default_tasks(settings):
         try:
             runner = ModelLoader(settings).load_live(task)
-            kind = settings.kind(runner.manifest.kind)
+            kind = kind_of_model(settings, runner.manifest)
             if not named_tasks:
                 _check_listed_under_own_kind(settings, task, kind)
         except (SubtoneError, OSError) as error:
@@ -34,6 +34,8 @@ def check_models(settings: Settings, named_tasks: Sequence[str]) -> ModelChecks:
         checks.findings.append(SetupFinding.passed("model", f"{task} {runner.version}"))
         checks.kinds[kind.name] = kind
         checks.keeps_state |= runner.keeps_state
+    if not named_tasks:
+        checks.findings += [SetupFinding.warning("model", warning) for warning in skipped_kind_warnings(settings)]
     return checks
 
 
