@@ -21,6 +21,8 @@ from subtone_workers.core.runners.base import Finding, State, StatefulRunner
 from subtone_workers.roles.label.metrics import LabelMetrics
 from subtone_workers.roles.label.outputs import OutputEncoder
 from subtone_workers.runtime.kafka.decoders import decoder_for
+from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
+from subtone_workers.runtime.models.serving import kind_of_model
 from subtone_workers.runtime.state.keyed import Applied, Item, KeyedRole
 from subtone_workers.runtime.state.merge import Routed
 
@@ -41,7 +43,7 @@ class StatefulWorker(KeyedRole[State]):
     max_shards = 1
 
     def __init__(self, settings: Settings, group: str, runner: StatefulRunner[Any, State]) -> None:
-        kind = settings.kind(runner.manifest.kind)
+        kind = kind_of_model(settings, runner.manifest)
         if len(kind.topics) > 1:
             raise SubtoneError(f"{runner.task} puts the events of one topic in order, and {kind.name}s have several")
         super().__init__(
@@ -51,12 +53,14 @@ class StatefulWorker(KeyedRole[State]):
         self._runner = runner
         self._decoder = decoder_for(kind, settings)
         self._encoder = OutputEncoder(settings.carry_headers)
+        self._path_check = MissingPathCheck(kind.topics[0], self._decoder)
         self._metrics = LabelMetrics(self.registry)
         self._unjudged_decoder = msgspec.msgpack.Decoder(_Unjudged[runner.finding_type])  # type: ignore[name-defined]
 
     async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError]:
         decoded = decode_records(self._decoder, records)
         self._metrics.count_dropped_fields(records[0].topic, self._decoder)
+        self._path_check.count_events(sum(isinstance(outcome, tuple) for outcome in decoded))
         # In a thread, so that health checks and commits go on.
         return await asyncio.to_thread(lambda: list(map(self._read, records, decoded)))
 

@@ -2,40 +2,21 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
 
-from subtone_schemas.errors import BadRecordError, SubtoneError
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
-from subtone_workers.core.records.record import Record
-from subtone_workers.core.runners.base import State, StatefulRunner
+from subtone_workers.core.runners.base import StatefulRunner
 from subtone_workers.roles.label.stateful import StatefulWorker
 from subtone_workers.roles.label.stateless import StatelessWorker
-from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.loop.role import Role, default_group
 from subtone_workers.runtime.models.serving import (
     FollowedTask,
     ModelLoader,
     check_kind,
-    kind_of_model,
     skipped_kind_warnings,
 )
-from subtone_workers.runtime.state.keyed import Item
 
 log = logging.getLogger(__name__)
-
-
-class _PathCheckingStatefulWorker(StatefulWorker[State]):
-    def __init__(self, settings: Settings, group: str, runner: StatefulRunner[Any, State]) -> None:
-        kind = kind_of_model(settings, runner.manifest)
-        super().__init__(settings, group, runner)
-        self._path_check = MissingPathCheck(kind.topics[0], self._decoder)
-
-    async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError]:
-        items = await super().route(records)
-        for record, item in zip(records, items, strict=True):
-            if record.value and isinstance(item, Item):
-                self._path_check.count_events(1)
-        return items
 
 
 def make_worker(settings: Settings, tasks: Sequence[str] | None) -> Role:
@@ -56,7 +37,7 @@ def make_worker(settings: Settings, tasks: Sequence[str] | None) -> Role:
             raise SubtoneError(
                 f"{task.task} keeps state, and needs a process of its own: subtone worker --task {task.task}"
             )
-        return _PathCheckingStatefulWorker(settings, group, runner)
+        return StatefulWorker(settings, group, runner)
     return StatelessWorker(settings, group, followed)
 
 
