@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from subtone_schemas.settings import Settings
     from subtone_training.release.train import TrainResult
 
-TaskKind = Annotated[str | None, typer.Option(help="What the records are. Default: the task's kind, or `text`.")]
+TaskKind = Annotated[
+    str | None, typer.Option(metavar="KIND", help="What the records are. Default: the task's kind, or `text`.")
+]
 Recipe = Annotated[
     str | None,
     typer.Option(help="cascade (a new task's default), distill, linear, paper-lstm, ulmfit, cocqa or a baseline."),
@@ -150,7 +152,7 @@ def rebuild(
         from subtone_training.release.rebuild import run, schedule
         from subtone_training.release.trainers.registry import open_trainer
 
-    def rebuild_once() -> run.Outcome:
+    def rebuild_once() -> run.RebuildOutcome:
         outcome, message = run.rebuild(task, settings, base or [])
         if outcome in ("promoted", "refused"):
             print(f"{task}: {outcome} {message}", flush=True)
@@ -181,6 +183,9 @@ def _task_flags(overrides: list[str] | None, **named_flags: Any) -> dict[str, An
 def _settings_for(context: typer.Context, task: str, task_flags: dict[str, Any], **other_flags: Any) -> "Settings":
     from subtone_workers.runtime.models.store import check_name
 
+    if "kind" in task_flags:
+        # Once it is among the settings, a mistyped flag would be blamed on them.
+        settings_of(context).kind(task_flags["kind"])
     return settings_of(context, tasks={check_name(task): task_flags}, **other_flags)
 
 

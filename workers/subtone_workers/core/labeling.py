@@ -18,7 +18,7 @@ MAX_ECHOED_CHARACTERS = 2000
 NoEvent = TypeVar("NoEvent")
 """What a record became that is no event, such as an error or a tombstone."""
 Runners = Sequence[Runner[Any]]
-Progress = Callable[[int], None]
+ProgressCallback = Callable[[int], None]
 """Is told how many more events have been read."""
 
 
@@ -42,12 +42,13 @@ def label_events(
     records: Sequence[Decoded | NoEvent],
     labeled_at: str,
     origin: Origin = "live",
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Sequence[LabeledEvent | BadRecordError | NoEvent]:
     """Label the decoded events, which are of one kind, and pass on the other records in their places.
 
     An event that makes a runner fail becomes a `BadRecordError`, and costs the others nothing.
     """
+    # A record is an event exactly if it is a tuple: see `Decoded`.
     decoded: list[Decoded] = [record for record in records if type(record) is tuple]
     events = [event for event, _ in decoded]
     findings = run_runners(runners, events, progress)
@@ -68,7 +69,7 @@ def score(runners: Runners, events: Sequence[Event]) -> list[dict[str, Result]]:
     return _judge(runners, events, findings)
 
 
-def run_runners(runners: Runners, events: Sequence[Event], progress: Progress | None = None) -> Findings:
+def run_runners(runners: Runners, events: Sequence[Event], progress: ProgressCallback | None = None) -> Findings:
     """Have every runner read each block in turn, so that runners which tokenize alike share that work."""
     findings = Findings([[] for _ in runners], errors={})
     largest_block = min((runner.largest_block for runner in runners), default=None)
@@ -113,7 +114,7 @@ def _in_place(records: Sequence[Any], labeled: Sequence[LabeledEvent], errors: d
     next_labeled = iter(labeled)
     event_row = 0
     for record in records:
-        if type(record) is tuple:
+        if type(record) is tuple:  # It is an event: see `Decoded`.
             outcomes.append(errors.get(event_row) or next(next_labeled))
             event_row += 1
         else:
@@ -129,8 +130,10 @@ def _labeled_events(
     for (event, carried), results in zip(decoded, results_by_event, strict=True):
         title = event.title or None
         # Most titles are plain, and a call for each would cost as much as the rest of this loop.
+        # The characters are `html.MARKUP_OPENERS` but for "{", so a template tag alone is echoed as it came.
         if title and ("&" in title or "<" in title or "[" in title or not (title.isascii() or title.isprintable())):
             title = shown_title(title[: 2 * limit]) or None
+        # By position, because keywords are slower and this runs for each event.
         labeled = LabeledEvent(
             event.id, event.kind, results, LABELED_SCHEMA, origin, labeled_at, title and title[:limit]
         )

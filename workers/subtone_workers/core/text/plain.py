@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
 from subtone_workers.core.text.batch import texts_of
-from subtone_workers.core.text.clean import strip_markup
+from subtone_workers.core.text.html import strip_markup
 
 # Joiners stay, as Persian, Indic scripts and emoji need them.
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]")

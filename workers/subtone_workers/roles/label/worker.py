@@ -1,5 +1,6 @@
 """Makes the labeling role for a choice of tasks."""
 
+import logging
 from collections.abc import Sequence
 
 from subtone_schemas.errors import SubtoneError
@@ -8,7 +9,14 @@ from subtone_workers.core.runners.base import StatefulRunner
 from subtone_workers.roles.label.stateful import StatefulWorker
 from subtone_workers.roles.label.stateless import StatelessWorker
 from subtone_workers.runtime.loop.role import Role, default_group
-from subtone_workers.runtime.models.serving import FollowedTask, ModelLoader, check_kind
+from subtone_workers.runtime.models.serving import (
+    FollowedTask,
+    ModelLoader,
+    check_kind,
+    skipped_kind_warnings,
+)
+
+log = logging.getLogger(__name__)
 
 
 def make_worker(settings: Settings, tasks: Sequence[str] | None) -> Role:
@@ -34,6 +42,8 @@ def make_worker(settings: Settings, tasks: Sequence[str] | None) -> Role:
 
 
 def _follow_default_tasks(settings: Settings, loader: ModelLoader) -> list[FollowedTask]:
+    for warning in skipped_kind_warnings(settings):
+        log.warning("%s", warning)
     followed = []
     for kind in settings.all_kinds:
         for name in sorted(set(kind.tasks)):
