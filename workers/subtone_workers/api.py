@@ -14,6 +14,7 @@ from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.labeling import ProgressCallback, label_events
 from subtone_workers.runtime.files.reading import read_batches
 from subtone_workers.runtime.models.serving import ModelLoader
+from subtone_workers.runtime.tuning import keep_freed_arrays
 
 log = logging.getLogger(__name__)
 Outcome = LabeledEvent | BadRecordError
@@ -50,6 +51,7 @@ class Labeler:
         resolved_kind = settings.kind(kind)
         self._runners = ModelLoader(settings).load_for_kind(resolved_kind, tasks)
         self._decoder = EventDecoder(resolved_kind)
+        keep_freed_arrays()
         self._fields_warned_of: set[str] = set()
 
     @property
