@@ -1,5 +1,6 @@
 """Turns what became of input records into output records."""
 
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
@@ -80,7 +81,8 @@ class OutputEncoder:
         for record, event in zip(records, events, strict=True):
             event.source = Source(record.topic, record.partition, record.offset, record.timestamp, record.topic_id)
         keys = [record.key or event.id.encode() for record, event in zip(records, events, strict=True)]
-        values = _json.encode_lines(events).split(b"\n")[:-1]
+        # Reading lines takes half the time of `split`. Each ends in a brace and the line end.
+        values = list(map(bytes.rstrip, io.BytesIO(_json.encode_lines(events))))
 
         headers = [_NO_HEADERS] * len(records)
         largest_headers = _NO_HEADERS
