@@ -58,6 +58,19 @@ class Result(msgspec.Struct, gc=False):
     labels: list[str] | msgspec.UnsetType = msgspec.UNSET
     tier: Tier | msgspec.UnsetType = msgspec.UNSET
 
+    @property
+    def is_multi_label(self) -> bool:
+        return self.labels is not msgspec.UNSET
+
+    @property
+    def chosen_labels(self) -> list[str]:
+        """The labels that the text was given, whether it may have one or several."""
+        if self.labels is not msgspec.UNSET:
+            return self.labels
+        if self.label is None:
+            return []
+        return [self.label]
+
 
 class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):
     """An event's labels by task. Readers need only `id`, `kind` and `labels`."""
