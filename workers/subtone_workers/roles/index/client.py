@@ -16,7 +16,7 @@ from subtone_workers.roles.index import bulk
 from subtone_workers.roles.index.cluster import STALE, Cluster
 from subtone_workers.roles.index.connection import is_transient
 from subtone_workers.roles.index.hazards import Index
-from subtone_workers.roles.index.mapping import field_types, mapped_types
+from subtone_workers.roles.index.mapping import CLOSED_OBJECT, field_types, mapped_types
 from subtone_workers.roles.index.merge import ForeignFieldError, Merged, merge
 from subtone_workers.roles.index.pacing import Pacer
 from subtone_workers.roles.index.replies import Item
@@ -94,9 +94,15 @@ class IndexClient:
     def _map_new_fields(self, index: Index, updates: Sequence[Update]) -> None:
         if not self._settings.put_mapping:
             return
-        needed_types = field_types(updates, self._settings.field)
-        if needed_types.items() - mapped_types(index.mapping).items():
-            self._cluster.put_mapping(index, needed_types)
+        mapped = mapped_types(index.mapping)
+        needed_types = field_types(updates, self._settings.field, mapped)
+        new_types = needed_types.items() - mapped.items()
+        if not new_types:
+            return
+        self._cluster.put_mapping(index, needed_types)
+        for name, field_type in new_types:
+            if field_type == CLOSED_OBJECT:
+                log.warning("%s has too many labels to map. Further scores are stored, but cannot be searched", name)
 
     def _update_next(self, index: Index, queue: deque[_Document]) -> None:
         """Update as many documents as one read holds. Those that lost a race go to the back of the queue."""

@@ -28,6 +28,8 @@ class _StoredLabel(msgspec.Struct, gc=False):
     abstained: str | None
     model: str
     version: _StoredVersion
+    labels: list[str] | msgspec.UnsetType = msgspec.UNSET
+    tier: str | msgspec.UnsetType = msgspec.UNSET
 
 
 class Merged(NamedTuple):
@@ -124,7 +126,7 @@ def _decode_entry(entry: msgspec.Raw | None) -> list[Version[Label]]:
     for stored in (*latest.version.contenders, latest):
         at = stored.version
         position = Position(at.timestamp, at.partition, at.offset, at.labeled_at, at.topic_id)
-        label = Label(stored.label, stored.scores, stored.abstained, stored.model)
+        label = Label(stored.label, stored.scores, stored.abstained, stored.model, stored.labels, stored.tier)
         versions.append(Version(position, label))
     return versions
 
@@ -132,8 +134,9 @@ def _decode_entry(entry: msgspec.Raw | None) -> list[Version[Label]]:
 def _encode_entry(versions: Sequence[Version[Label]]) -> msgspec.Raw:
     stored_labels = []
     for position, label in versions:
-        stored_version = _StoredVersion(*position)
-        stored_labels.append(_StoredLabel(label.label, label.scores, label.abstained, label.model, stored_version))
+        at = _StoredVersion(*position)
+        stored = _StoredLabel(label.label, label.scores, label.abstained, label.model, at, label.labels, label.tier)
+        stored_labels.append(stored)
     latest = stored_labels.pop()
     latest.version.contenders = stored_labels
     return msgspec.Raw(_encode(latest))

@@ -24,6 +24,8 @@ class Label(msgspec.Struct, gc=False):
     scores: dict[str, float] | None = None
     abstained: str | None = None
     model: str = ""
+    labels: list[str] | msgspec.UnsetType = msgspec.UNSET
+    tier: str | msgspec.UnsetType = msgspec.UNSET
 
 
 class Update(msgspec.Struct, omit_defaults=True, gc=False):
@@ -40,7 +42,9 @@ class Update(msgspec.Struct, omit_defaults=True, gc=False):
             raise BadRecordError("index_refused", f"an index takes ids of 1 to {_MAX_ID_BYTES} bytes")
         tasks = {}
         for task, result in event.labels.items():
-            tasks[task] = Label(result.label, _scores(result), result.abstained, result.model)
+            tasks[task] = Label(
+                result.label, _scores(result), result.abstained, result.model, result.labels, result.tier
+            )
         return cls(event.id, event.position, tasks)
 
     @classmethod
