@@ -64,7 +64,11 @@ def test_a_shifted_outlet_shows_in_kafka_prometheus_and_the_report_and_labels_re
         (alert,) = rig.events(rig.topics.alerts)
         assert firing["metric"]["outlet"] == alert["outlet"] == "Valley Signal"
         for expression in dashboard_queries():
-            wait_for(partial(query, expression), 30)
+            # The starter models have no tiers.
+            if "subtone_tier_results" in expression:
+                assert query(expression) == []
+            else:
+                wait_for(partial(query, expression), 30)
         watched = set(re.findall(r"subtone_\w+", (DEPLOY / "prometheus" / "rules.yml").read_text()))
         assert {name for name in watched if not query(name)} == {"subtone_rebuild_outcome"}
     for role in ("archive", "index"):

@@ -3,8 +3,10 @@
 import collections
 import logging
 from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter, itemgetter
 
+import msgspec
 from prometheus_client import CollectorRegistry, Counter
 
 from subtone_schemas.labeled import LabeledEvent
@@ -14,6 +16,9 @@ from subtone_workers.runtime.models.serving import FollowedTask
 
 log = logging.getLogger(__name__)
 Series = dict[tuple[object, ...], float]
+MOST_LABEL_SERIES = 200
+"""For each task."""
+OTHER_LABELS = "(other)"
 
 
 class LabelMetrics:
@@ -22,22 +27,50 @@ class LabelMetrics:
         self._abstentions = Counter(
             "subtone_abstentions", "Abstentions published", ["task", "reason"], registry=registry
         )
+        self._tiers = Counter(
+            "subtone_tier_results",
+            "A cascade's results, by tier",
+            ["task", "tier"],
+            registry=registry,
+        )
         self._dropped_fields = Counter(
             "subtone_dropped_fields", "Values that could not be read", ["topic", "field"], registry=registry
         )
+        self._labels_with_series: dict[str, set[str]] = collections.defaultdict(set)
         self._warned_of: set[tuple[str, str]] = set()
 
     def count_labels(self, task: str, published: Sequence[LabeledEvent]) -> None:
+        """Count a batch. One model labeled all of it, so its first result tells which fields they have."""
+        if not published:
+            return
         # `map` and `Counter` go through the batch without a step of Python for each event.
         results = list(map(itemgetter(task), map(attrgetter("labels"), published)))
         label_counts = collections.Counter(map(attrgetter("label"), results))
         has_abstentions = label_counts.pop(None, 0)
-        for label, count in label_counts.items():
-            self._labels.labels(task, label).inc(count)
+        if results[0].is_multi_label:
+            label_counts = collections.Counter(chain.from_iterable(map(attrgetter("labels"), results)))
+        self._add_label_counts(task, label_counts)
         if has_abstentions:
             reason_counts = collections.Counter(filter(None, map(attrgetter("abstained"), results)))
             for reason, count in reason_counts.items():
                 self._abstentions.labels(task, reason).inc(count)
+        if results[0].tier is not msgspec.UNSET:
+            for tier, count in collections.Counter(map(attrgetter("tier"), results)).items():
+                self._tiers.labels(task, tier).inc(count)
+
+    def _add_label_counts(self, task: str, counts: collections.Counter[str]) -> None:
+        """The first labels to be published get series of their own, and those tend to be the common ones."""
+        with_series = self._labels_with_series[task]
+        others = 0
+        for label, count in counts.most_common():
+            if len(with_series) < MOST_LABEL_SERIES:
+                with_series.add(label)
+            if label in with_series:
+                self._labels.labels(task, label).inc(count)
+            else:
+                others += count
+        if others:
+            self._labels.labels(task, OTHER_LABELS).inc(others)
 
     def count_dropped_fields(self, topic: str, decoder: EventDecoder) -> None:
         """Take over the decoder's counts, and warn the first time that a field is dropped."""

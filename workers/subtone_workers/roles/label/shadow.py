@@ -16,7 +16,7 @@ class ShadowScoring:
         self._records_seen = 0
         self._comparisons = Counter(
             "subtone_shadow_comparisons",
-            "Sampled events, by whether the shadow model's top label agrees with the live one's",
+            "Sampled events, by whether the shadow model's answer agrees with the live one's",
             ["task", "version", "outcome"],
             registry=registry,
         )
@@ -39,9 +39,15 @@ class ShadowScoring:
 def _compare(task: str, live: object, shadow: object) -> str:
     if not (isinstance(live, LabeledEvent) and isinstance(shadow, LabeledEvent)):
         return "error"
-    if _top_label(live.labels[task]) == _top_label(shadow.labels[task]):
+    if _agree(live.labels[task], shadow.labels[task]):
         return "agree"
     return "disagree"
+
+
+def _agree(live: Result, shadow: Result) -> bool:
+    if live.is_multi_label or shadow.is_multi_label:
+        return set(live.chosen_labels) == set(shadow.chosen_labels)
+    return _top_label(live) == _top_label(shadow)
 
 
 def _top_label(result: Result) -> str | None:

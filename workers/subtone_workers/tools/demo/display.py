@@ -13,6 +13,7 @@ from subtone_workers.runtime.terminal import print_table, printable
 
 _EVENTS_SHOWN = 40
 _TITLE_CHARACTERS = 100
+_OUTCOMES_SHOWN = 10
 
 
 class Display:
@@ -41,8 +42,8 @@ class Display:
         """Keep an event for the summary and the report."""
         self.events.append(event)
         for task, result in event.labels.items():
-            outcome = result.label or f"abstained ({result.abstained})"
-            self._outcomes_by_task[task][outcome] += 1
+            outcomes = result.chosen_labels or [f"abstained ({result.abstained})"]
+            self._outcomes_by_task[task].update(outcomes)
 
     def show(self, event: LabeledEvent) -> None:
         """Count an event, and print it if it is among the first."""
@@ -60,7 +61,9 @@ class Display:
 
         rows = []
         for task, outcomes in self._outcomes_by_task.items():
-            counts = [f"{count:,} {outcome}" for outcome, count in outcomes.most_common()]
+            counts = [f"{count:,} {outcome}" for outcome, count in outcomes.most_common(_OUTCOMES_SHOWN)]
+            if len(outcomes) > _OUTCOMES_SHOWN:
+                counts.append(f"and {len(outcomes) - _OUTCOMES_SHOWN:,} rarer ones")
             rows.append((task, ", ".join(counts)))
         print_table(["Task", "Labels"], rows)
 
@@ -86,7 +89,8 @@ def _verdicts(event: LabeledEvent) -> Text:
     for task, result in event.labels.items():
         if result.label and result.scores:
             verdicts.append(f" {task}: ")
-            verdicts.append(f"{result.label} {result.scores[result.label]:.2f} ", "cyan")
+            scored_labels = [f"{label} {result.scores[label]:.2f}" for label in result.chosen_labels]
+            verdicts.append(printable(", ".join(scored_labels)) + " ", "cyan")
         else:
             verdicts.append(f" {task}: {result.abstained} ", "dim")
     return verdicts
