@@ -4,6 +4,11 @@ import itertools
 import random
 from datetime import UTC, datetime, timedelta
 
+import msgspec
+import numpy as np
+
+from subtone_workers.core.runners.cascade.decisions import Thresholds, results_of, scores_of
+
 START = datetime(2020, 1, 1, tzinfo=UTC)
 
 
@@ -50,3 +55,23 @@ def in_time_order(*streams):
 
 def keyed(events):
     return [(event["id"], event) for event in events]
+
+
+def tagged_stream(outlet, days, *, label_count=2000, multi_label=False, surge_on=None, each_day=20, seed=0):
+    """Articles as a cascade labels them. `tag N` is N + 1 times rarer than `tag 0`, and `tag 1` surges on a day."""
+    draw = np.random.default_rng([seed, *outlet.encode()])
+    labels = [f"tag {number}" for number in range(label_count)]
+    thresholds = Thresholds(labels, best_label=0.3, further_labels=0.5 if multi_label else None)
+    events = []
+    for day in days:
+        weights = 1 / np.arange(1, label_count + 1)
+        if surge_on is not None and day >= surge_on:
+            weights[1] = weights.sum() / 2
+        logits = draw.normal(-8, 1, (each_day, label_count))
+        for _ in range(2 if multi_label else 1):
+            true_labels = draw.choice(label_count, each_day, p=weights / weights.sum())
+            logits[np.arange(each_day), true_labels] = draw.normal(3, 1.5, each_day)
+        for number, result in enumerate(results_of(scores_of(logits, multi_label), thresholds, "v1")):
+            results = {"tags": msgspec.to_builtins(result)}
+            events.append(labeled(f"{outlet}-{day}-{number}", 0, outlet, day + number / each_day, labels=results))
+    return events

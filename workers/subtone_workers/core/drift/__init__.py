@@ -1,5 +1,6 @@
 """An outlet's scores over time, and the test for drift. The monitor and the report both compute with this.
 
 From the top: a `tracker` holds outlets. An `outlet` holds articles until their bucket closes, and then passes their
-scores to a `series` for each label. A series has a `detector` for each model, which weighs `days` and runs the `cusum`.
+scores to a `series` for each label, or for each on a `shortlist` if there are many. A series has a `detector` for each
+model, which weighs `days` and runs the `cusum`.
 """

@@ -5,6 +5,7 @@ each worth about one independent article, and the test runs on the cells.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from subtone_workers.core.drift.cusum import THRESHOLD, WINDOW, Crossing, first_crossing
 from subtone_workers.core.drift.days import DailyRhythm, DayMoves, article_weight
-from subtone_workers.core.drift.moments import POWERS, Floats, Moments, moments_of, powers_of
+from subtone_workers.core.drift.moments import POWERS, SMALLEST_SPREAD, Floats, Moments, moments_of, powers_of
 
 _LONGEST_BASELINE = 2000
 """In independent articles. Older ones fade."""
@@ -23,6 +24,16 @@ _NO_SUMS = (0,) * POWERS
 _CELL = np.dtype([("time", "<u4"), ("sums", "<f4", POWERS)])
 """The time of a cell's first article, and the weighted power sums of its scores."""
 Cells = NDArray[np.void]
+
+
+class Sensitivity(NamedTuple):
+    """How much evidence fires the test, and the least standard deviation in which it measures a shift."""
+
+    threshold: float = THRESHOLD
+    smallest_spread: float = SMALLEST_SPREAD
+
+
+USUAL_SENSITIVITY = Sensitivity()
 
 
 @dataclass(frozen=True)
@@ -48,11 +59,13 @@ class Detector(msgspec.Struct, array_like=True):
     moves: DayMoves = DayMoves()
     rhythm: DailyRhythm = DailyRhythm()
 
-    def update(self, times: NDArray[np.int64], scores: Floats, threshold: float = THRESHOLD) -> Shift | None:
+    def update(
+        self, times: NDArray[np.int64], scores: Floats, sensitivity: Sensitivity = USUAL_SENSITIVITY
+    ) -> Shift | None:
         """Take one day's articles, in order of time, and return the first shift that they prove."""
         window = np.frombuffer(self.window, _CELL)
         powers = powers_of(scores)
-        baseline = self._baseline(window, powers)
+        baseline = self._baseline(window, powers, sensitivity.smallest_spread)
 
         # Wire copy at night and opinion at dawn would look like a shift each day, so such days are shuffled.
         is_shuffled = self.rhythm.is_significant()
@@ -68,7 +81,7 @@ class Detector(msgspec.Struct, array_like=True):
         cells = _append_cells(window, times[cell_starts], weight * np.add.reduceat(powers, cell_starts))
         # Row n holds the sums of everything before cell n.
         totals = np.vstack([self.settled, cells["sums"]]).cumsum(axis=0)
-        crossing = first_crossing(totals, len(window) + 1, baseline, threshold)
+        crossing = first_crossing(totals, len(window) + 1, baseline, sensitivity.threshold)
         if crossing is None:
             self._slide_window(cells, totals)
             return None
@@ -81,7 +94,7 @@ class Detector(msgspec.Struct, array_like=True):
             last_article = cell_starts[crossing.end - len(window)] - 1
         return _measure_shift(crossing, cells, totals, at=int(times[last_article]))
 
-    def _baseline(self, window: Cells, today: Floats) -> Moments:
+    def _baseline(self, window: Cells, today: Floats, smallest_spread: float) -> Moments:
         """Return the moments of the earlier scores if they are enough, since a large shift would inflate the spread."""
         older_cells = window["sums"][: -WINDOW // 2]
         newer_cells = window["sums"][-WINDOW // 2 :]
@@ -89,7 +102,7 @@ class Detector(msgspec.Struct, array_like=True):
         for later in (newer_cells, today):
             if sums[0] < _ENOUGH_FOR_A_SPREAD:
                 sums = sums + later.sum(axis=0, dtype=np.float64)
-        return moments_of(sums)
+        return moments_of(sums, smallest_spread)
 
     def _learn_from_day(self, scores: Floats, day_mean: float, spread: float) -> None:
         self.rhythm = self.rhythm.with_day(scores, day_mean, spread)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 POWERS = 4
-_SMALLEST_SPREAD = 0.01
+SMALLEST_SPREAD = 0.01
 
 
 class Moments(NamedTuple):
@@ -28,11 +28,11 @@ def powers_of(scores: Floats) -> Floats:
     return scores[:, None] ** np.arange(POWERS)
 
 
-def moments_of(power_sums: Floats) -> Moments:
+def moments_of(power_sums: Floats, smallest_spread: float = SMALLEST_SPREAD) -> Moments:
     weight, total, squares, cubes = power_sums.tolist()
     mean = total / weight
     mean_square = squares / weight
     mean_cube = cubes / weight
-    spread = math.sqrt(max(mean_square - mean**2, _SMALLEST_SPREAD**2))
+    spread = math.sqrt(max(mean_square - mean**2, smallest_spread**2))
     skew = (mean_cube - 3 * mean * mean_square + 2 * mean**3) / spread**3
     return Moments(mean, spread, skew)

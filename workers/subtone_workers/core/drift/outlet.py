@@ -5,6 +5,8 @@ Kafka. Nothing depends on a clock or on the size of a batch.
 """
 
 from collections import defaultdict
+from collections.abc import Container
+from itertools import groupby
 from statistics import median_low
 from typing import Literal, NamedTuple
 
@@ -16,6 +18,7 @@ from subtone_workers.core.drift.buckets import bucket_end, bucket_seconds, water
 from subtone_workers.core.drift.cusum import WARM_UP
 from subtone_workers.core.drift.scored import Scored
 from subtone_workers.core.drift.series import Point, Series
+from subtone_workers.core.drift.shortlist import Shortlist
 from subtone_workers.core.drift.watched import Watched
 from subtone_workers.core.records.order import Version, latest_per_log
 
@@ -63,6 +66,8 @@ class Outlet(msgspec.Struct):
     """The latest publication time of an import that is under way."""
     first_tested: bytes = b""
     """All the scores that were tested, while they are few enough to be tested again behind an import."""
+    shortlists: dict[str, Shortlist] = {}
+    """By task."""
 
     def add(self, scored: Scored, second: int, settings: DriftSettings) -> ArticleOutcome:
         """Put an article in its bucket, unless a later version of it is there."""
@@ -167,16 +172,36 @@ class Outlet(msgspec.Struct):
             self.rivals.pop(key, None)
 
         alerts = []
-        for (task, label), points in _points_by_series(closing).items():
-            watched = self.watched.setdefault((task, label), Watched(Series(task, label)))
-            alerts += watched.add(self.name, points, bucket_seconds(settings), second)
+        for day in _days_by_task(closing, settings):
+            alerts += self._test_day(day, second, settings)
         return alerts
+
+    def _test_day(self, day: list[Scored], second: int, settings: DriftSettings) -> list[DriftAlert]:
+        """Test one task's articles of one bucket."""
+        task = day[0].task
+        shortlist = self.shortlists.setdefault(task, Shortlist())
+        shortlist.observe(day)
+        sensitivity = max(map(shortlist.sensitivity, day))
+        points_by_label = _points_by_label(day, shortlist)
+        alerts = []
+        for label, points in points_by_label.items():
+            watched = self.watched.setdefault((task, label), Watched(Series(task, label)))
+            alerts += watched.add(self.name, points, bucket_seconds(settings), second, sensitivity)
+        if all(map(shortlist.applies_to, day)):
+            self._drop_other_series(task, points_by_label.keys())
+        shortlist.count_day(day)
+        return alerts
+
+    def _drop_other_series(self, task: str, kept_labels: Container[str]) -> None:
+        for series_task, label in list(self.watched):
+            if series_task == task and label not in kept_labels:
+                del self.watched[task, label]
 
     def _all_tested(self) -> list[Scored] | None:
         """Return every score that was tested so far, or None if they were too many to keep."""
         if self.first_tested:
             return _decode_scores(self.first_tested)
-        if self.watched:
+        if self.watched or self.shortlists:
             return None
         return []
 
@@ -202,6 +227,7 @@ class Outlet(msgspec.Struct):
         reopened = {(scored.task, scored.id): scored for scored in tested}
         self.open = reopened | self.open
         self.watched = {}
+        self.shortlists = {}
         self.first_tested = b""
         self.closed_until = 0
 
@@ -213,9 +239,19 @@ def _contenders(versions: list[Scored]) -> list[Scored]:
     return [msgspec.structs.replace(version.content, position=version.position) for version in kept]
 
 
-def _points_by_series(articles: list[Scored]) -> dict[SeriesKey, list[Point]]:
+def _days_by_task(articles: list[Scored], settings: DriftSettings) -> list[list[Scored]]:
+    """Return the articles of each task and bucket, in an order that does not depend on that of their arrival."""
+
+    def task_and_bucket(scored: Scored) -> tuple[str, int]:
+        return scored.task, bucket_end(scored.time or 0, settings)
+
+    ordered = sorted(articles, key=lambda scored: (task_and_bucket(scored), scored.model, scored.id))
+    return [list(day) for _, day in groupby(ordered, task_and_bucket)]
+
+
+def _points_by_label(articles: list[Scored], shortlist: Shortlist) -> dict[str, list[Point]]:
     points = defaultdict(list)
     for scored in articles:
-        for label, score in scored.scores.items():
-            points[scored.task, label].append(Point(scored.time or 0, scored.id, score, scored.model))
+        for label, score in shortlist.followed_scores(scored).items():
+            points[label].append(Point(scored.time or 0, scored.id, score, scored.model))
     return points

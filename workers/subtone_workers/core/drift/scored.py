@@ -1,17 +1,21 @@
 """Which scores of a labeled event count toward its outlet's figures."""
 
+import heapq
+
 import msgspec
 
-from subtone_schemas.labeled import LabeledEvent
+from subtone_schemas.labeled import LabeledEvent, Result
 from subtone_schemas.position import Position
 from subtone_workers.core.decoding.dates import read_seconds
 
 _FUTURE_SECONDS = 86_400
 """A local time that was sent without its zone can be up to 14 hours ahead."""
+_MOST_SCORES = 64
+"""Of one result, which has more only if it has that many chosen labels."""
 
 
 class Scored(msgspec.Struct, array_like=True, gc=False):
-    """One task's scores for an article. Of two labels, the first in the alphabet stands for both."""
+    """One task's scores for an article. Of two opposite labels, the first in the alphabet stands for both."""
 
     id: str
     task: str
@@ -20,6 +24,7 @@ class Scored(msgspec.Struct, array_like=True, gc=False):
     """When the article was published, in seconds."""
     scores: dict[str, float]
     position: Position
+    is_multi_label: bool = False
 
 
 def scored_of(event: LabeledEvent, now: float) -> list[Scored]:
@@ -29,7 +34,7 @@ def scored_of(event: LabeledEvent, now: float) -> list[Scored]:
     time = _publication_time(event, now)
     position = event.position
     return [
-        Scored(event.id, task, result.model, time, _watched_scores(result.scores or {}), position)
+        Scored(event.id, task, result.model, time, _watched_scores(result), position, result.is_multi_label)
         for task, result in event.labels.items()
     ]
 
@@ -42,6 +47,11 @@ def _publication_time(event: LabeledEvent, now: float) -> int | None:
     return time
 
 
-def _watched_scores(scores: dict[str, float]) -> dict[str, float]:
-    labels = [min(scores)] if len(scores) == 2 else scores
+def _watched_scores(result: Result) -> dict[str, float]:
+    scores = result.scores or {}
+    labels = list(scores)
+    if len(scores) == 2 and not result.is_multi_label:
+        labels = [min(scores)]
+    elif len(scores) > _MOST_SCORES:
+        labels = heapq.nlargest(_MOST_SCORES, scores, key=scores.__getitem__)
     return {label: scores[label] for label in labels if 0 <= scores[label] <= 1}

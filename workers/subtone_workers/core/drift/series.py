@@ -9,7 +9,7 @@ import numpy as np
 
 from subtone_schemas.alerts import DriftAlert
 from subtone_workers.core.decoding.dates import format_seconds
-from subtone_workers.core.drift.detector import Detector, Shift
+from subtone_workers.core.drift.detector import Detector, Sensitivity, Shift
 from subtone_workers.core.drift.summary import round_score
 
 _MODELS_KEPT = 3
@@ -38,20 +38,22 @@ class Series(msgspec.Struct):
     extremes: list[Point] = []
     """The lowest and highest point of each recent day, from which an alert takes its examples."""
 
-    def add(self, outlet: str, points: Iterable[Point], bucket_seconds: int) -> list[DriftAlert]:
+    def add(
+        self, outlet: str, points: Iterable[Point], bucket_seconds: int, sensitivity: Sensitivity
+    ) -> list[DriftAlert]:
         """Take the points of whole buckets, all later than any before them, in any order."""
         ordered = sorted(points, key=lambda point: (point.time // bucket_seconds, point.model, point.time, point.id))
         alerts = []
         for (_, model), day in groupby(ordered, lambda point: (point.time // bucket_seconds, point.model)):
-            alert = self._add_day(outlet, model, list(day))
+            alert = self._add_day(outlet, model, list(day), sensitivity)
             if alert:
                 alerts.append(alert)
         return alerts
 
-    def _add_day(self, outlet: str, model: str, day: list[Point]) -> DriftAlert | None:
+    def _add_day(self, outlet: str, model: str, day: list[Point], sensitivity: Sensitivity) -> DriftAlert | None:
         times = np.array([point.time for point in day])
         scores = np.array([point.score for point in day])
-        shift = self._detector_for(model, len(day)).update(times, scores)
+        shift = self._detector_for(model, len(day)).update(times, scores, sensitivity)
         alert = None
         if shift:
             alert = self._alert(outlet, model, shift, [*self.extremes, *day])

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from subtone_schemas.alerts import DriftAlert
+from subtone_workers.core.drift.detector import Sensitivity
 from subtone_workers.core.drift.series import Point, Series
 from subtone_workers.core.drift.summary import Summary
 
@@ -20,11 +21,13 @@ class Watched(msgspec.Struct):
     alert: DriftAlert | None = None
     alerted_at: int = 0
 
-    def add(self, outlet: str, points: list[Point], bucket_seconds: int, second: int) -> list[DriftAlert]:
+    def add(
+        self, outlet: str, points: list[Point], bucket_seconds: int, second: int, sensitivity: Sensitivity
+    ) -> list[DriftAlert]:
         points.sort(key=lambda point: (point.time, point.id))
         self.count += len(points)
         self._keep_recent(points[-RECENT_ARTICLES:])
-        alerts = self.series.add(outlet, points, bucket_seconds)
+        alerts = self.series.add(outlet, points, bucket_seconds, sensitivity)
         if alerts:
             self.alert = alerts[-1]
             self.alerted_at = second

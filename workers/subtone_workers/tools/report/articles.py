@@ -25,6 +25,11 @@ class Headline(msgspec.Struct, gc=False):
     def shown_title(self) -> str:
         return shown_title(self.title or "") or self.scored.id
 
+    def with_scores(self, scores: dict[str, float]) -> "Headline":
+        if scores is self.scored.scores:
+            return self
+        return msgspec.structs.replace(self, scored=msgspec.structs.replace(self.scored, scores=scores))
+
 
 @dataclass(frozen=True)
 class LatestArticles:

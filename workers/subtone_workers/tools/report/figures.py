@@ -12,9 +12,11 @@ from subtone_schemas.command_settings import DriftSettings
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.dates import format_seconds
 from subtone_workers.core.drift.buckets import bucket_seconds
+from subtone_workers.core.drift.detector import Sensitivity
 from subtone_workers.core.drift.moments import Floats
 from subtone_workers.core.drift.outlet_names import OutletNames
 from subtone_workers.core.drift.series import Point, Series
+from subtone_workers.core.drift.shortlist import Shortlist
 from subtone_workers.core.drift.summary import Summary
 from subtone_workers.tools.report.articles import Headline, LatestArticles, latest_articles
 from subtone_workers.tools.report.interval import confidence_interval
@@ -53,6 +55,8 @@ class Report:
     """By task and label, and then from the highest mean to the lowest."""
     left_out: Mapping[str, int]
     """How many results do not count, by reason."""
+    tasks_with_many_labels: Sequence[str]
+    """Only their commonest labels have entries."""
 
     @property
     def alerts(self) -> list[DriftAlert]:
@@ -65,18 +69,45 @@ class Report:
 def build_report(events: Iterable[LabeledEvent], settings: DriftSettings, tasks: Sequence[str], now: float) -> Report:
     """Report on these tasks, or on all if none is given."""
     latest = latest_articles(events, OutletNames(settings.aliases), tasks, now)
-    articles_by_series = defaultdict(list)
+    articles_by_task = defaultdict(list)
     for article in latest.articles:
-        if article.outlet:
-            for label in article.scored.scores:
-                articles_by_series[article.outlet.casefold(), article.scored.task, label].append(article)
+        if article.outlet and article.scored.scores:
+            articles_by_task[article.scored.task].append(article)
 
     spellings = _commonest_spellings(latest.articles)
     entries = []
-    for (outlet_key, task, label), articles in articles_by_series.items():
-        entries.append(_build_entry(spellings[outlet_key], task, label, articles, bucket_seconds(settings)))
+    tasks_with_many_labels = []
+    for task, articles in sorted(articles_by_task.items()):
+        shortlist = _shortlist_of(articles)
+        entries += _entries_of_task(articles, shortlist, spellings, bucket_seconds(settings))
+        if shortlist.has_many_labels:
+            tasks_with_many_labels.append(task)
     entries.sort(key=lambda entry: (entry.row.task, entry.row.label, -entry.row.mean, entry.row.outlet))
-    return Report(entries, _count_left_out(latest))
+    return Report(entries, _count_left_out(latest), tasks_with_many_labels)
+
+
+def _shortlist_of(articles: list[Headline]) -> Shortlist:
+    """All outlets get the same labels, so that they can be ranked."""
+    by_model = sorted((article.scored for article in articles), key=lambda scored: scored.model)
+    shortlist = Shortlist()
+    shortlist.observe(by_model)
+    shortlist.follow_commonest(by_model)
+    return shortlist
+
+
+def _entries_of_task(
+    articles: list[Headline], shortlist: Shortlist, spellings: Mapping[str, str], day_seconds: int
+) -> list[Entry]:
+    sensitivity = max(shortlist.sensitivity(article.scored) for article in articles)
+    articles_by_series = defaultdict(list)
+    for article in articles:
+        followed = article.with_scores(shortlist.followed_scores(article.scored))
+        for label in followed.scored.scores:
+            articles_by_series[article.outlet.casefold(), label].append(followed)
+    entries = []
+    for (outlet_key, label), series_articles in articles_by_series.items():
+        entries.append(_build_entry(spellings[outlet_key], label, series_articles, day_seconds, sensitivity))
+    return entries
 
 
 def _commonest_spellings(articles: list[Headline]) -> dict[str, str]:
@@ -98,11 +129,14 @@ def _count_left_out(latest: LatestArticles) -> Counter[str]:
     return left_out
 
 
-def _build_entry(outlet: str, task: str, label: str, articles: list[Headline], day_seconds: int) -> Entry:
+def _build_entry(
+    outlet: str, label: str, articles: list[Headline], day_seconds: int, sensitivity: Sensitivity
+) -> Entry:
+    task = articles[0].scored.task
     articles.sort(key=lambda article: (article.scored.time or 0, article.scored.id))
     scores = np.array([article.scored.scores[label] for article in articles])
     points = _dated_points(articles, label)
-    alerts = Series(task, label).add(outlet, points, day_seconds)
+    alerts = Series(task, label).add(outlet, points, day_seconds, sensitivity)
     models = dict.fromkeys(article.scored.model for article in articles)
     row = Row(
         **msgspec.structs.asdict(Summary.of(scores)),

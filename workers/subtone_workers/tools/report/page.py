@@ -52,6 +52,7 @@ def as_html(report: Report) -> bytes:
         article_count=_count_articles(report),
         dates=_first_and_last_dates(report),
         left_out=report.left_out,
+        tasks_with_many_labels=report.tasks_with_many_labels,
         fewest_to_rank=_FEWEST_TO_RANK,
     )
     return page.encode()
