@@ -1,0 +1,167 @@
+"""From a user's file to served labels. The texts are made up."""
+
+import json
+import random
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.loading import load_settings
+from subtone_training.recipes.cascade.pretrained import ENGLISH
+from subtone_workers import Labeler
+from subtone_workers.runtime.models.store import ModelStore
+from tests.support.cli import invoke, write_lines
+from tests.support.servers import require
+from tests.support.texts import TOPICS, sentence
+
+QUICK = ("--teacher", "none", "--set", "epochs=3")
+ALPHABETS = {
+    "Chinese": "天气雨雪风云晴阴冷热音乐歌曲唱听播放钟闹醒早",
+    "Thai": "กขคงจฉชซญดตถทนบปผพฟมยร",
+}
+
+
+@pytest.fixture(scope="module")
+def english_encoder():
+    try:
+        huggingface_hub.hf_hub_download(ENGLISH, "config.json")
+    except (OSError, huggingface_hub.errors.HfHubHTTPError):
+        require(f"needs the model {ENGLISH}")
+
+
+@pytest.fixture(autouse=True)
+def _few_copies(monkeypatch):
+    monkeypatch.setattr("subtone_training.recipes.cascade.student._COPIES_PER_TEXT", 2)
+
+
+def train(rows, *flags):
+    invoke("train", write_lines("examples.jsonl", rows), "--task", "tags", *flags)
+    return ModelStore(load_settings().model_store_location).live_manifest("tags")
+
+
+def results(texts, **task_settings):
+    labeler = Labeler("text", ["tags"], settings=load_settings(tasks={"tags": task_settings}))
+    return [event.labels["tags"] for event in labeler.label([{"text": text} for text in texts])]
+
+
+def accuracy(rows, **task_settings):
+    found = results([row["text"] for row in rows], min_confidence=0, **task_settings)
+    return sum(result.label == row["label"] for result, row in zip(found, rows, strict=True)) / len(rows)
+
+
+def topic_rows(count, seed=0):
+    draw = random.Random(seed)
+    labels = [list(TOPICS)[number % len(TOPICS)] for number in range(count)]
+    return [{"text": sentence(draw, label), "label": label} for label in labels]
+
+
+def noisy_rows(count, seed):
+    """A text's words lean to its label, so that every model errs on some texts and is sure of others."""
+    draw = random.Random(seed)
+    rows = []
+    for number in range(count):
+        side = number % 2
+        numbers = [2 * draw.randrange(40) + (side if draw.random() < 0.75 else 1 - side) for _ in range(9)]
+        rows.append({"text": " ".join(f"w{word}" for word in numbers), "label": ("even", "odd")[side]})
+    return rows
+
+
+def test_the_student_answers_what_it_is_sure_of_and_the_cascade_keeps_the_teachers_quality():
+    manifest = train(noisy_rows(2500, seed=0), *QUICK)
+    fresh = noisy_rows(1000, seed=1)
+    texts = [row["text"] for row in fresh] + ["never-seen wörds 你好 " * 300, "..."]
+    at_auto, at_fast, at_best = (results(texts, effort=effort) for effort in ("auto", "fast", "best"))
+
+    assert {result.tier for result in at_fast} == {"student"}
+    assert {result.tier for result in at_best} == {"encoder"}
+    for auto, fast, best in zip(at_auto, at_fast, at_best, strict=True):
+        assert auto == (fast if auto.tier == "student" else best)
+    share = sum(result.tier == "encoder" for result in at_auto) / len(texts)
+    assert 0 < share < 0.5
+    assert share == pytest.approx(manifest.scores["encoder_share"], abs=0.1)
+    assert accuracy(fresh) > accuracy(fresh, effort="best") - 0.015 > 0.88
+
+    some = [*range(0, 1000, 50), 1000, 1001]
+    for effort, in_batch in (("fast", at_fast), ("best", at_best)):
+        labeler = Labeler("text", ["tags"], settings=load_settings(effort=effort))
+        assert [labeler.label([{"text": texts[row]}])[0].labels["tags"] for row in some] == [
+            in_batch[row] for row in some
+        ]
+
+
+@pytest.mark.parametrize(("script", "flags"), [("Chinese", QUICK), ("Thai", ("--recipe", "linear"))])
+def test_a_script_without_spaces_is_learned(script, flags):
+    def rows(seed):
+        draw = random.Random(seed)
+        letters = ALPHABETS[script]
+        for number in range(240):
+            first = number % 20
+            noise = draw.choices(letters, k=6)
+            text = "".join([*noise[:3], letters[first : first + 2] * 2, *noise[3:]])
+            yield {"text": text, "label": f"标签{first}"}
+
+    assert not train(list(rows(seed=0)), *flags).abstention.english_only
+    assert accuracy(list(rows(seed=1))) > 0.9
+
+
+def test_a_text_gets_any_number_of_labels_and_thresholds_change_without_training(capfd):
+    def rows(seed):
+        draw = random.Random(seed)
+        for _ in range(200):
+            labels = draw.sample(sorted(TOPICS), draw.randint(1, 2))
+            yield {"text": " ".join(sentence(draw, label) for label in labels), "labels": labels}
+
+    train([*rows(seed=0), {"text": "the only one of its sort", "labels": ["rare", "food"]}], *QUICK)
+    capfd.readouterr()
+    invoke("evaluate", write_lines("new.jsonl", rows(seed=1)), "--task", "tags", "--precision", "0.99", "--json")
+    figures = json.loads(capfd.readouterr().out)
+    assert figures["micro_f1"] > 0.95
+    assert 0 < figures["threshold_sport"] < 1
+
+    text = "the oven and the garlic of dinner with salad for the referee in the stadium after a goal by the coach"
+    (usual,) = results([text])
+    (strict,) = results([text], thresholds={"food": 1.0, "sport": 0.01})
+    assert (sorted(usual.labels), strict.labels, strict.label) == (["food", "sport"], ["sport"], "sport")
+    with pytest.raises(SubtoneError, match="thresholds names fod, which the model lacks"):
+        results([text], thresholds={"fod": 0.5})
+
+
+def test_too_few_examples_to_score_give_a_model_and_no_figure(capfd):
+    manifest = train(topic_rows(9), *QUICK)
+    assert "too few examples to score" in capfd.readouterr().err
+    assert "accuracy" not in manifest.scores
+    assert accuracy(topic_rows(30, seed=1)) > 0.9
+
+
+def test_a_model_at_chance_with_other_labels_or_clearly_worse_is_refused():
+    live = train(noisy_rows(400, seed=0), *QUICK).version
+    shuffled = [row | {"label": ("even", "odd")[number // 2 % 2]} for number, row in enumerate(noisy_rows(200, 1))]
+    swapped = [row | {"label": "odd" if row["label"] == "even" else "even"} for row in noisy_rows(200, 1)]
+    for rows, objection in ((shuffled, "chance"), (topic_rows(60), "adds food.*lacks even"), (swapped, "clearly worse")):
+        with pytest.raises(SubtoneError, match=objection):
+            train(rows, *QUICK)
+    assert results(["w1 w3"])[0].model == live
+    assert train(noisy_rows(500, seed=2), *QUICK).version != live
+
+
+def test_label_names_alone_label_texts_that_share_no_word_with_them(english_encoder):
+    Path("labels.toml").write_text('Billing = "an invoice or a payment"\ncannot_sign_in = ""\nDelivery = ""')
+    invoke("train", "--task", "tags", "--labels", "labels.toml")
+    long_text = "Hello there. " + "Thanks again. " * 3000 + "My parcel never arrived, and the courier lost the package."
+    texts = ["You charged my card twice", "I forgot my password", "When will the parcel arrive?", long_text]
+    assert [result.label for result in results(texts)] == ["Billing", "cannot_sign_in", "Delivery", "Delivery"]
+
+
+def test_five_examples_a_label_carry_over_to_other_words_and_a_text_that_fits_none_is_refused(english_encoder):
+    subjects = {
+        "food": "bread soup chicken cake pasta onions salad".split(),
+        "sport": "football tennis basketball hockey boxing baseball rugby".split(),
+        "animals": "dogs cats horses lions rabbits wolves bears".split(),
+    }
+    manifest = train([{"text": text, "label": label} for label, texts in subjects.items() for text in texts])
+    assert manifest.encoder.revision
+    found = results(["pizza", "volleyball", "tigers", "renew my mortgage"])
+    assert [result.label for result in found] == ["food", "sport", "animals", None]
+    assert {result.tier for result in found} == {"encoder"}
