@@ -13,9 +13,9 @@ from subtone_training.recipes.networks.loop import slanted_triangle, training_ba
 from subtone_workers.core.text.batch import pad
 from subtone_workers.runtime.progress import steps
 
-BATCH_SIZE = 256
-RATE = 5e-3
-TABLE_RATE = 1e-2
+_BATCH_SIZE = 256
+_RATE = 5e-3
+_TABLE_RATE = 1e-2
 _FEWEST_STEPS_IN_AN_EPOCH = 100
 _SMALLEST_BATCH = 16
 
@@ -41,10 +41,10 @@ def distill(
     table_ids = set(map(id, network.tables))
     dense = [parameter for parameter in network.parameters() if id(parameter) not in table_ids]
     optimizers = [
-        torch.optim.AdamW(dense, RATE, weight_decay=0.01, fused=True),
-        torch.optim.SparseAdam(network.tables, TABLE_RATE),
+        torch.optim.AdamW(dense, _RATE, weight_decay=0.01, fused=True),
+        torch.optim.SparseAdam(network.tables, _TABLE_RATE),
     ]
-    batch_size = int(np.clip(len(teacher_scores) // _FEWEST_STEPS_IN_AN_EPOCH, _SMALLEST_BATCH, BATCH_SIZE))
+    batch_size = int(np.clip(len(teacher_scores) // _FEWEST_STEPS_IN_AN_EPOCH, _SMALLEST_BATCH, _BATCH_SIZE))
     batches = training_batches(inputs.lengths, batch_size, epochs, seed)
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: slanted_triangle(step, len(batches)))

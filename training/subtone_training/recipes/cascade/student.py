@@ -24,8 +24,8 @@ from subtone_workers.core.text.words import split_words
 
 log = logging.getLogger(__name__)
 _COPIES_PER_TEXT = 30
-_MOST_COPIES = 60_000
-_MOST_COPY_CHARACTERS = 3_500_000
+_MOST_COPIES = 45_000
+_MOST_COPY_CHARACTERS = 3_000_000
 _LONGEST_TEXT = 8000
 """Characters. About the words that a student reads."""
 _EPOCHS = 10

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from subtone_training.recipes.cascade.student_inputs import StudentInputs
 
-FORGET_OWN = 0.15
+_FORGET_OWN = 0.15
 """Then a word stands as one that only the teacher knows."""
-FORGET_ALL = 0.05
+_FORGET_ALL = 0.05
 """Then a word stands as a new one, of which only the n-grams tell."""
-PAIR_DROPOUT = 0.3
-DROPOUT = 0.1
+_PAIR_DROPOUT = 0.3
+_DROPOUT = 0.1
 _LEAST_SHARE = 1e-4
 
 
@@ -50,7 +50,7 @@ class StudentNetwork(nn.Module):
         self.lstm = nn.LSTM(size, shape.lstm_width, batch_first=True)
         self.output = nn.Linear(shape.hidden_size, label_count)
         self.head = nn.Sequential(
-            nn.Dropout(DROPOUT),
+            nn.Dropout(_DROPOUT),
             nn.Linear(2 * size + 2 * shape.lstm_width, shape.hidden_size),
             nn.ReLU(),
             self.output,
@@ -88,8 +88,8 @@ class StudentNetwork(nn.Module):
         pretrained = self.projection(self.pretrained_vectors[distinct])
         if self.training:
             chance = torch.rand(len(distinct), 1, device=distinct.device)
-            own = own * (chance > FORGET_OWN)
-            pretrained = pretrained * (chance > FORGET_ALL)
+            own = own * (chance > _FORGET_OWN)
+            pretrained = pretrained * (chance > _FORGET_ALL)
         return nn.functional.embedding(places, own + pretrained + self._ngram_vectors(distinct))
 
     def _ngram_vectors(self, word_ids: Tensor) -> Tensor:
@@ -102,7 +102,7 @@ class StudentNetwork(nn.Module):
 
     def _pair_vectors(self, pair_ids: Tensor) -> Tensor:
         if self.training:
-            pair_ids = pair_ids * (torch.rand(pair_ids.shape, device=pair_ids.device) > PAIR_DROPOUT)
+            pair_ids = pair_ids * (torch.rand(pair_ids.shape, device=pair_ids.device) > _PAIR_DROPOUT)
         distinct, places = pair_ids.unique(return_inverse=True)
         return nn.functional.embedding(places, self.pairs(distinct))
 

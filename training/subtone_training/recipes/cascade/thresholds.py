@@ -16,11 +16,16 @@ _BEST_LABEL_THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _FURTHER_LABEL_THRESHOLDS = (0.25, 0.3, 0.35, 0.4, 0.5)
 
 
+def _floor(labels: tuple[str, ...]) -> float:
+    """A fifth of the way from an even share to certainty: 0.6 for two labels, and 0.4 for four."""
+    return round(0.2 + 0.8 / len(labels), SCORE_DECIMALS)
+
+
 def usual_thresholds(labels: tuple[str, ...], is_multi_label: bool) -> Thresholds:
-    """For a model with no held-out texts: the best score must be a fifth above an even share."""
+    """For a model with no held-out texts."""
     if is_multi_label:
         return Thresholds(labels, best_label=0.3, further_labels=0.5)
-    return Thresholds(labels, best_label=round(1.2 / len(labels), SCORE_DECIMALS))
+    return Thresholds(labels, best_label=_floor(labels))
 
 
 def choose_thresholds(scores: Floats, held_out: TaggedTexts) -> Thresholds:
@@ -28,7 +33,7 @@ def choose_thresholds(scores: Floats, held_out: TaggedTexts) -> Thresholds:
         return usual_thresholds(held_out.labels, held_out.is_multi_label)
     if not held_out.is_multi_label:
         lowest_answered = float(np.quantile(scores.max(axis=1), _SHARE_ABSTAINED, method="lower"))
-        return Thresholds(held_out.labels, min(lowest_answered, _HIGHEST_THRESHOLD))
+        return Thresholds(held_out.labels, min(max(lowest_answered, _floor(held_out.labels)), _HIGHEST_THRESHOLD))
 
     truth = held_out.truth()
 
