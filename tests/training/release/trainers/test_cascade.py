@@ -139,7 +139,11 @@ def test_a_model_at_chance_with_other_labels_or_clearly_worse_is_refused():
     live = train(noisy_rows(400, seed=0), *QUICK).version
     shuffled = [row | {"label": ("even", "odd")[number // 2 % 2]} for number, row in enumerate(noisy_rows(200, 1))]
     swapped = [row | {"label": "odd" if row["label"] == "even" else "even"} for row in noisy_rows(200, 1)]
-    for rows, objection in ((shuffled, "chance"), (topic_rows(60), "adds food.*lacks even"), (swapped, "clearly worse")):
+    for rows, objection in (
+        (shuffled, "chance"),
+        (topic_rows(60), "adds food.*lacks even"),
+        (swapped, "clearly worse"),
+    ):
         with pytest.raises(SubtoneError, match=objection):
             train(rows, *QUICK)
     assert results(["w1 w3"])[0].model == live
@@ -149,8 +153,10 @@ def test_a_model_at_chance_with_other_labels_or_clearly_worse_is_refused():
 def test_label_names_alone_label_texts_that_share_no_word_with_them(english_encoder):
     Path("labels.toml").write_text('Billing = "an invoice or a payment"\ncannot_sign_in = ""\nDelivery = ""')
     invoke("train", "--task", "tags", "--labels", "labels.toml")
-    long_text = "Hello there. " + "Thanks again. " * 3000 + "My parcel never arrived, and the courier lost the package."
-    texts = ["You charged my card twice", "I forgot my password", "When will the parcel arrive?", long_text]
+    # The transformer reads both ends of a text that is longer than its window.
+    ending = "My parcel never arrived, and the courier lost the package. " * 15
+    long_text = "and so on, " * 3000 + ending
+    texts = ["Where is my receipt for the fee?", "I forgot my password", "When will the parcel arrive?", long_text]
     assert [result.label for result in results(texts)] == ["Billing", "cannot_sign_in", "Delivery", "Delivery"]
 
 
