@@ -23,7 +23,7 @@ async def faulty_process(self, topic, records, outbox):
             await asyncio.sleep(0.1)
     if FAULT == "slow":
         await asyncio.sleep(0.3)
-    await process(self, topic, records, outbox)
+    return await process(self, topic, records, outbox)
 
 
 StatelessWorker.process = faulty_process

@@ -67,7 +67,8 @@ class Member:
         return self.records[before:]
 
     async def _keep(self, fetch):
-        self.fetches.append(fetch)
+        if fetch.records:
+            self.fetches.append(fetch)
         for records in fetch.records.values():
             self.records += records
 

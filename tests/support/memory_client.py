@@ -162,22 +162,21 @@ class MemoryConsumer:
         self._callback = asyncio.create_task(take_over())
         return self._callback
 
-    async def fetch(self):
+    async def fetch(self, *, skipping=frozenset(), may_wait=True):
         await self._wait_for_assignment()
         positions = self._positions
         resets = self._reset_lost_offsets()
-        records = self._take_records()
+        records = self._take_records(skipping)
         fetch = Fetch(records, dict(positions), lambda: self._positions is positions, resets)
         if records:
             topics = [partition.topic for partition in records]
             await self._connection.request(Step.FETCH, topics, lambda: None)
         else:
-            await asyncio.sleep(FETCH_WAIT_SECONDS)
+            await asyncio.sleep(FETCH_WAIT_SECONDS if may_wait else 0)
         return fetch
 
     async def dispatch(self, fetch, process):
-        if fetch.records:
-            await process(fetch)
+        await process(fetch)
         return True
 
     async def commit(self, offsets):
@@ -230,12 +229,12 @@ class MemoryConsumer:
             self._positions[reset.partition] = self._server.log(reset.partition).start
         return resets
 
-    def _take_records(self):
+    def _take_records(self, skipping):
         records = {}
         room = self._max_records
         for partition, position in self._positions.items():
             log = self._server.log(partition)
-            if position == log.end or not room:
+            if position == log.end or not room or partition.topic in skipping:
                 continue
             unread = [record for record in log.records if record.offset >= position]
             taken = unread[:room]

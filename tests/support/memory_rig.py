@@ -93,6 +93,7 @@ class MemoryProcess:
 class MemoryRig:
     def __init__(self):
         self.broker = MemoryBroker()
+        self.clock = VirtualClock()
         self.inject = self.broker.inject
         self.group = "test-group"
         self.topics = RigTopics()
@@ -101,9 +102,8 @@ class MemoryRig:
         self._cleanup = ExitStack()
 
     def __enter__(self):
-        clock = VirtualClock()
-        self._cleanup.enter_context(clock.patch())
-        self._loop = VirtualLoop(clock)
+        self._cleanup.enter_context(self.clock.patch())
+        self._loop = VirtualLoop(self.clock)
         self._cleanup.callback(self._loop.close)
         self._cleanup.callback(lambda: self.run(_cancel_other_tasks()))
         return self

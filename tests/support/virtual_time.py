@@ -19,6 +19,10 @@ class VirtualClock:
     def patch(self):
         return mock.patch.multiple(time, time=self.time, time_ns=self.time_ns, monotonic=self.monotonic)
 
+    def advance(self, seconds):
+        """Stand for work that blocks the event loop."""
+        self.elapsed += seconds
+
     def time(self):
         return self._wall_start + self.elapsed
 

@@ -176,6 +176,22 @@ async def test_an_error_in_processing_comes_back_and_a_seek_reads_again(cluster)
 
 
 @on_its_loop
+async def test_a_skipped_topic_gives_nothing_and_then_goes_on_where_it_was(cluster):
+    cluster.create()
+    await cluster.send(range(100))
+    async with cluster.member(max_records=30) as member:
+        await member.read(30)
+        for may_wait in (False, True):
+            fetch = await member.consumer.fetch(skipping={cluster.topic}, may_wait=may_wait)
+            assert not fetch.records
+            assert fetch.positions == {cluster.partition(): 30}
+        processed = asyncio.Queue()
+        assert await member.consumer.dispatch(fetch, processed.put)
+        assert processed.get_nowait() is fetch
+        assert numbers_in(await member.read(70)) == list(range(30, 100))
+
+
+@on_its_loop
 async def test_a_rebalance_takes_a_last_commit_outdates_fetches_and_splits_the_partitions(cluster):
     cluster.create(partitions=2)
     await cluster.send(range(10), partition=0)

@@ -9,7 +9,7 @@ from subtone_schemas.events import Article, Event
 from subtone_schemas.labeled import LABELED_SCHEMA, LabeledEvent, Origin, Result
 from subtone_workers.core.decoding.decoder import Decoded
 from subtone_workers.core.runners.base import Runner
-from subtone_workers.core.text.batch import Block, blocks
+from subtone_workers.core.text.batch import Block, IsOverdue, blocks, never_overdue
 from subtone_workers.core.text.names import outlet_name, shown_title
 
 MAX_ECHOED_CHARACTERS = 2000
@@ -29,12 +29,26 @@ class Findings:
     by_runner: list[list[Any]]
     errors: dict[int, BadRecordError]
     """By the event's place among all of them."""
+    events_read: int = 0
+    """Those with an error count too."""
 
     def add(self, block: Block, runners: Runners) -> None:
         """Add nothing unless every runner can read the block."""
-        new_findings = [runner.read(block) for runner in runners]
+        new_findings = []
+        for runner in runners:
+            new = runner.read(block)
+            new_findings.append(new)
+            if len(new) != len(block.events):
+                block = _part_read(block, len(new))
         for findings, new in zip(self.by_runner, new_findings, strict=True):
-            findings += new
+            findings += new[: len(block.events)]
+        self.events_read += len(block.events)
+
+
+def _part_read(block: Block, count: int) -> Block:
+    if not (0 < count < len(block.events) and block.is_overdue()):
+        raise ValueError(f"a runner gave {count} findings for {len(block.events)} events")
+    return Block(block.events[:count], block.is_overdue)
 
 
 def label_events(
@@ -43,15 +57,22 @@ def label_events(
     labeled_at: str,
     origin: Origin = "live",
     progress: ProgressCallback | None = None,
+    is_overdue: IsOverdue = never_overdue,
 ) -> Sequence[LabeledEvent | BadRecordError | NoEvent]:
     """Label the decoded events, which are of one kind, and pass on the other records in their places.
 
-    An event that makes a runner fail becomes a `BadRecordError`, and costs the others nothing.
+    An event that makes a runner fail becomes a `BadRecordError`, and costs the others nothing. Once
+    `is_overdue`, this stops as soon as it can, and returns the outcomes of the first records: at least one.
     """
     # A record is an event exactly if it is a tuple: see `Decoded`.
     decoded: list[Decoded] = [record for record in records if type(record) is tuple]
     events = [event for event, _ in decoded]
-    findings = run_runners(runners, events, progress)
+    findings = run_runners(runners, events, progress, is_overdue)
+    if findings.events_read < len(events):
+        places_of_events = [place for place, record in enumerate(records) if type(record) is tuple]
+        records = records[: places_of_events[findings.events_read]]
+        decoded = decoded[: findings.events_read]
+        events = events[: findings.events_read]
     if findings.errors:
         decoded = [pair for row, pair in enumerate(decoded) if row not in findings.errors]
         events = [event for event, _ in decoded]
@@ -69,29 +90,37 @@ def score(runners: Runners, events: Sequence[Event]) -> list[dict[str, Result]]:
     return _judge(runners, events, findings)
 
 
-def run_runners(runners: Runners, events: Sequence[Event], progress: ProgressCallback | None = None) -> Findings:
+def run_runners(
+    runners: Runners,
+    events: Sequence[Event],
+    progress: ProgressCallback | None = None,
+    is_overdue: IsOverdue = never_overdue,
+) -> Findings:
     """Have every runner read each block in turn, so that runners which tokenize alike share that work."""
     findings = Findings([[] for _ in runners], errors={})
     largest_block = min((runner.largest_block for runner in runners), default=None)
-    first_row = 0
-    for block in blocks(events, largest_block):
+    for block in blocks(events, largest_block, is_overdue):
         try:
             findings.add(block, runners)
         except Exception:
-            _read_one_by_one(runners, block.events, first_row, findings)
-        first_row += len(block.events)
+            _read_one_by_one(runners, block, findings)
         if progress:
             progress(len(block.events))
+        if is_overdue():
+            break
     return findings
 
 
-def _read_one_by_one(runners: Runners, events: Sequence[Event], first_row: int, findings: Findings) -> None:
-    for row, event in enumerate(events, first_row):
+def _read_one_by_one(runners: Runners, block: Block, findings: Findings) -> None:
+    for row, event in enumerate(block.events, findings.events_read):
         try:
             findings.add(Block([event]), runners)
         except Exception as error:
             # The error's message may quote the text.
             findings.errors[row] = BadRecordError("model_error", f"labeling this record raised {type(error).__name__}")
+            findings.events_read += 1
+        if block.is_overdue():
+            return
 
 
 def _judge(runners: Runners, events: Sequence[Event], findings: Findings) -> list[dict[str, Result]]:

@@ -100,11 +100,11 @@ class Consumer(Protocol):
     async def stop(self) -> None:
         """Leave the group."""
 
-    async def fetch(self) -> Fetch:
-        """Return what has arrived, or after a short wait no records."""
+    async def fetch(self, *, skipping: Set[str] = frozenset(), may_wait: bool = True) -> Fetch:
+        """Return what has arrived, except on the topics to skip. If nothing has, wait a short while if allowed."""
 
     async def dispatch(self, fetch: Fetch, process: Callable[[Fetch], Awaitable[None]]) -> bool:
-        """Run `process` on a fetch, which on Kafka is done by a Faust agent, and wait for it.
+        """Run `process` on a fetch, even an empty one, and wait for it. On Kafka, a Faust agent runs it.
 
         Return False without running it while a rebalance is being finished. The same records are then fetched again.
         """

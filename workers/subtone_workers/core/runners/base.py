@@ -44,7 +44,11 @@ class Runner(ABC, Generic[Finding]):
 
     @abstractmethod
     def read(self, block: Block) -> list[Finding]:
-        """Do the costly work. An event's finding must not depend on the other events of its block."""
+        """Do the costly work. An event's finding must not depend on the other events of its block.
+
+        A runner for which some texts cost far more than others of their length asks `block.is_overdue` between them. If
+        so, it returns the findings of the first events, and at least one.
+        """
 
     @abstractmethod
     def judge(self, events: Sequence[Event], findings: list[Finding]) -> list[Result]:

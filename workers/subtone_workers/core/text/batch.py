@@ -7,7 +7,7 @@ Three things hold several events. From the largest:
 - A `Batch` is one block's events as tokens. A block has one for each `Reading` that its runners ask for.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -29,6 +29,8 @@ _MAX_ROWS = 256
 _PADDING_WORTH_A_CALL = 2048
 
 Rows = NDArray[np.intp]
+IsOverdue = Callable[[], bool]
+"""Tells whether the caller has run out of time, and would rather have the first results now. It then stays true."""
 
 
 class Spans(NamedTuple):
@@ -141,11 +143,16 @@ def _blank_repeats(terms: NDArray[np.int32]) -> None:
     flat[1:] *= flat[1:] != flat[:-1]
 
 
+def never_overdue() -> bool:
+    return False
+
+
 class Block:
     """A run of events that runners read together. Those that tokenize alike share one `Batch`."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[Event], is_overdue: IsOverdue = never_overdue) -> None:
         self.events = events
+        self.is_overdue = is_overdue
         self._batches: dict[Reading, Batch] = {}
 
     def tokenized(self, reading: Reading) -> Batch:
@@ -154,7 +161,9 @@ class Block:
         return self._batches[reading]
 
 
-def blocks(events: Sequence[Event], most_events: int | None = None) -> Iterator[Block]:
+def blocks(
+    events: Sequence[Event], most_events: int | None = None, is_overdue: IsOverdue = never_overdue
+) -> Iterator[Block]:
     """Cut events into runs whose arrays stay in the processor's cache, and whose memory is bounded."""
     lengths = [len(event.title or "") + len(event.body or "") for event in events]
     characters_so_far = np.fromiter(lengths, np.intp, len(lengths)).cumsum()
@@ -163,4 +172,4 @@ def blocks(events: Sequence[Event], most_events: int | None = None) -> Iterator[
     if most_events:
         cuts.update(range(0, len(events), most_events))
     for start, end in pairwise(sorted(cuts)):
-        yield Block(events[start:end])
+        yield Block(events[start:end], is_overdue)

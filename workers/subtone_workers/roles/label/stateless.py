@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
-from subtone_workers.core.decoding.dates import now
-from subtone_workers.core.labeling import label_events
 from subtone_workers.core.records.record import Record
-from subtone_workers.core.records.tombstones import decode_records
 from subtone_workers.roles.label.metrics import LabelMetrics, ModelMetrics
 from subtone_workers.roles.label.outputs import OutputEncoder
+from subtone_workers.roles.label.pacing import LONG_TURN_SECONDS, SHORT_TURN_SECONDS, TurnLength
 from subtone_workers.roles.label.shadow import ShadowScoring
+from subtone_workers.roles.label.topic import TopicLabeler
 from subtone_workers.runtime.kafka.decoders import decoder_for
 from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.loop.outbox import Outbox
@@ -20,20 +19,23 @@ from subtone_workers.runtime.loop.role import Role
 from subtone_workers.runtime.models.serving import FollowedTask, kind_of_model
 
 _STORE_POLL_SECONDS = 2
+_QUIET_SECONDS = 60
+"""A topic that has had no records for this long no longer shortens the turns of the others."""
 
 
 class StatelessWorker(Role):
     def __init__(self, settings: Settings, group: str, tasks: Sequence[FollowedTask]) -> None:
         self._tasks = tasks
-        self._kind_by_topic: dict[str, Kind] = {}
+        kind_by_topic: dict[str, Kind] = {}
         for task in tasks:
             kind = kind_of_model(settings, task.served.live.manifest)
-            self._kind_by_topic |= dict.fromkeys(kind.topics, kind)
-        output_by_topic = {topic: kind.output for topic, kind in self._kind_by_topic.items()}
+            kind_by_topic |= dict.fromkeys(kind.topics, kind)
+        output_by_topic = {topic: kind.output for topic, kind in kind_by_topic.items()}
         super().__init__(settings, group, sorted(output_by_topic), destination=output_by_topic)
 
-        self._decoders = {topic: decoder_for(kind, settings) for topic, kind in self._kind_by_topic.items()}
-        self._path_checks = {topic: MissingPathCheck(topic, decoder) for topic, decoder in self._decoders.items()}
+        decoders = {topic: decoder_for(kind, settings) for topic, kind in kind_by_topic.items()}
+        self._labelers = {topic: TopicLabeler(kind, decoders[topic]) for topic, kind in kind_by_topic.items()}
+        self._path_checks = {topic: MissingPathCheck(topic, decoder) for topic, decoder in decoders.items()}
         self._encoder = OutputEncoder(settings.carry_headers)
         self._metrics = LabelMetrics(self.registry)
         self._shadow_scoring = ShadowScoring(self.registry)
@@ -42,25 +44,35 @@ class StatelessWorker(Role):
     def start(self) -> None:
         threading.Thread(target=self._follow_store, daemon=True).start()
 
-    async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
-        kind = self._kind_by_topic[topic]
-        decoder = self._decoders[topic]
+    async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> int:
+        labeler = self._labelers[topic]
         # Read once, so that a swap falls between batches.
-        served = [task.served for task in self._tasks if task.kind == kind.name]
+        served = [task.served for task in self._tasks if task.kind == labeler.kind.name]
         runners = [models.live for models in served]
 
-        decoded = decode_records(decoder, records)
-        outcomes = label_events(runners, decoded, now())
-        batch = self._encoder.encode(records, outcomes)
-        self.flood_guard.check(records, batch.rejects)
+        started_at = time.monotonic()
+        labeled = labeler.label_some(runners, records, self._turn_length(topic))
+        batch = self._encoder.encode(labeled.records, labeled.outcomes)
+        live_seconds = time.monotonic() - started_at
+        self.flood_guard.check(labeled.records, batch.rejects)
         await outbox.set_aside(batch.rejects)
-        await outbox.send(kind.output, batch.outputs)
+        await outbox.send(labeler.kind.output, batch.outputs)
 
         for runner in runners:
             self._metrics.count_labels(runner.task, batch.published)
-        self._metrics.count_dropped_fields(topic, decoder)
+        self._metrics.count_dropped_fields(topic, labeler.decoder)
         self._path_checks[topic].count_events(len(batch.published))
-        self._shadow_scoring.compare(served, decoded, outcomes)
+        shadows = [models.shadow for models in served if models.shadow]
+        self._shadow_scoring.compare(shadows, labeled, live_seconds)
+        return len(labeled.records)
+
+    def _turn_length(self, topic: str) -> TurnLength:
+        """Each turn waits for the broker once, so turns are short only if another topic gains by that."""
+        quiet_since = time.monotonic() - _QUIET_SECONDS
+        for other_topic, labeler in self._labelers.items():
+            if other_topic != topic and labeler.last_turn_at > quiet_since:
+                return TurnLength(to_finish=LONG_TURN_SECONDS, otherwise=SHORT_TURN_SECONDS)
+        return TurnLength(to_finish=LONG_TURN_SECONDS, otherwise=LONG_TURN_SECONDS)
 
     def _follow_store(self) -> None:
         while True:

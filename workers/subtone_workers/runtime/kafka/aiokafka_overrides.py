@@ -43,6 +43,19 @@ class ExtendedConsumer(AIOKafkaConsumer):  # type: ignore[misc]
         self._fetcher._prefetch_backoff = _PREFETCH_BACKOFF_SECONDS
         return dict(await self.getmany(timeout_ms=wait_ms))
 
+    def pause_only(self, topics: Collection[str]) -> None:
+        """Pause the partitions of these topics, and resume all others."""
+        paused = self.paused()
+        if not topics and not paused:
+            return
+        to_pause = {partition for partition in self.assignment() if partition.topic in topics}
+        if to_pause == paused:
+            return
+        self.resume(*paused - to_pause)
+        self.pause(*to_pause - paused)
+        # The prefetcher may be waiting for the records of a partition that is now paused to be taken.
+        self._fetcher._notify(self._fetcher._wait_consume_future)
+
     async def fetch_commits(self, partitions: Collection[Partition]) -> dict[Partition, OffsetAndMetadata]:
         """Ask the broker for the group's commits, with their metadata. A partition without one is left out."""
         return dict(await self._coordinator.fetch_committed_offsets(list(partitions)))

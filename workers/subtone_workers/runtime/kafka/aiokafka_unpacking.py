@@ -147,9 +147,23 @@ class PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
 
 
 class FetchResult(fetcher.FetchResult):  # type: ignore[misc]
+    """Keeps a paused partition's bytes. aiokafka would drop them, and fetch them again after each pause."""
+
     _partition_records: PartitionRecords | None
 
+    @property
+    def _is_paused(self) -> bool:
+        return bool(self._assignment.active and self._assignment.state_value(self._topic_partition).paused)
+
+    def calculate_backoff(self) -> float:
+        """Return how long the next fetch from this partition's broker should wait for these records to be taken."""
+        if self._is_paused:
+            return 0
+        return float(super().calculate_backoff())
+
     def getall(self, max_records: int | None = None) -> list[Record]:
+        if self._is_paused:
+            return []
         if not self._partition_records or not self.check_assignment(self._topic_partition):
             return []
         records = self._partition_records.take(max_records, fetch_context.get())

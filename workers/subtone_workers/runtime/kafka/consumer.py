@@ -1,7 +1,7 @@
 """The batch loop's consumer: a Faust app with one agent, for which a whole fetch is one event."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -62,11 +62,11 @@ class FaustConsumer:
     async def stop(self) -> None:
         await self._app.stop()
 
-    async def fetch(self) -> Fetch:
+    async def fetch(self, *, skipping: Set[str] = frozenset(), may_wait: bool = True) -> Fetch:
         await self._app.agent_is_ready.wait()
         deferred = self._deferred
         if deferred is None:
-            return await self._in_thread(self._thread.fetch())
+            return await self._in_thread(self._thread.fetch(frozenset(skipping), may_wait))
         await self._app.consumer.can_resume_flow.wait()
         self._deferred = None
         return deferred
@@ -76,9 +76,9 @@ class FaustConsumer:
         if not self._app.consumer.flow_active:
             self._deferred = replace(fetch, resets=())
             return False
-        if fetch.records:
+        any_partition = next(iter(fetch.records or fetch.positions), None)
+        if any_partition:
             job = _Job(fetch, process)
-            any_partition = next(iter(fetch.records))
             await self._app.consumer.send_to_agent(any_partition, job)
             await job.outcome
         return True

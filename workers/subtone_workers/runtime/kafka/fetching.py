@@ -73,16 +73,18 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         consumer: ExtendedConsumer = self._ensure_consumer()
         return consumer
 
-    async def fetch(self) -> Fetch:
+    async def fetch(self, skipping: Set[str], may_wait: bool) -> Fetch:
         assignment = await self._wait_for_assignment()
 
         def is_current() -> bool:
             return self._kafka.stable_assignment() is assignment
 
         resets = await self._rewind_recreated_topics()
+        self._kafka.pause_only(skipping)
+        wait_ms = _FETCH_WAIT_MS if may_wait else 0
         records = {}
         try:
-            records = await self._kafka.fetch_records(self._topic_ids.current, _FETCH_WAIT_MS)
+            records = await self._kafka.fetch_records(self._topic_ids.current, wait_ms)
         except NoOffsetForPartitionError as error:
             await self._rewind(error.args[0])
         except OffsetOutOfRangeError as error:

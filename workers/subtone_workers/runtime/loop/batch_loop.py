@@ -14,6 +14,7 @@ from subtone_workers.runtime.broker import (
     Broker,
     CommitRefusedError,
     Fetch,
+    OffsetOutOfRange,
     OffsetReset,
     Progress,
     Subscription,
@@ -21,6 +22,7 @@ from subtone_workers.runtime.broker import (
     UnavailableError,
 )
 from subtone_workers.runtime.health import Health
+from subtone_workers.runtime.loop.backlog import Backlog
 from subtone_workers.runtime.loop.metrics import LoopMetrics
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.processor import Processor
@@ -37,7 +39,7 @@ _DISCONNECT_TIMEOUT_SECONDS = 5
 class BatchLoop:
     """Runs one role on a broker, and delivers each record at least once.
 
-    Processing a fetch, committing and rebalancing take turns. Only the positions of finished fetches are committed, so
+    Processing a fetch, committing and rebalancing take turns. No commit passes a record that is not finished, so
     whatever goes wrong can stall the loop or end it, but cannot skip a record.
     """
 
@@ -47,7 +49,8 @@ class BatchLoop:
         self._flood_guard = role.flood_guard
         self._metrics = LoopMetrics(role)
         self._outbox = Outbox(broker, role.group, settings.topics.dead_letter, role.registry)
-        self._processor = Processor(role, self._outbox, self.health, self._metrics)
+        self._backlog = Backlog(role.max_records)
+        self._processor = Processor(role, self._outbox, self._backlog, self.health, self._metrics)
         self._consumer = broker.consumer(Subscription(role.group, role.inputs, role.max_records), listener=self)
 
         self._turn_lock = asyncio.Lock()
@@ -56,8 +59,6 @@ class BatchLoop:
         self._tasks: list[asyncio.Task[None]] = []
 
         self._read_offsets: dict[Partition, int] = {}
-        self._finished_offsets: dict[Partition, int] = {}
-        """The same as those read, except on a partition that waits behind a flood."""
         self._committed_offsets: dict[Partition, int] = {}
 
     async def run(self) -> None:
@@ -70,7 +71,7 @@ class BatchLoop:
                 task.cancel()
 
     def stop(self) -> None:
-        """Have `run` finish the fetch in hand, commit, leave the group and return."""
+        """Have `run` finish its turn, commit, leave the group and return."""
         self._stop_requested.set()
 
     async def on_revoked(self) -> None:
@@ -79,6 +80,7 @@ class BatchLoop:
     async def on_assigned(self, partitions: Set[Partition]) -> None:
         async with self._turn():
             self._metrics.lag = {}
+            self._forget_reading()
             self._flood_guard.forget_all()
             await self._role.assign(partitions)
             self.health.joined = True
@@ -115,21 +117,23 @@ class BatchLoop:
 
     async def _consume(self) -> None:
         while not self._stop_requested.is_set():
-            fetch = await self._consumer.fetch()
+            fetch = await self._consumer.fetch(skipping=self._backlog.full_topics, may_wait=not self._backlog)
             async with self._turn():
                 await self._handle(fetch)
 
     async def _handle(self, fetch: Fetch) -> None:
         for reset in fetch.resets:
+            self._forget_partition(reset)
             self._report_reset(reset)
         # Reading starts again from the committed offsets, so a fetch that is dropped here comes again.
         if self._stop_requested.is_set() or not fetch.is_current():
             return
         if not await self._consumer.dispatch(fetch, self._processor.process):
             return
-        self._finished_offsets = {**fetch.positions, **self._flood_guard.paused}
         resumed = self._flood_guard.resume()
         self._read_offsets = {**fetch.positions, **resumed}
+        for partition, offset in resumed.items():
+            self._backlog.drop(partition, from_offset=offset)
         if resumed:
             await self._consumer.seek(fetch, resumed)
 
@@ -141,16 +145,35 @@ class BatchLoop:
                     await self._checkpoint_and_commit(final=False)
 
     async def _settle(self) -> None:
-        """Finish and commit the work in hand, before the partitions go to another process."""
+        """Commit what is finished, before the partitions go to another process, which reads the rest again."""
         async with self._turn():
             await self._checkpoint_and_commit(final=True)
-            self._read_offsets = {}
-            self._finished_offsets = {}
-            self._committed_offsets = {}
+            self._forget_reading()
+
+    def _forget_reading(self) -> None:
+        self._read_offsets = {}
+        self._committed_offsets = {}
+        self._backlog.clear()
+
+    def _forget_partition(self, reset: OffsetReset) -> None:
+        self._read_offsets.pop(reset.partition, None)
+        self._flood_guard.forget(reset.partition)
+        # What was fetched before retention removed it still belongs to this log.
+        is_same_log = isinstance(reset, OffsetOutOfRange) and reset.first > reset.wanted
+        if not is_same_log:
+            self._backlog.drop(reset.partition)
+
+    def _finished_offsets(self) -> dict[Partition, int]:
+        """Return the offsets that were read up to, except where records wait behind a flood or in the backlog."""
+        offsets = dict(self._read_offsets)
+        for waiting in (self._flood_guard.paused, self._backlog.first_offsets()):
+            for partition in waiting.keys() & offsets.keys():
+                offsets[partition] = min(offsets[partition], waiting[partition])
+        return offsets
 
     async def _checkpoint_and_commit(self, *, final: bool) -> None:
         is_durable = await self._role.checkpoint(self._outbox, final=final)
-        offsets = self._finished_offsets
+        offsets = self._finished_offsets()
         if not is_durable or not offsets or offsets == self._committed_offsets:
             return
         try:
@@ -188,7 +211,6 @@ class BatchLoop:
 
     def _report_reset(self, reset: OffsetReset) -> None:
         partition = reset.partition
-        self._flood_guard.forget(partition)
         self._metrics.count_offset_reset(partition.topic)
         if isinstance(reset, TopicRecreated):
             log.error("%s was made anew. Reading partition %d from its start.", *partition)

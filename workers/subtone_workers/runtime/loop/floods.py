@@ -18,7 +18,11 @@ _GOOD_RECORDS_TO_RESUME = 3
 
 
 class HeldBackError(Exception):
-    """Some of these records must wait. Process those that `FloodGuard.flowing` returns."""
+    """Some of the records that were checked must wait. Process those that `FloodGuard.flowing` returns."""
+
+    def __init__(self, checked: int) -> None:
+        super().__init__()
+        self.checked = checked
 
 
 @dataclass
@@ -59,13 +63,21 @@ class FloodGuard:
             partition = Partition(partition_records[0].topic, number)
             self._count(partition, partition_records, errors[number])
         if len(self.flowing(records)) < len(records):
-            raise HeldBackError
+            raise HeldBackError(len(records))
 
     def flowing(self, records: Sequence[Record]) -> list[Record]:
         """Return the records that need not wait."""
         if not self._paused:
             return list(records)
         return [record for record in records if not self._must_wait(record)]
+
+    def split(self, records: list[Record]) -> list[list[Record]]:
+        """Return the records of the partitions that are not paused, and then those of the paused ones."""
+        if not self._paused:
+            return [records]
+        unpaused = [record for record in records if (record.topic, record.partition) not in self._paused]
+        paused = [record for record in records if (record.topic, record.partition) in self._paused]
+        return [unpaused, paused]
 
     def resume(self) -> dict[Partition, int]:
         """Resume the partitions whose flood is over, and return the offset from which each must be read again."""

@@ -1,14 +1,14 @@
-"""Hands a fetch to a role in batches, and tries a batch again while a service is away or a flood holds part of it."""
+"""Hands records to a role in batches, and tries a batch again while a service is away or a flood holds part of it."""
 
 import asyncio
 import logging
-from collections import defaultdict
-from typing import NamedTuple
+import time
 
 from subtone_schemas.errors import TryAgainError
 from subtone_workers.core.records.record import Record
 from subtone_workers.runtime.broker import Fetch
 from subtone_workers.runtime.health import Health
+from subtone_workers.runtime.loop.backlog import Backlog
 from subtone_workers.runtime.loop.floods import HeldBackError
 from subtone_workers.runtime.loop.metrics import LoopMetrics
 from subtone_workers.runtime.loop.outbox import Outbox
@@ -19,38 +19,38 @@ _FIRST_BACKOFF_SECONDS = 0.25
 _MAX_BACKOFF_SECONDS = 5
 
 
-class _BatchKey(NamedTuple):
-    topic: str
-    is_paused: bool
-    """A paused partition's records go on their own, so that the others are not decoded twice."""
-
-
 class Processor:
-    def __init__(self, role: Role, outbox: Outbox, health: Health, metrics: LoopMetrics) -> None:
+    def __init__(self, role: Role, outbox: Outbox, backlog: Backlog, health: Health, metrics: LoopMetrics) -> None:
         self._role = role
         self._outbox = outbox
+        self._backlog = backlog
         self._health = health
         self._metrics = metrics
 
     async def process(self, fetch: Fetch) -> None:
-        """Return once every record has been processed, or waits behind a flood."""
-        if not fetch.records:
-            return
-        batches: dict[_BatchKey, list[Record]] = defaultdict(list)
-        for partition, records in fetch.records.items():
-            is_paused = partition in self._role.flood_guard.paused
-            batches[_BatchKey(partition.topic, is_paused)] += records
-        for key, records in batches.items():
-            await self._process_batch(key.topic, records)
-        self._health.note_progress()
+        """Give each topic a turn. Every record is then processed, waits behind a flood, or is in the backlog."""
+        for topic, records in self._backlog.take(fetch.records).items():
+            started_at = time.monotonic()
+            left_over = []
+            # A paused partition's records go on their own, so that the others are not decoded twice.
+            for batch in self._role.flood_guard.split(records):
+                left_over += await self._process_batch(topic, batch)
+            if left_over:
+                seconds_each = (time.monotonic() - started_at) / (len(records) - len(left_over))
+                self._backlog.put_back(topic, left_over, seconds_each)
+            self._health.note_progress()
 
-    async def _process_batch(self, topic: str, records: list[Record]) -> None:
+    async def _process_batch(self, topic: str, records: list[Record]) -> list[Record]:
+        """Return the records that the role did not get to."""
         backoff = _FIRST_BACKOFF_SECONDS
+        unchecked: list[Record] = []
         while records:
             try:
-                await self._role.process(topic, records, self._outbox)
-            except HeldBackError:
-                records = self._role.flood_guard.flowing(records)
+                handled = await self._role.process(topic, records, self._outbox)
+            except HeldBackError as error:
+                # The guard has yet to see the rest, which may end the flood.
+                unchecked = records[error.checked :] + unchecked
+                records = self._role.flood_guard.flowing(records[: error.checked])
             except TryAgainError as error:
                 log.warning("Trying again in %.1f s: %s", backoff, error)
                 # A restart would not bring the service back.
@@ -58,5 +58,8 @@ class Processor:
                 await asyncio.sleep(backoff)
                 backoff = min(2 * backoff, _MAX_BACKOFF_SECONDS)
             else:
-                self._metrics.count_batch(topic, records)
-                return
+                if handled is None:
+                    handled = len(records)
+                self._metrics.count_batch(topic, records[:handled])
+                return records[handled:] + unchecked
+        return unchecked

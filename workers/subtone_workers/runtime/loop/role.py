@@ -37,10 +37,13 @@ class Role(ABC):
         self.flood_guard = FloodGuard(settings.flood_limit)
 
     @abstractmethod
-    async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
+    async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> int | None:
         """Handle records of one topic, in order per partition. Raising ends the process, and they are read again.
 
         Call `flood_guard.check` once the bad records are known, before anything is published or kept.
+
+        Nothing else runs meanwhile. So a role whose work may be slow handles only the first few, at least one, and
+        returns how many. The rest come again in its next turn. None means all of them.
         """
 
     def start(self) -> None:  # noqa: B027
