@@ -26,7 +26,7 @@ from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH, STUDENT_
 from subtone_workers.core.runners.cascade.teacher import Teacher, has_teacher
 from subtone_workers.core.runners.explanation import Explanation, check_length, explain_by_removal
 from subtone_workers.core.runners.scores import Floats, unscorable_rows
-from subtone_workers.core.text.batch import Block, blocks
+from subtone_workers.core.text.batch import Block, IsOverdue, blocks, never_overdue
 from subtone_workers.core.text.plain import plain_texts
 from subtone_workers.core.text.words import split_words
 
@@ -67,9 +67,11 @@ class CascadeRunner(StatelessRunner):
 
     def read(self, block: Block) -> list[Result]:
         texts = plain_texts(block.events, self.manifest.reading)
-        answers = self.answer(texts)
+        answers = self.answer(texts, block.is_overdue)
         results = results_of(scores_of(answers.logits, self.manifest.is_multi_label), self.thresholds, self.version)
         for row, reason in self._unscorable_rows(block, texts).items():
+            if row >= len(results):
+                continue
             results[row] = Result(label=None, abstained=reason, model=self.version)
             if self.manifest.is_multi_label:
                 results[row].labels = []
@@ -78,18 +80,24 @@ class CascadeRunner(StatelessRunner):
                 result.tier = "encoder" if is_from_teacher else "student"
         return results
 
-    def answer(self, texts: Sequence[str]) -> Answers:
+    def answer(self, texts: Sequence[str], is_overdue: IsOverdue = never_overdue) -> Answers:
+        """Once overdue, answer only the texts before the first that the teacher has not got to."""
         if not self._student:
             assert self._teacher
-            return Answers(self._teacher.logits(texts), np.ones(len(texts), np.bool_))
+            logits = self._teacher.logits(texts, is_overdue)
+            return Answers(logits, np.ones(len(logits), np.bool_))
         logits = self._student.logits(split_words([text[:_LONGEST_STUDENT_TEXT] for text in texts]))
         if not self._teacher:
             return Answers(logits, np.zeros(len(texts), np.bool_))
         is_multi_label = self.manifest.is_multi_label
         is_in_doubt = certainty_of(scores_of(logits, is_multi_label), is_multi_label) < self.manifest.min_certainty
-        if is_in_doubt.any():
-            logits[is_in_doubt] = self._teacher.logits([texts[row] for row in np.flatnonzero(is_in_doubt).tolist()])
-        return Answers(logits, is_in_doubt)
+        rows_in_doubt = np.flatnonzero(is_in_doubt).tolist()
+        if not rows_in_doubt:
+            return Answers(logits, is_in_doubt)
+        teacher_logits = self._teacher.logits([texts[row] for row in rows_in_doubt], is_overdue)
+        logits[rows_in_doubt[: len(teacher_logits)]] = teacher_logits
+        answered = min(rows_in_doubt[len(teacher_logits) :], default=len(texts))
+        return Answers(logits[:answered], is_in_doubt[:answered])
 
     def answer_events(self, events: Sequence[Event]) -> Answers:
         parts = []

@@ -12,6 +12,7 @@ from subtone_workers.core.runners.cascade.arrays import arrays_from_file, arrays
 from subtone_workers.core.runners.cascade.linear import SparseLinear
 from subtone_workers.core.runners.cascade.transformer import Transformer
 from subtone_workers.core.runners.scores import Floats
+from subtone_workers.core.text.batch import IsOverdue, never_overdue
 from subtone_workers.core.text.words import split_words
 
 ENCODER_GRAPH = "encoder.onnx"
@@ -62,10 +63,13 @@ class Teacher:
             linear = SparseLinear.from_file(bundle.file(LINEAR))
         return cls(transformer, head, linear)
 
-    def logits(self, texts: Sequence[str]) -> Floats:
+    def logits(self, texts: Sequence[str], is_overdue: IsOverdue = never_overdue) -> Floats:
+        """Return a row for each text, or once overdue perhaps only for the first ones."""
         parts = []
         if self.transformer and self.head:
-            parts.append(self.head.logits(self.transformer.features(texts)))
+            features = self.transformer.features(texts, is_overdue)
+            texts = texts[: len(features)]
+            parts.append(self.head.logits(features))
         if self.linear:
             parts.append(self.linear.logits(split_words(texts)))
         return np.asarray(np.sum(parts, axis=0))

@@ -8,6 +8,7 @@ from tokenizers import Tokenizer
 
 from subtone_schemas.manifest import EncoderRules
 from subtone_workers.core.runners.graph import open_session
+from subtone_workers.core.text.batch import IsOverdue, never_overdue
 
 _SHARE_FROM_START = 0.75
 _CHARACTERS_PER_TOKEN = 12
@@ -45,11 +46,14 @@ class Transformer:
         self.pieces = PieceTokenizer(tokenizer, rules)
         self._session = open_session(graph)
 
-    def features(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def features(self, texts: Sequence[str], is_overdue: IsOverdue = never_overdue) -> NDArray[np.float32]:
+        """Return a row for each text, or once overdue for the first ones."""
         # One text a run: int8 takes its scale from all that it is given, and a score must not depend on its batch.
         rows = []
         for text in texts:
             ids = np.array([self.pieces.ids(text)], np.int64)
             (features,) = self._session.run(["features"], {"ids": ids})
             rows.append(features)
+            if is_overdue():
+                break
         return np.concatenate(rows)
