@@ -21,5 +21,9 @@ class Deletion(BadRecordError):  # noqa: N818
         self.id = record_id
 
 
+class SettingsMismatchError(SubtoneError):
+    """A model is sound, and the settings do not fit it: mend the settings, and take no other model in its place."""
+
+
 class TryAgainError(SubtoneError):
     """A service is away. The same input should work later, so it must not be set aside."""

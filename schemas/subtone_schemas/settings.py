@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -112,6 +112,18 @@ class Settings(Section):
         if labeled_topic := getattr(self.topics, labeled_topic_key(name), None):
             kind = dataclasses.replace(kind, output=labeled_topic)
         return kind
+
+    def with_effort(self, effort: Effort | None) -> Self:
+        """Return these settings with one effort for every task, whatever its own table says. None changes nothing."""
+        if effort is None:
+            return self
+        if effort not in get_args(Effort):
+            raise SubtoneError(f"there is no effort {effort!r}; the efforts are {', '.join(get_args(Effort))}")
+        tasks = {name: options.model_copy(update={"effort": None}) for name, options in self.tasks.items()}
+        return self.model_copy(update={"effort": effort, "tasks": tasks})
+
+    def effort_for(self, task: str) -> Effort:
+        return self.tasks.get(task, TaskSettings()).effort or self.effort
 
     def _no_such_kind(self, name: str) -> str:
         known = ", ".join(self.kind_names)

@@ -9,11 +9,12 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.loading import load_settings
 from subtone_schemas.settings import Settings
+from subtone_schemas.tasks import Effort
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.labeling import ProgressCallback, label_events
 from subtone_workers.runtime.files.reading import read_batches
-from subtone_workers.runtime.models.serving import ModelLoader
+from subtone_workers.runtime.models.serving import ModelLoader, choose_kind
 from subtone_workers.runtime.tuning import keep_freed_arrays
 
 log = logging.getLogger(__name__)
@@ -30,12 +31,13 @@ class Labeler:
     """Labels events of one kind, with the models that were live when it was made.
 
     Args:
-        kind: `article`, `question`, `post`, `text`, or a kind of your own from `[kinds]`.
+        kind: `article`, `question`, `post`, `text`, or a kind of your own from `[kinds]`. Default: that of the tasks.
         tasks: The tasks to run. Default: the kind's own.
+        effort: `fast`, `auto` or `best`, for every task. Default: as the settings say.
         settings: Default: those of `subtone.toml` and the `SUBTONE_*` variables.
 
     Example:
-        >>> labeler = Labeler("question", ["intent"])
+        >>> labeler = Labeler(tasks=["intent"])
         >>> (event,) = labeler.label([{"id": "q1", "title": "Do you think cats secretly judge us?"}])
         >>> event.labels["intent"].label
         'conversational'
@@ -43,12 +45,20 @@ class Labeler:
     For a task that compares an event with earlier ones, such as `change`, each call or file is a stream of its own.
     """
 
-    def __init__(self, kind: str, tasks: Sequence[str] | None = None, *, settings: Settings | None = None) -> None:
+    def __init__(
+        self,
+        kind: str | None = None,
+        tasks: Sequence[str] | None = None,
+        *,
+        effort: Effort | None = None,
+        settings: Settings | None = None,
+    ) -> None:
         if settings is None:
             settings = load_settings()
         if isinstance(tasks, str):
             tasks = [tasks]
-        resolved_kind = settings.kind(kind)
+        settings = settings.with_effort(effort)
+        resolved_kind = choose_kind(settings, kind, tasks)
         self._runners = ModelLoader(settings).load_for_kind(resolved_kind, tasks)
         self._decoder = EventDecoder(resolved_kind)
         keep_freed_arrays()

@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from subtone_workers.cli.bad_records import BadRecords
-from subtone_workers.cli.options import DEFAULT_KIND, Broker, Kind, Tasks, settings_of
+from subtone_workers.cli.options import DEFAULT_KIND, Broker, Effort, KindOfTasks, Tasks, settings_of
 
 
 def backfill(
     context: typer.Context,
-    kind: Kind = DEFAULT_KIND,
+    kind: KindOfTasks = None,
     tasks: Tasks = None,
+    effort: Effort = None,
     rate: Annotated[float, typer.Option(min=0.1, help="The most events a second.")] = 1000,
     since: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Only what reached Kafka on or after this day.")
@@ -22,13 +23,16 @@ def backfill(
 ) -> None:
     """Label the archive again with the live models.
 
-    If it is stopped, the same command goes on where it was.
+    With neither --kind nor --task, it labels articles. If it is stopped, the same command goes on where it was.
     """
+    from subtone_workers.runtime.models.serving import choose_kind
     from subtone_workers.runtime.progress import progress_of
     from subtone_workers.tools.backfill import Backfill
 
-    settings = settings_of(context, broker=broker)
-    chosen_kind = settings.kind(kind)
+    settings = settings_of(context, broker=broker).with_effort(effort)
+    if kind is None and not tasks:
+        kind = DEFAULT_KIND
+    chosen_kind = choose_kind(settings, kind, tasks)
     job = Backfill(settings, chosen_kind, tasks, _epoch_milliseconds(since))
     if len(job.done_before):
         print(f"Going on after {len(job.done_before):,} events", file=sys.stderr)

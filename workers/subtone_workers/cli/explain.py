@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from subtone_workers.cli.bad_records import BadRecords
-from subtone_workers.cli.options import AsJson, File, Kind, Tasks, settings_of
+from subtone_workers.cli.options import AsJson, Effort, File, KindOfTasks, Tasks, settings_of
 from subtone_workers.runtime.terminal import print_json, printable
 
 if TYPE_CHECKING:
@@ -21,17 +21,20 @@ _WORDS_SHOWN = 8
 def explain(
     context: typer.Context,
     file: File,
-    kind: Kind,
+    kind: KindOfTasks = None,
     tasks: Tasks = None,
+    effort: Effort = None,
     only_id: Annotated[str | None, typer.Option("--id", help="Explain only the record with this id.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the sentences and words that drove each score."""
+    from subtone_workers.runtime.models.serving import choose_kind
     from subtone_workers.tools.explain import explain_file
 
-    settings = settings_of(context)
+    settings = settings_of(context).with_effort(effort)
+    chosen_kind = choose_kind(settings, kind, tasks)
     with BadRecords(file) as bad_records:
-        for explanation in explain_file(settings, file, settings.kind(kind), tasks, only_id, bad_records.report):
+        for explanation in explain_file(settings, file, chosen_kind, tasks, only_id, bad_records.report):
             if as_json:
                 print_json(explanation)
             else:

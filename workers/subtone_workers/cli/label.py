@@ -5,10 +5,22 @@ import sys
 import typer
 
 from subtone_workers.cli.bad_records import BadRecords
-from subtone_workers.cli.options import Broker, File, Group, Kind, MetricsHost, MetricsPort, Tasks, settings_of
+from subtone_workers.cli.options import (
+    Broker,
+    Effort,
+    File,
+    Group,
+    KindOfTasks,
+    MetricsHost,
+    MetricsPort,
+    Tasks,
+    settings_of,
+)
 
 
-def label(context: typer.Context, file: File, kind: Kind, tasks: Tasks = None) -> None:
+def label(
+    context: typer.Context, file: File, kind: KindOfTasks = None, tasks: Tasks = None, effort: Effort = None
+) -> None:
     """Label a file's records, and write one labeled event a line.
 
     A bad record is reported on standard error, the rest are still labeled, and the exit status is 1.
@@ -19,7 +31,7 @@ def label(context: typer.Context, file: File, kind: Kind, tasks: Tasks = None) -
     from subtone_workers.runtime.progress import RunningCount
     from subtone_workers.runtime.tuning import tune_for_batches
 
-    labeler = Labeler(kind, tasks, settings=settings_of(context))
+    labeler = Labeler(kind, tasks, effort=effort, settings=settings_of(context))
     tune_for_batches()
     encoder = msgspec.json.Encoder()
     with BadRecords(file) as bad_records, RunningCount("Labeled") as count:
@@ -37,6 +49,7 @@ def worker(
     context: typer.Context,
     broker: Broker = None,
     tasks: Tasks = None,
+    effort: Effort = None,
     group: Group = None,
     metrics_port: MetricsPort = None,
     metrics_host: MetricsHost = None,
@@ -46,4 +59,4 @@ def worker(
     from subtone_workers.runtime.process import run_role
 
     settings = settings_of(context, broker=broker, group=group, metrics_port=metrics_port, metrics_host=metrics_host)
-    run_role(make_worker(settings, tasks), settings)
+    run_role(make_worker(settings.with_effort(effort), tasks), settings)

@@ -1,7 +1,7 @@
 """Options that several commands share, and the settings that they lead to."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -32,6 +32,14 @@ File = Annotated[
 ]
 Kind = Annotated[
     str, typer.Option(metavar="KIND", help="What the records are, such as article, or a kind from your [kinds].")
+]
+KindOfTasks = Annotated[
+    str | None,
+    typer.Option(metavar="KIND", help="What the records are, such as article. Default: the kind that --task labels."),
+]
+Effort = Annotated[
+    Literal["fast", "auto", "best"] | None,
+    typer.Option(help="The student alone, the cascade, or the transformer for every text. Default: auto."),
 ]
 Task = Annotated[str, typer.Option(help="The task's name.", autocompletion=_task_names)]
 Tasks = Annotated[

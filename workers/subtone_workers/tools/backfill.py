@@ -144,8 +144,12 @@ class Backfill:
         return Source.at(topic, position)
 
     def _run_id(self) -> str:
-        description = msgspec.json.encode([self._promotions, self._since, self._kind.output])
-        return hashlib.sha256(description).hexdigest()[:_RUN_ID_LENGTH]
+        description: list[object] = [self._promotions, self._since, self._kind.output]
+        efforts = [self._settings.effort_for(task) for task in self._tasks]
+        # Checkpoints of format 1 know no effort.
+        if set(efforts) != {"auto"}:
+            description.append(efforts)
+        return hashlib.sha256(msgspec.json.encode(description)).hexdigest()[:_RUN_ID_LENGTH]
 
     def _require_same_models(self) -> None:
         if self._latest_promotions() != self._promotions:

@@ -102,6 +102,21 @@ def test_a_worker_that_starts_on_a_corrupt_bundle_serves_the_one_before(tmp_path
     assert metrics.get_sample_value("subtone_model_info", {"task": "intent", "role": "live", "version": "good"}) == 1
 
 
+def test_a_threshold_for_a_label_that_the_live_model_lacks_stops_a_start_but_not_a_running_worker(tmp_path, caplog):
+    settings = Settings(model_store=str(tmp_path), tasks={"intent": {"thresholds": {"conversational": 0.9}}})
+    running = FollowedTask(ModelLoader(settings), "intent")
+    store = ModelStore(str(tmp_path))
+    store.add(version("renamed", labels=("chat", "facts")))
+    store.record("intent", "promote", "renamed")
+    message = "model intent renamed: tasks.intent.thresholds names conversational, which the model lacks"
+
+    running.refresh()
+    assert running.is_behind
+    assert message in caplog.text
+    with pytest.raises(SubtoneError, match=message):
+        make_worker(settings, ["intent"])
+
+
 def test_a_manifest_cannot_name_files_outside_its_folder(tmp_path):
     write_bundle(STARTER, tmp_path)
     manifest = json.loads((tmp_path / MANIFEST).read_text())

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import repeat
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subtone_schemas.events import Event
 from subtone_schemas.labeled import Result
+from subtone_schemas.settings import Settings
+from subtone_schemas.tasks import TaskSettings
 from subtone_workers.core.bundle import VOCABULARY, Bundle
 from subtone_workers.core.runners.base import StatelessRunner
+from subtone_workers.core.runners.cascade.decisions import thresholds_of
 from subtone_workers.core.runners.explanation import Explanation, check_length, explain_by_removal
 from subtone_workers.core.runners.graph import Graph, GraphOutputs
 from subtone_workers.core.runners.scores import SCORE_DECIMALS, Floats, calibrate, unscorable_rows
@@ -17,10 +22,15 @@ from subtone_workers.core.text.vocabulary import Vocabulary
 
 
 class ClassifierRunner(StatelessRunner):
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, options: TaskSettings | None = None) -> None:
         super().__init__(bundle)
         self._vocabulary = Vocabulary.from_file(bundle.file(VOCABULARY))
         self._graph = Graph(bundle)
+        self._thresholds = thresholds_of(bundle.manifest, options or TaskSettings())
+
+    @classmethod
+    def load(cls, bundle: Bundle, settings: Settings) -> Self:
+        return cls(bundle, settings.tasks.get(bundle.manifest.task))
 
     def read(self, block: Block) -> list[Result]:
         manifest = self.manifest
@@ -32,8 +42,7 @@ class ClassifierRunner(StatelessRunner):
         # `map` builds the results without a step of Python for each.
         results = list(map(Result, best_labels, scores_by_label, repeat(None), repeat(self.version)))
 
-        is_uncertain = scores.max(axis=1) < manifest.abstention.min_confidence
-        for row in np.flatnonzero(is_uncertain).tolist():
+        for row in np.flatnonzero(self._is_uncertain(scores)).tolist():
             results[row].label = None
             results[row].abstained = "uncertain"
         for row, reason in unscorable_rows(batch, manifest.abstention, outputs.topic).items():
@@ -65,6 +74,11 @@ class ClassifierRunner(StatelessRunner):
                 inputs["terms"] = batch.terms[group]
             logits[rows], topic[rows] = self._graph.run(inputs)
         return GraphOutputs(logits, topic)
+
+    def _is_uncertain(self, scores: Floats) -> NDArray[np.bool_]:
+        if self._thresholds.by_label:
+            return np.asarray(~self._thresholds.choose(scores).any(axis=1))
+        return np.asarray(scores.max(axis=1) < self._thresholds.best_label)
 
     def _probabilities(self, events: Sequence[Event], label: str) -> Floats:
         scores = calibrate(self.logits(events), self.manifest.calibration)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from subtone_schemas.errors import SubtoneError
+from subtone_schemas.errors import SettingsMismatchError, SubtoneError
 from subtone_schemas.events import event_type
 from subtone_schemas.kinds import Kind, plural
 from subtone_schemas.manifest import Manifest
@@ -48,7 +48,8 @@ class ModelLoader:
         try:
             runner = self.open(self.store.bundle(task, version))
         except SubtoneError as error:
-            raise SubtoneError(f"model {task} {version or 'starter'}: {error}") from None
+            error_type = SettingsMismatchError if isinstance(error, SettingsMismatchError) else SubtoneError
+            raise error_type(f"model {task} {version or 'starter'}: {error}") from None
         if runner.task != task:
             raise SubtoneError(f"model {task} {version} was trained for the task {runner.task}")
         return runner
@@ -81,6 +82,23 @@ def kind_of_model(settings: Settings, manifest: Manifest) -> Kind:
             f"add [kinds.{manifest.kind}] to subtone.toml"
         )
     return settings.kind(manifest.kind)
+
+
+def choose_kind(settings: Settings, name: str | None, tasks: Sequence[str] | None) -> Kind:
+    """Return the kind of this name, or without a name the one that all the tasks' live models label."""
+    if name is not None:
+        return settings.kind(name)
+    if not tasks:
+        raise SubtoneError("name a task, or a kind for its default tasks; `subtone models list` shows the tasks")
+    store = ModelStore(settings.model_store_location)
+    first, *others = map(store.live_manifest, tasks)
+    for other in others:
+        if other.kind != first.kind:
+            raise SubtoneError(
+                f"the task {first.task} labels {plural(first.kind)}, and {other.task} labels {plural(other.kind)}; "
+                "run the tasks of one kind at a time"
+            )
+    return kind_of_model(settings, first)
 
 
 def skipped_kind_warnings(settings: Settings) -> list[str]:
@@ -145,6 +163,9 @@ class FollowedTask:
             try:
                 self._loaded[version] = self._loader.load(self.task, version)
             except SubtoneError as error:
+                # The live model is sound, and an older one that happens to fit the settings is not what was meant.
+                if isinstance(error, SettingsMismatchError) and version == state.live:
+                    raise
                 errors.append(error)
             else:
                 return self._loaded[version]

@@ -1,12 +1,15 @@
 """From a tier's logits to scores, from scores to chosen labels, and how sure that choice is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from subtone_schemas.errors import SettingsMismatchError
 from subtone_schemas.labeled import Result
+from subtone_schemas.manifest import Manifest
+from subtone_schemas.tasks import TaskSettings
 from subtone_workers.core.runners.scores import SCORE_DECIMALS, Floats
 
 Chosen = NDArray[np.bool_]
@@ -64,6 +67,20 @@ class Thresholds:
 
     def _for_each_label(self, usual: float) -> Floats:
         return np.array([self.by_label.get(label, usual) for label in self.labels])
+
+
+def thresholds_of(manifest: Manifest, options: TaskSettings) -> Thresholds:
+    """Return the thresholds that training chose, with those of the settings on top."""
+    rules = manifest.abstention
+    thresholds = Thresholds(manifest.labels, rules.min_confidence, rules.min_further_label)
+    unknown = sorted(set(options.thresholds) - set(manifest.labels))
+    if unknown:
+        listed = ", ".join(unknown)
+        raise SettingsMismatchError(f"tasks.{manifest.task}.thresholds names {listed}, which the model lacks")
+    if options.min_confidence is None:
+        return replace(thresholds, by_label=options.thresholds)
+    further_labels = options.min_confidence if manifest.is_multi_label else None
+    return Thresholds(manifest.labels, options.min_confidence, further_labels, options.thresholds)
 
 
 def results_of(scores: Floats, thresholds: Thresholds, model: str) -> list[Result]:

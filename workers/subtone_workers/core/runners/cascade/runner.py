@@ -1,7 +1,6 @@
 """Serves a bundle with a student, a teacher or both. Which tier answers a text depends on that text alone."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,17 +9,16 @@ from numpy.typing import NDArray
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.labeled import Abstention, Result
-from subtone_schemas.manifest import Manifest
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import Effort, TaskSettings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import StatelessRunner
 from subtone_workers.core.runners.cascade.decisions import (
-    Thresholds,
     certainty_of,
     probabilities_of,
     results_of,
     scores_of,
+    thresholds_of,
 )
 from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH, STUDENT_VOCABULARY, Student
 from subtone_workers.core.runners.cascade.teacher import Teacher, has_teacher
@@ -63,7 +61,7 @@ class CascadeRunner(StatelessRunner):
     @classmethod
     def load(cls, bundle: Bundle, settings: Settings) -> Self:
         options = settings.tasks.get(bundle.manifest.task, TaskSettings())
-        return cls(bundle, options.effort or settings.effort, options)
+        return cls(bundle, settings.effort_for(bundle.manifest.task), options)
 
     def read(self, block: Block) -> list[Result]:
         texts = plain_texts(block.events, self.manifest.reading)
@@ -130,16 +128,3 @@ class CascadeRunner(StatelessRunner):
             if not text or text.isspace():
                 reasons[row] = "too_short"
         return reasons
-
-
-def thresholds_of(manifest: Manifest, options: TaskSettings) -> Thresholds:
-    """Return the thresholds that training chose, with those of the settings on top."""
-    rules = manifest.abstention
-    thresholds = Thresholds(manifest.labels, rules.min_confidence, rules.min_further_label)
-    unknown = sorted(set(options.thresholds) - set(manifest.labels))
-    if unknown:
-        raise SubtoneError(f"tasks.{manifest.task}.thresholds names {', '.join(unknown)}, which the model lacks")
-    if options.min_confidence is None:
-        return replace(thresholds, by_label=options.thresholds)
-    further_labels = options.min_confidence if manifest.is_multi_label else None
-    return Thresholds(manifest.labels, options.min_confidence, further_labels, options.thresholds)
