@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from subtone_schemas.errors import SubtoneError
-from subtone_workers.cli.options import AsJson, File, MetricsHost, MetricsPort, Task, settings_of
+from subtone_workers.cli.options import AsJson, Effort, File, MetricsHost, MetricsPort, Task, settings_of
 from subtone_workers.core.extras import needing_extra
 from subtone_workers.runtime.terminal import print_json, print_table, printable
 
@@ -88,6 +88,7 @@ def evaluate(
     task: Task,
     kind: TaskKind = None,
     version: Annotated[str | None, typer.Option(help="A stored version to score, in place of the live one.")] = None,
+    effort: Effort = None,
     recipe: Annotated[
         str | None, typer.Option(help="Cross-validate this recipe on the file, in place of scoring a stored model.")
     ] = None,
@@ -104,7 +105,7 @@ def evaluate(
     if recipe and version:
         raise SubtoneError("give --recipe or --version, not both")
     flags = _task_flags(overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
-    settings = _settings_for(context, task, flags)
+    settings = _settings_for(context, task, flags).with_effort(effort)
     with needing_extra("train"):
         from subtone_training.release.evaluate import evaluate_recipe, evaluate_stored
 
@@ -203,7 +204,7 @@ def _report_training(result: "TrainResult", promote: bool) -> None:
     if reasons:
         typer.echo(f"\nWarning: {reasons}.", err=True)
     if promote:
-        label_command = f"subtone label FILE --kind {result.manifest.kind} --task {task}"
+        label_command = f"subtone label FILE --task {task}"
         typer.echo(f"\n{task} {version} is live. Next: {label_command}", err=True)
     else:
         typer.echo(f"\n{task} {version} is stored. Next: {promote_command}", err=True)
