@@ -18,6 +18,7 @@ from subtone_workers.core.decoding.envelopes import (
 from subtone_workers.core.decoding.field_reader import FieldReader, has_standard_layout
 from subtone_workers.core.decoding.fields import REPLACEMENT_CHARACTER, content_id, find
 from subtone_workers.core.decoding.keys import FieldChoice, IdField, KeyIds, id_of_key, read_key_text, read_key_value
+from subtone_workers.core.decoding.mapped_shortcut import MappedShortcut, has_plain_names
 from subtone_workers.core.decoding.parsing import is_utf8, not_utf8, parse_json, too_large
 from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.core.decoding.readers import read_id
@@ -50,7 +51,11 @@ class EventDecoder:
         self._unframe = unframe
         self._event_type = kind.event_type
         self._id_field = IdField(name=self.paths.id.rpartition(".")[2], is_mapped="id" in kind.mapped_fields)
-        self._shortcut = Shortcut(kind) if has_standard_layout(kind) else None
+        self._shortcut: Shortcut | MappedShortcut | None = None
+        if has_standard_layout(kind):
+            self._shortcut = Shortcut(kind)
+        elif has_plain_names(kind, self.fields):
+            self._shortcut = MappedShortcut(kind, self.fields)
 
     def copy_without_counts(self) -> "EventDecoder":
         """Return a decoder like this one that has counted nothing yet."""

@@ -19,7 +19,8 @@ from subtone_workers.core.decoding.stored_text import read_stored
 from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
 _TEXT_FIELDS = ("title", "body")
-_PARAGRAPH_BREAK = "\n\n"
+_GOLD_COLUMNS = ("label", "labels")
+PARAGRAPH_BREAK = "\n\n"
 
 Row = Mapping[str, Any]
 """A parsed record, or what its envelope wraps."""
@@ -41,7 +42,7 @@ class FieldReader:
         self._first_text_field = "title" if kind.has_title else "body"
         self._used_names = _used_names(kind)
         pinned_fields = _pinned_fields(kind)
-        self._guessable_fields = [field for field in ALIASES if field in self.paths and field not in pinned_fields]
+        self.guessable_fields = [field for field in ALIASES if field in self.paths and field not in pinned_fields]
 
         self.dropped: Counter[str] = Counter()
         """By field, how many records held a value that was not used."""
@@ -97,6 +98,11 @@ class FieldReader:
         field_paths = [self.paths[field] for field in sorted(self._unseen_fields)]
         return field_paths + sorted(self._unseen_body_paths)
 
+    def note_found(self, path: str) -> None:
+        """Learn that a record which took a shortcut had a value at this path."""
+        self._unseen_body_paths.discard(path)
+        self._unseen_fields = {field for field in self._unseen_fields if self.paths[field] != path}
+
     def drop_key(self) -> None:
         """Count a tombstone whose key has fields, none of which is known to hold the id."""
         why = (
@@ -143,11 +149,11 @@ class FieldReader:
                 self._unseen_body_paths.discard(path_in_settings)
 
         if paragraphs:
-            values["body"] = _PARAGRAPH_BREAK.join(paragraphs)
+            values["body"] = PARAGRAPH_BREAK.join(paragraphs)
 
     def _read_other_names(self, row: Row, paths: Mapping[str, str], values: Values, is_change: bool) -> None:
         """Look for the missing fields among the names that the settings do not use."""
-        missing_fields = [field for field in self._guessable_fields if not _has_text(values, field)]
+        missing_fields = [field for field in self.guessable_fields if not _has_text(values, field)]
         if not missing_fields:
             return
 
@@ -176,7 +182,7 @@ class FieldReader:
 
     def _check_for_unmapped_body(self, row: Row) -> None:
         """Do not label a title alone, and in silence, where the body seems to stand under a name we do not know."""
-        name = find_long_text(row, self._used_names)
+        name = find_long_text(row, self._used_names.union(_GOLD_COLUMNS))
         if not name:
             return
         why = self._suggest_mapping("body", name)

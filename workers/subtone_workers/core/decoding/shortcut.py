@@ -20,14 +20,14 @@ MAX_RECORD_BYTES = 4 * 2**20
 MAX_ID_CHARACTERS = 1024
 _SHORT_RECORD_BYTES = 1000
 _RECORDS_AT_ONCE = 256
-_NO_VALUES = NULL_MARKERS | {UNAVAILABLE_VALUE}
+NO_VALUES = NULL_MARKERS | {UNAVAILABLE_VALUE}
 _NO_IDS = NULL_MARKERS | {""}
-_DECODING_ERRORS = (ValueError, TypeError, RecursionError)
+DECODING_ERRORS = (ValueError, TypeError, RecursionError)
 _IN_DOUBT = Event()
 """It has no text, so its record goes the lenient way."""
-_check_as_json_would = msgspec.msgpack.Encoder().encode
+check_as_json_would = msgspec.msgpack.Encoder().encode
 """Raises on what JSON could not have held, such as half an emoji or a NumPy string."""
-_decode_field_names = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+decode_field_names = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 LenientWay = Callable[[Any, bytes | None], Any]
 
@@ -69,8 +69,8 @@ class Shortcut:
             if (
                 text
                 # No null marker, hex or base64 has a space, and neither blank text nor JSON starts with a letter.
-                and ((" " in text and text[0].isalpha()) or _is_plain_text(text))
-                and (not body or not title or " " in title or title not in _NO_VALUES)
+                and ((" " in text and text[0].isalpha()) or is_plain_text(text))
+                and (not body or not title or " " in title or title not in NO_VALUES)
                 and len(event_id) <= MAX_ID_CHARACTERS
                 and (not has_metadata or _finish_metadata(event))
             ):
@@ -89,10 +89,10 @@ class Shortcut:
                 events: list[Any] = list(map(self._decode_exact, records))
             elif record_types == {dict} and not self._has_unordered_tags(records):
                 events = msgspec.convert(records, list[self._exact_type])  # type: ignore[name-defined]
-                _check_as_json_would(events)
+                check_as_json_would(events)
             else:
                 return []
-        except _DECODING_ERRORS:
+        except DECODING_ERRORS:
             return []
         event_type = self._type
         for event in events:
@@ -114,7 +114,7 @@ class Shortcut:
                 if DELETED_FIELD in record or OPERATION_FIELD in record:
                     return _IN_DOUBT
                 event = msgspec.convert(record, self._type)
-                _check_as_json_would(event)
+                check_as_json_would(event)
             else:
                 return _IN_DOUBT
 
@@ -123,11 +123,11 @@ class Shortcut:
             if has_both_texts and event.id and (type(event) is not Article or (event.outlet and event.published_at)):
                 return event
             return _IN_DOUBT if self._may_hold_our_fields_elsewhere(record, event) else event
-        except _DECODING_ERRORS:
+        except DECODING_ERRORS:
             return _IN_DOUBT
 
     def _may_hold_our_fields_elsewhere(self, record: bytes | dict[str, Any], event: Event) -> bool:
-        fields = _decode_field_names(record) if isinstance(record, bytes) else record
+        fields = decode_field_names(record) if isinstance(record, bytes) else record
         for name, value in fields.items():
             if name in self._field_names:
                 continue
@@ -142,7 +142,7 @@ class Shortcut:
         return self._type(**fields)
 
 
-def _is_plain_text(text: str) -> bool:
+def is_plain_text(text: str) -> bool:
     if " " in text and text[0] not in "{[":
         return not text.isspace()
     return not (text.isspace() or is_null_marker(text) or text == UNAVAILABLE_VALUE or may_be_stored(text))
@@ -169,4 +169,4 @@ def _finish_metadata(event: Event) -> bool:
 
 def _is_plain(name: str | None) -> bool:
     """A table's cell may hold an object or a list as text."""
-    return not name or (name[0] not in "{[" and name not in _NO_VALUES)
+    return not name or (name[0] not in "{[" and name not in NO_VALUES)
