@@ -230,7 +230,8 @@ def _print_figures(figures: dict[str, float], as_json: bool) -> None:
     for name in figures:
         if _has_own_row(name):
             rows.append(_figure_row(name, figures)[: len(header)])
-    print_table(header, rows)
+    if rows:
+        print_table(header, rows)
 
 
 def _has_own_row(name: str) -> bool:

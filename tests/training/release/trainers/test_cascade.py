@@ -128,6 +128,23 @@ def test_a_text_gets_any_number_of_labels_and_thresholds_change_without_training
         results([text], thresholds={"fod": 0.5})
 
 
+def test_a_language_that_few_of_the_examples_are_in_is_not_refused():
+    assert train(topic_rows(150), *QUICK).abstention.english_only
+    german = [{"text": f"Wir kochen heute {count} Suppen mit frischem Gemüse", "label": "food"} for count in range(4)]
+    train([*topic_rows(150), *german], *QUICK)
+    assert results(["Wir kochen morgen Suppen mit frischem Gemüse"])[0].label == "food"
+
+
+def test_label_names_in_another_language_get_the_multilingual_encoder(monkeypatch):
+    def refuse(name):
+        raise SubtoneError(name)
+
+    monkeypatch.setattr("subtone_training.release.trainers.cascade.training.load_pretrained", refuse)
+    Path("labels.toml").write_text('Rechnung = ""\nLieferung = ""\nKonto = ""')
+    with pytest.raises(SubtoneError, match="multilingual"):
+        invoke("train", "--task", "tags", "--labels", "labels.toml")
+
+
 def test_too_few_examples_to_score_give_a_model_and_no_figure(capfd):
     manifest = train(topic_rows(9), *QUICK)
     assert "too few examples to score" in capfd.readouterr().err

@@ -20,14 +20,26 @@ from subtone_workers.core.text.batch import Batch
 
 RUNNER = "cascade"
 _MOST_FOREIGN_SHARE = 0.05
+_STRAY_FOREIGN_SHARE = 0.005
+"""Names and slang make a few English texts look foreign."""
 _EVENTS_TO_JUDGE_BY = 2000
 _EVENTS_TO_TIME = 500
 _LABELS_IN_A_CARD = 50
 
 
 def are_english(events: Sequence[Event], reading: Reading) -> bool:
+    """Whether an English model suits them best."""
+    return _foreign_share(events, reading) < _MOST_FOREIGN_SHARE
+
+
+def are_all_english(events: Sequence[Event], reading: Reading) -> bool:
+    """Whether a model that learns from them may refuse other languages. With no events, nothing says so."""
+    return bool(events) and _foreign_share(events, reading) < _STRAY_FOREIGN_SHARE
+
+
+def _foreign_share(events: Sequence[Event], reading: Reading) -> float:
     sample = events[:: 1 + len(events) // _EVENTS_TO_JUDGE_BY]
-    return bool(np.mean(Batch(sample, reading).words_and_foreignness.is_foreign) < _MOST_FOREIGN_SHARE)
+    return float(np.mean(Batch(sample, reading).words_and_foreignness.is_foreign))
 
 
 def abstention_rules(thresholds: Thresholds, english_only: bool) -> AbstentionRules:

@@ -28,6 +28,7 @@ from subtone_training.recipes.cascade.thresholds import FEWEST_TO_SCORE, choose_
 from subtone_training.release.bundling.cascade import (
     RUNNER,
     abstention_rules,
+    are_all_english,
     are_english,
     bundle_cascade,
     events_per_second,
@@ -64,9 +65,14 @@ class Materials:
 
     @property
     def events(self) -> list[Event]:
-        """Texts like those that the model will meet, or with none of those, the descriptions."""
-        events = [*(example.event for example in self.dataset.examples), *self.unlabeled]
-        return events or [event_type(self.kind)(body=description) for description in self.descriptions.values()]
+        """Texts like those that the model will meet."""
+        return [*(example.event for example in self.dataset.examples), *self.unlabeled]
+
+    @property
+    def described_event(self) -> Event:
+        """All descriptions as one text, since a word or two does not show its language. Capitals pass for names."""
+        text = ", ".join(self.descriptions.values()).lower()
+        return event_type(self.kind)(title=text, body=text)
 
 
 class TrainedCascade(NamedTuple):
@@ -87,7 +93,8 @@ class CheckedStudent(NamedTuple):
 def train_cascade(materials: Materials) -> TrainedCascade:
     data = materials.dataset.data
     options = materials.options
-    is_english = are_english(materials.events, materials.reading)
+    events = materials.events or [materials.described_event]
+    is_english = are_english(events, materials.reading)
     folds = held_out_folds(data, options.seed) if len(data) else []
     held_out = materials.dataset.take(np.concatenate([np.zeros(0, np.intp), *folds]))
 
@@ -98,7 +105,9 @@ def train_cascade(materials: Materials) -> TrainedCascade:
     student = _teach_student(materials, teacher.parts, folds, teacher_scores, thresholds)
 
     served_scores = _served_scores(student, teacher_scores, len(folds), thresholds)
-    english_only = is_english if options.english_only is None else options.english_only
+    english_only = options.english_only
+    if english_only is None:
+        english_only = are_all_english(materials.events, materials.reading)
     manifest = Manifest(
         task=materials.task,
         kind=materials.kind,
@@ -127,7 +136,8 @@ def train_cascade(materials: Materials) -> TrainedCascade:
     if student:
         figures["encoder_share"] = round(student.handoff.teacher_share, 4)
     timed_events = [example.event for example in held_out.examples] if len(folds) == 1 else materials.events
-    figures["events_per_second"] = events_per_second(manifest, files, timed_events)
+    if timed_events:
+        figures["events_per_second"] = events_per_second(manifest, files, timed_events)
 
     seen_keys = set(materials.dataset.keys)
     if len(folds) == 1:
