@@ -5,16 +5,18 @@ export SUBTONE_CACHE
 unexport PYTHONDONTWRITEBYTECODE
 PYTHON ?= python3
 DATA ?= ../shared/data
+RESULTS ?= $(SUBTONE_CACHE)/tagging-results
 
 ENVS := $(SUBTONE_CACHE)/envs/$(firstword $(shell pwd | cksum))
 UV := $(SUBTONE_CACHE)/uv/bin/uv
 SERVE := $(ENVS)/serve/bin
 DEV := $(ENVS)/dev/bin
 PEERS := $(ENVS)/peers/bin
+TAGGING_PEERS := $(ENVS)/tagging-peers/bin
 install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
 
 MORE_BENCHES := bench-features bench-drift bench-justification bench-change bench-experts bench-corrections bench-language
-.PHONY: demo test lint kafka chaos bench bench-loop $(MORE_BENCHES) plot results starters schemas constraints env
+.PHONY: demo test lint kafka chaos bench bench-loop bench-tagging $(MORE_BENCHES) plot results starters schemas constraints env
 
 demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
@@ -40,6 +42,11 @@ bench: $(ENVS)/dev/ready $(ENVS)/peers/ready
 
 bench-loop: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.closed_loop $(DATA) $(ARGS)
+
+# Hours in all. Each result is kept in RESULTS, so a run goes on where the last one stopped. Some ARGS:
+#   --sets banking77 clinc150-ten --contenders subtone rebuilt svm, --again, --print-only, --trial, --help
+bench-tagging: $(ENVS)/dev/ready $(ENVS)/tagging-peers/ready
+	$(DEV)/python -m benchmarks.tagging $(DATA) $(TAGGING_PEERS)/python $(RESULTS) $(ARGS)
 
 $(MORE_BENCHES): bench-%: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.$* $(DATA) $(ARGS)
@@ -76,6 +83,10 @@ $(ENVS)/dev/ready: pyproject.toml constraints.txt | $(UV)
 	@$(call install,-c constraints.txt -e ".[train$(comma)registry$(comma)index$(comma)linguistics]" --group dev)
 
 $(ENVS)/peers/ready: benchmarks/peers/requirements.txt | $(UV)
+	@echo "Setting up $(@D)" >&2
+	@$(call install,-r $<)
+
+$(ENVS)/tagging-peers/ready: benchmarks/peers/tagging/requirements.txt | $(UV)
 	@echo "Setting up $(@D)" >&2
 	@$(call install,-r $<)
 

@@ -1,0 +1,1 @@
+"""The peers of `make bench-tagging`. Each `with_*` module trains one, and `harness` measures it."""

@@ -1,0 +1,1 @@
+"""Compares Subtone with its peers on other teams' tasks."""
