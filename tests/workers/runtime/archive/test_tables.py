@@ -37,7 +37,7 @@ def rewrite_in_format_1(archive, table):
 
 def exported(archive, name):
     settings = Settings(archive=archive.folder.root)
-    return {row["id"]: row for row in TableExport(settings, name, settings.kind("question")).rows()}
+    return {row["id"]: row for row in TableExport(settings, name, "question").rows()}
 
 
 @pytest.fixture
