@@ -3,7 +3,7 @@
 from subtone_schemas.tasks import TaskSettings
 from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.recipes.workbench import Workbench
-from subtone_training.release.trainers.classifier import train_classifier
+from subtone_training.release.trainers.classifier.training import train_classifier
 
 SMALL = {"teacher": "none", "folds": 1, "width": 16, "embedding_size": 16, "cutoff": 20}
 

@@ -11,6 +11,11 @@ from subtone_schemas.events import Event
 T = TypeVar("T")
 
 
+def rank_of(item_id: str) -> int:
+    """Return the 32-bit hash by which an item gets into a sample."""
+    return zlib.crc32(item_id.encode())
+
+
 class Sample(Generic[T]):
     """Keeps the `limit` items whose ids hash lowest: a uniform sample that does not depend on the order of reading."""
 
@@ -21,7 +26,7 @@ class Sample(Generic[T]):
 
     def offer(self, item_id: str, item: T) -> None:
         # The heap pops its smallest entry, which must be the highest hash.
-        priority = -zlib.crc32(item_id.encode())
+        priority = -rank_of(item_id)
         entry = (priority, next(self._tie_breakers), item)
         if len(self._heap) < self._limit:
             heapq.heappush(self._heap, entry)

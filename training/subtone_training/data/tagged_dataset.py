@@ -15,7 +15,7 @@ from subtone_schemas.manifest import Reading
 from subtone_training.data.near_copies import near_copy_groups_of
 from subtone_training.data.tagged_files import TaggedExample
 from subtone_training.data.tagged_texts import Rows, TaggedTexts, words_in_parts
-from subtone_training.data.terms import TERMS
+from subtone_training.data.terms import TERMS, Matrix
 from subtone_workers.core.decoding.labels import majority
 from subtone_workers.core.text.plain import plain_texts
 
@@ -168,6 +168,11 @@ def _groups_by_rarest_label(data: TaggedTexts, seed: int) -> list[list[list[int]
 
 def copy_groups(texts: Sequence[str]) -> NDArray[np.intp]:
     """Return a number for each text, which its near-copies share."""
+    return near_copy_groups_of(word_matrix(texts))
+
+
+def word_matrix(texts: Sequence[str]) -> Matrix:
+    """Mark which words and word pairs each text has."""
     parts = []
     for words in words_in_parts(texts):
         terms = np.concatenate([words.hashes, words.with_word_before(words.hashes)]) % np.uint64(TERMS)
@@ -176,4 +181,4 @@ def copy_groups(texts: Sequence[str]) -> NDArray[np.intp]:
             (np.ones(len(rows), bool), (rows, terms.astype(np.intp))), (len(words.lengths), TERMS)
         )
         parts.append(has_term.astype(np.float32))
-    return near_copy_groups_of(sparse.vstack(parts, "csr"))
+    return sparse.vstack(parts, "csr")

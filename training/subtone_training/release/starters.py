@@ -19,7 +19,7 @@ from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.recipes.structure import STRUCTURE
 from subtone_training.recipes.topic_gate import write_background
 from subtone_training.recipes.workbench import Workbench
-from subtone_training.release.trainers.classifier import train_classifier
+from subtone_training.release.trainers.classifier.training import train_classifier
 from subtone_training.release.trainers.pairs import train_pairs
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.runtime.models.folders import STARTERS, write_bundle

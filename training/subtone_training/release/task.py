@@ -77,9 +77,12 @@ class Task:
             return self.live.manifest.labels
         return ()
 
-    def settings_digest(self, flags: Collection[str] = ()) -> str:
+    def settings_digest(self, flags: Collection[str] = (), runner: str = "") -> str:
         """Hash what the user set. What is inherited from the live model is no change of settings."""
         options = self.settings.tasks[self.name]
+        if runner == "cascade":
+            # Its workers read that from the settings.
+            return settings_digest(options, flags, unused=("min_confidence",))
         recipe = options.recipe
         if "recipe" not in options.model_fields_set:
             recipe = self._live_recipe_if_chosen() or recipe

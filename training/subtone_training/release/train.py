@@ -67,5 +67,5 @@ def _record(task: Task, action: Action, model: TrainedModel, path: Path | None, 
             note += ", and forced"
         note += f": {'. '.join(model.objections)}"
     manifest = model.bundle.manifest
-    fingerprint = Fingerprint(manifest.data.fingerprint, task.settings_digest(flags))
+    fingerprint = Fingerprint(manifest.data.fingerprint, task.settings_digest(flags, manifest.runner))
     task.store.record(task.name, action, manifest.version, note, manifest.scores, str(fingerprint))

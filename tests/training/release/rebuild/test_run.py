@@ -7,7 +7,8 @@ from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
 from subtone_training.data.dataset import Dataset
 from subtone_training.evaluation.seen_texts import seen_keys
-from subtone_training.release.rebuild import retraining, run
+from subtone_training.release.rebuild import run
+from subtone_training.release.trainers.classifier.rebuild import retraining
 from subtone_workers.runtime.archive import tables, upkeep
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore

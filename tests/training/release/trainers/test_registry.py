@@ -2,7 +2,7 @@ import pytest
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.loading import load_settings
-from subtone_training.release.trainers.classifier import ClassifierTrainer
+from subtone_training.release.trainers.classifier.trainer import ClassifierTrainer
 from subtone_training.release.trainers.pairs import PairsTrainer
 from subtone_training.release.trainers.registry import TRAINERS, open_trainer
 from subtone_workers.core.runners.registry import RUNNERS

@@ -24,8 +24,8 @@ _ABSENT_LABEL_MARGIN = -1.0
 
 def fit_linear(data: TaggedTexts, seed: int) -> SparseLinear:
     """Return a model whose logits are the SVMs' margins. Only each label's largest weights are kept."""
-    weighting = _fit_weighting(data.texts)
-    matrix = _term_matrix(data.texts, weighting)
+    weighting = fit_weighting(data.texts)
+    matrix = term_matrix(data.texts, weighting)
     has_label = data.has_label.tocsc()
     weights_per_label = _MOST_WEIGHTS // len(data.labels)
     rows = []
@@ -63,7 +63,7 @@ def _fit_svm(matrix: Any, has_label: Any, seed: int) -> tuple[Any, float]:
     return svm.coef_[0], float(svm.intercept_[0])
 
 
-def _fit_weighting(texts: Sequence[str]) -> TermWeighting:
+def fit_weighting(texts: Sequence[str]) -> TermWeighting:
     distinct_in_each_text = []
     for words in words_in_parts(texts):
         terms = terms_of(words)
@@ -80,7 +80,7 @@ def _fit_weighting(texts: Sequence[str]) -> TermWeighting:
     return TermWeighting(index, np.concatenate([[0], idf]).astype(np.float32))
 
 
-def _term_matrix(texts: Sequence[str], weighting: TermWeighting) -> Any:
+def term_matrix(texts: Sequence[str], weighting: TermWeighting) -> Any:
     parts = []
     for words in words_in_parts(texts):
         found = weighting.weigh(words)

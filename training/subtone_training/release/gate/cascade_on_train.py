@@ -95,7 +95,7 @@ def _loss_to(live: Live, bundle: Bundle, held_out: HeldOut) -> str | None:
     manifest = bundle.manifest
     name = quality_name(manifest.is_multi_label)
     live_low = live.bundle.manifest.scores.get(f"{name}_low")
-    fresh_rows = _rows_unseen_by(live.bundle, held_out.dataset)[:_MOST_TO_COMPARE]
+    fresh_rows = rows_unseen_by(live.bundle, held_out.dataset)[:_MOST_TO_COMPARE]
     has_gained = False
     if len(fresh_rows) >= FEWEST_TO_SCORE:
         fresh = held_out.dataset.take(fresh_rows)
@@ -108,7 +108,7 @@ def _loss_to(live: Live, bundle: Bundle, held_out: HeldOut) -> str | None:
         return f"held-out {name} {manifest.scores[name]:.3f} against {live.bundle.manifest.scores[name]:.3f}"
 
     # The live model's fair figure on its own examples is the one that it recorded.
-    old_rows = _rows_unseen_by(bundle, live.examples)[:_MOST_TO_COMPARE]
+    old_rows = rows_unseen_by(bundle, live.examples)[:_MOST_TO_COMPARE]
     if not live_low or len(old_rows) < FEWEST_TO_SCORE:
         return None
     old = live.examples.take(old_rows)
@@ -122,7 +122,7 @@ def _loss_to(live: Live, bundle: Bundle, held_out: HeldOut) -> str | None:
     return f"{name} {on_old.value:.3f} against {recorded:.3f} on {len(old):,} of the live model's examples"
 
 
-def _rows_unseen_by(bundle: Bundle, dataset: TaggedDataset) -> Any:
+def rows_unseen_by(bundle: Bundle, dataset: TaggedDataset) -> Any:
     """Leave out near-copies of what the model learned from, too. Each runner has its own keys of texts."""
     if not len(dataset):
         return np.zeros(0, np.intp)

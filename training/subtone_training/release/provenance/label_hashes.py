@@ -1,7 +1,7 @@
-"""Remembers each label that a training had, so that a rebuild can tell fewer labels from new ones."""
+"""Remembers each label and text that a training had, so that a rebuild can tell fewer of them from new ones."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -27,16 +27,27 @@ class LabelHashStore:
         self._task = task
 
     def write(self, version: str, hashes: Iterable[int]) -> None:
-        self._folder.write(self._file_name(version), np.array(sorted(hashes), _HASH_TYPE).tobytes())
+        self._write(f"{version}.bin", hashes)
 
     def has_all(self, version: str, hashes: set[int]) -> bool:
         """Whether a version's training had all these labels. Of a version without a file, nothing is known."""
-        try:
-            content = self._folder.read(self._file_name(version))
-        except FileNotFoundError:
-            return False
-        stored = np.frombuffer(content, _HASH_TYPE, count=len(content) // _HASH_TYPE.itemsize)
-        return hashes <= set(stored.tolist())
+        stored = self._read(f"{version}.bin")
+        return stored is not None and hashes <= stored
 
-    def _file_name(self, version: str) -> str:
-        return f"{self._task}/tried/{version}.bin"
+    def write_texts(self, version: str, hashes: Collection[int]) -> None:
+        if hashes:
+            self._write(f"{version}.texts.bin", hashes)
+
+    def texts(self, version: str) -> set[int] | None:
+        """Return the hashes of the archived texts that a version's student was taught on, if it was."""
+        return self._read(f"{version}.texts.bin")
+
+    def _write(self, name: str, hashes: Iterable[int]) -> None:
+        self._folder.write(f"{self._task}/tried/{name}", np.array(sorted(hashes), _HASH_TYPE).tobytes())
+
+    def _read(self, name: str) -> set[int] | None:
+        try:
+            content = self._folder.read(f"{self._task}/tried/{name}")
+        except FileNotFoundError:
+            return None
+        return set(np.frombuffer(content, _HASH_TYPE, count=len(content) // _HASH_TYPE.itemsize).tolist())

@@ -11,10 +11,16 @@ TRAINED_ON = "trained on"
 
 def trained_ancestor(history: Sequence[Entry], version: str | None) -> str | None:
     """Return the version from which rebuilds led to this one, or this one itself. None is the starter model."""
+    return ancestors(history, version)[-1]
+
+
+def ancestors(history: Sequence[Entry], version: str | None) -> list[str | None]:
+    """Return this version, the one that it was rebuilt from, and so on."""
+    versions = [version]
     for previous, entry in reversed(list(pairwise(history))):
-        if entry.version == version and _is_from_rebuild(entry):
-            version = previous.live
-    return version
+        if entry.version == versions[-1] and _is_from_rebuild(entry):
+            versions.append(previous.live)
+    return versions
 
 
 def _is_from_rebuild(entry: Entry) -> bool:

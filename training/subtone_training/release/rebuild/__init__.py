@@ -1,1 +1,1 @@
-"""`subtone rebuild`: improves a classifier from the archive. `run.py` takes the steps in order."""
+"""`subtone rebuild`: has the task's trainer make a candidate from the archive, and records the decision."""

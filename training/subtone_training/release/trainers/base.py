@@ -1,12 +1,15 @@
 """The interface of every trainer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+from subtone_schemas.errors import SubtoneError
 from subtone_training.evaluation.metrics import Figures
+from subtone_training.release.gate.verdict import Candidate
+from subtone_training.release.provenance.fingerprint import Fingerprint
 from subtone_training.release.task import Task
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import Runner
@@ -28,6 +31,21 @@ class TrainedModel:
     """What a person should know beside the figures."""
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """A rebuild's candidate, with what it was made from, so that no later rebuild makes it again."""
+
+    candidate: Candidate
+    fingerprint: Fingerprint
+    label_hashes: Collection[int]
+    text_hashes: Collection[int] = ()
+    """Of the archived texts, where those alone can make a new model."""
+
+
+class NothingNewError(Exception):
+    """An earlier training had all that a rebuild has."""
+
+
 class Evaluation(NamedTuple):
     figures: Figures
     notes: Sequence[str] = ()
@@ -45,8 +63,6 @@ class Trainer(ABC, Generic[Model]):
     """The further recipes that it takes. None stands for all that are no trainer's own."""
     learns_from: ClassVar[str]
     """What its files hold, in words for a message."""
-    can_rebuild: ClassVar[bool] = False
-    """Whether `subtone rebuild` can improve its models from feedback, which gives a text one label."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -58,6 +74,15 @@ class Trainer(ABC, Generic[Model]):
     @abstractmethod
     def train(self, path: Path | None) -> TrainedModel:
         """Train the task's recipe on a labeled file, or with none, on what its settings name."""
+
+    def rebuild(self, base_files: Sequence[Path]) -> Attempt:
+        """Make a candidate from the archive and these labeled files, or raise `NothingNewError` or `TooFewLabelsError`.
+
+        A trainer whose models cannot learn from feedback leaves this as it is.
+        """
+        raise SubtoneError(
+            f"{self.task.name} learns from {self.learns_from}, which feedback does not hold; use `subtone train`"
+        )
 
     @abstractmethod
     def cross_validate(self, path: Path, recipe: str) -> Figures:

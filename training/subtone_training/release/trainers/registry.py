@@ -8,7 +8,7 @@ from subtone_schemas.tasks import AUTO, TaskSettings
 from subtone_training.release.task import LiveModel, Task
 from subtone_training.release.trainers.base import Trainer
 from subtone_training.release.trainers.cascade.trainer import CascadeTrainer
-from subtone_training.release.trainers.classifier import ClassifierTrainer
+from subtone_training.release.trainers.classifier.trainer import ClassifierTrainer
 from subtone_training.release.trainers.pairs import PairsTrainer
 from subtone_workers.runtime.models.store import ModelStore
 

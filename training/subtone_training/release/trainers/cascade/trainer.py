@@ -12,10 +12,9 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
 from subtone_schemas.tasks import AUTO
-from subtone_training.data.dataset import MAX_LABELS, MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError
+from subtone_training.data.dataset import MAX_LABELS, MIN_EXAMPLES_PER_LABEL, Dataset
 from subtone_training.data.sampling import sample
 from subtone_training.data.sources import read_with_fields
-from subtone_training.data.spellings import Spellings
 from subtone_training.data.tagged_dataset import TaggedDataset
 from subtone_training.data.tagged_files import TaggedExample, TaggedFiles, read_descriptions, read_tagged
 from subtone_training.evaluation.metrics import Figures
@@ -24,17 +23,24 @@ from subtone_training.evaluation.tagging import measure_tagging, thresholds_for_
 from subtone_training.recipes.cascade.in_parallel import in_parallel
 from subtone_training.release.bundling.cascade import RUNNER, are_english
 from subtone_training.release.gate.cascade_on_train import Live, objections_to
-from subtone_training.release.trainers.base import Evaluation, TrainedModel, Trainer
+from subtone_training.release.trainers.base import Attempt, Evaluation, TrainedModel, Trainer
+from subtone_training.release.trainers.cascade.examples import (
+    MOST_LABELS,
+    check_label_count,
+    kept_form,
+    tagged_form,
+    with_known_labels,
+)
+from subtone_training.release.trainers.cascade.rebuild.attempt import rebuild_cascade
+from subtone_training.release.trainers.cascade.rebuild.collected import collect
 from subtone_training.release.trainers.cascade.training import LINEAR, Materials, train_cascade
-from subtone_training.release.trainers.classifier import ClassifierTrainer
+from subtone_training.release.trainers.classifier.trainer import ClassifierTrainer
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.cascade.decisions import scores_of
 from subtone_workers.core.runners.cascade.runner import CascadeRunner
-from subtone_workers.runtime.archive.examples import KeptExample
 from subtone_workers.runtime.models.serving import ModelLoader
 
 log = logging.getLogger(__name__)
-MOST_LABELS = 2000
 _RARE = 3
 """A label with fewer examples than this is learned, but poorly."""
 _MOST_EXAMPLES = 200_000
@@ -62,6 +68,14 @@ class CascadeTrainer(Trainer[CascadeRunner]):
         trained = train_cascade(materials)
         objections = objections_to(trained.bundle, trained.held_out, self._live(materials.dataset))
         return TrainedModel(trained.bundle, kept_form(materials.dataset), objections, trained.notes)
+
+    def rebuild(self, base_files: Sequence[Path]) -> Attempt:
+        descriptions = self._descriptions()
+        files = self.read_files([*self.task.options.base, *base_files], descriptions)
+        collected = collect(self.task, files, descriptions)
+        if not self.task.live.manifest and not descriptions and self._suits_a_classifier(collected.as_files()):
+            return ClassifierTrainer(self.task).rebuild(base_files)
+        return rebuild_cascade(self.task, collected)
 
     def cross_validate(self, path: Path, recipe: str) -> Figures:
         descriptions = self._descriptions()
@@ -116,7 +130,7 @@ class CascadeTrainer(Trainer[CascadeRunner]):
             examples = with_known_labels(examples, labels, files.is_multi_label)
         else:
             labels = sorted(set(chain.from_iterable(example.labels for example in examples)))
-        _check_label_count(labels, files.is_multi_label)
+        check_label_count(labels, files.is_multi_label)
 
         reading = Reading(fields=options.fields)
         dataset = TaggedDataset.of(_at_most(examples, _MOST_EXAMPLES), labels, files.is_multi_label, reading)
@@ -169,46 +183,6 @@ class CascadeTrainer(Trainer[CascadeRunner]):
         is_multi_label = dataset.data.is_multi_label
         examples = with_known_labels(tagged_form(task.kept_examples()), labels, is_multi_label, quietly=True)
         return Live(bundle, runner, TaggedDataset.of(examples, labels, is_multi_label, task.live.manifest.reading))
-
-
-def kept_form(dataset: TaggedDataset) -> list[KeptExample]:
-    """A single label is kept as a classifier's is, so that either trainer can read it."""
-    if dataset.data.is_multi_label:
-        return list(dataset.examples)
-    return [(event, label) for event, (label,) in dataset.examples]
-
-
-def tagged_form(kept: Sequence[KeptExample]) -> list[TaggedExample]:
-    examples = []
-    for event, labels in kept:
-        examples.append(TaggedExample(event, (labels,) if isinstance(labels, str) else labels))
-    return examples
-
-
-def with_known_labels(
-    examples: Sequence[TaggedExample], labels: Sequence[str], is_multi_label: bool, *, quietly: bool = False
-) -> list[TaggedExample]:
-    """Spell the examples' labels as these are. Other labels are dropped, and so is a text that needs one."""
-    spellings = Spellings(labels)
-    written = Counter(chain.from_iterable(example.labels for example in examples))
-    known = {label: found for label in written if (found := spellings.find(label))}
-    unknown = [label for label in written if label not in known]
-    if unknown and not quietly:
-        count = sum(map(written.__getitem__, unknown))
-        log.warning("%d uses of labels that the task lacks are left out, such as %s", count, unknown[0])
-    kept = []
-    for event, its_labels in examples:
-        spelled = tuple(sorted({known[label] for label in its_labels if label in known}))
-        if is_multi_label or len(spelled) == 1:
-            kept.append(TaggedExample(event, spelled))
-    return kept
-
-
-def _check_label_count(labels: Sequence[str], is_multi_label: bool) -> None:
-    if len(labels) > MOST_LABELS:
-        raise SubtoneError(f"there are {len(labels):,} different labels, and a task may have {MOST_LABELS:,}")
-    if len(labels) < (1 if is_multi_label else 2):
-        raise TooFewLabelsError(f"too few labels: training needs two or more. Found: {', '.join(labels) or 'none'}")
 
 
 def _at_most(examples: Sequence[TaggedExample], limit: int) -> Sequence[TaggedExample]:

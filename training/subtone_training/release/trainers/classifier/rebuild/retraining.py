@@ -14,14 +14,14 @@ from subtone_training.evaluation.seen_texts import are_among, seen_keys
 from subtone_training.evaluation.served import predict
 from subtone_training.recipes.linear import fit_linear
 from subtone_training.recipes.mastheads import anonymize
+from subtone_training.release.corrections.evidence import believable_error_rate
 from subtone_training.release.gate.on_rebuild import gain_on_stream, judge
 from subtone_training.release.gate.on_train import objections_to
 from subtone_training.release.gate.speed import relative_cost
 from subtone_training.release.gate.verdict import Candidate, Verdict
-from subtone_training.release.rebuild.corrections.evidence import believable_error_rate
-from subtone_training.release.rebuild.examples import CollectedExamples
 from subtone_training.release.task import Task
-from subtone_training.release.trainers.classifier import train_classifier
+from subtone_training.release.trainers.classifier.rebuild.examples import CollectedExamples
+from subtone_training.release.trainers.classifier.training import train_classifier
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.runtime.models.serving import ModelLoader

@@ -19,19 +19,18 @@ from subtone_training.evaluation.served import calibrated_logits
 from subtone_training.recipes.networks.adjusted_graph import TermWeights, adjustment_in, with_adjustment
 from subtone_training.release.bundling.card import card_of, write_adjusted_card
 from subtone_training.release.bundling.versions import with_new_version
+from subtone_training.release.corrections.evidence import weigh_evidence
+from subtone_training.release.corrections.gain import describe_gain, judge_adjustment, require_enough
+from subtone_training.release.corrections.observations import TextSource
 from subtone_training.release.gate.verdict import Candidate
-from subtone_training.release.rebuild.corrections.evidence import weigh_evidence
-from subtone_training.release.rebuild.corrections.fitting import fit_adjustment, logit_shift
-from subtone_training.release.rebuild.corrections.gain import judge_adjustment
-from subtone_training.release.rebuild.corrections.observations import Observations, TextSource, observe
-from subtone_training.release.rebuild.examples import CollectedExamples
+from subtone_training.release.trainers.classifier.rebuild.examples import CollectedExamples
+from subtone_training.release.trainers.classifier.rebuild.observing import observe
+from subtone_training.release.trainers.classifier.rebuild.term_weights import fit_adjustment, logit_shift
 from subtone_workers.core.bundle import CARD, GRAPH, SEEN, Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.graph import PARITY_TOLERANCE
 
 log = logging.getLogger(__name__)
-_MIN_CORRECTIONS = 5
-_MIN_OTHER_TEXTS = 20
 _PARITY_SAMPLES = 200
 
 
@@ -41,22 +40,17 @@ def adjust(base: Bundle, collected: CollectedExamples, seed: int) -> Candidate:
     feedback = dataset_with(manifest.labels, with_labels(manifest.labels, collected.feedback.values()))
     if not len(feedback):
         raise TooFewLabelsError("too few labels: there is no feedback on an archived record")
-    observations = observe(base, feedback, collected, seed)
-    _require_enough(observations)
+    events, observations = observe(base, feedback, collected, seed)
+    require_enough(observations)
     counts = np.bincount(observations.sources, minlength=len(TextSource))
     log.info("Adjusting the model by %d texts with feedback, %d without, and %d examples", *counts)
 
     evidence = weigh_evidence(observations, manifest.scores.get("accuracy", 1))
-    adjustment = fit_adjustment(observations, evidence, near_copy_groups(observations.events), seed)
+    adjustment = fit_adjustment(observations, evidence, near_copy_groups(events), seed)
     verdict = judge_adjustment(observations, evidence, adjustment.held_out_logits)
     # The weights were fitted on calibrated logits, and the graph's logits are not calibrated.
     graph_weights = adjustment.weights / np.float32(manifest.calibration.scale)
-    figures = verdict.figures
-    note = (
-        f"mends {figures['mended']:,.0f} of {figures['corrections']:,.0f} held-out corrections, and moves "
-        f"estimated accuracy by {figures['gain']:+.3f} on {figures['examples']:,.0f} texts"
-    )
-    return Candidate(_bundle_adjusted(base, graph_weights, feedback), verdict, note)
+    return Candidate(_bundle_adjusted(base, graph_weights, feedback), verdict, describe_gain(verdict.figures))
 
 
 def unadjusted_logits(bundle: Bundle, events: Sequence[Event]) -> Floats:
@@ -67,19 +61,6 @@ def unadjusted_logits(bundle: Bundle, events: Sequence[Event]) -> Floats:
         return logits
     shift = logit_shift(term_matrix(events, bundle.manifest.reading), weights)
     return logits - bundle.manifest.calibration.scale * shift
-
-
-def _require_enough(observations: Observations) -> None:
-    is_new = ~observations.is_seen
-    corrections = (observations.is_correction & is_new).sum()
-    if corrections < _MIN_CORRECTIONS:
-        raise TooFewLabelsError(f"too few labels: {corrections} corrections are new, of {_MIN_CORRECTIONS} needed")
-    other_texts = (~observations.is_correction & is_new).sum()
-    if other_texts < _MIN_OTHER_TEXTS:
-        raise TooFewLabelsError(
-            f"too few labels: {corrections:,} corrections alone cannot show what the live model gets right. "
-            "Archive the records that needed no correction too, or give labeled examples with --base"
-        )
 
 
 def _bundle_adjusted(base: Bundle, added_weights: TermWeights, feedback: Dataset) -> Bundle:

@@ -1,70 +1,33 @@
-"""Lays out what a model predicts for each collected text, beside what users and files say of it."""
+"""Has a classifier score each collected text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
 from subtone_training.data.dataset import MIN_EXAMPLES_PER_LABEL, Dataset, text_key
-from subtone_training.data.terms import Matrix, term_matrix
+from subtone_training.data.terms import term_matrix
 from subtone_training.evaluation.calibration import fit_calibration
-from subtone_training.evaluation.metrics import Floats, Mask, Targets
+from subtone_training.evaluation.metrics import Floats
 from subtone_training.evaluation.model_labels import dataset_with, with_labels
 from subtone_training.evaluation.seen_texts import are_among, seen_keys
 from subtone_training.evaluation.served import calibrated_logits
 from subtone_training.recipes.linear import fit_linear
-from subtone_training.release.rebuild.examples import CollectedExamples
+from subtone_training.release.corrections.observations import Observations, TextSource
+from subtone_training.release.trainers.classifier.rebuild.examples import CollectedExamples
 from subtone_workers.core.bundle import Bundle
+from subtone_workers.core.runners.cascade.decisions import Thresholds
 from subtone_workers.core.runners.classifier import ClassifierRunner
 
 
-class TextSource(IntEnum):
-    FEEDBACK = 0
-    UNCORRECTED = 1
-    """An archived text with no feedback."""
-    EXAMPLE = 2
-    """A labeled text from a file or an outlet."""
+class ObservedEvents(NamedTuple):
+    events: list[Event]
+    observations: Observations
 
 
-@dataclass(frozen=True)
-class Observations:
-    """A row per text."""
-
-    events: Sequence[Event]
-    terms: Matrix
-    logits: Floats
-    """Calibrated, and from a model that did not learn the text, unless `is_seen`."""
-    labels: Targets
-    """Meaningless for an uncorrected text."""
-    sources: NDArray[np.intp]
-    is_seen: Mask
-
-    @property
-    def predictions(self) -> Targets:
-        return np.asarray(self.logits.argmax(axis=1))
-
-    @property
-    def is_feedback(self) -> Mask:
-        return np.asarray(self.sources == TextSource.FEEDBACK)
-
-    @property
-    def is_uncorrected(self) -> Mask:
-        return np.asarray(self.sources == TextSource.UNCORRECTED)
-
-    @property
-    def is_example(self) -> Mask:
-        return np.asarray(self.sources == TextSource.EXAMPLE)
-
-    @property
-    def is_correction(self) -> Mask:
-        return np.asarray(self.is_feedback & (self.labels != self.predictions))
-
-
-def observe(bundle: Bundle, feedback: Dataset, collected: CollectedExamples, seed: int) -> Observations:
+def observe(bundle: Bundle, feedback: Dataset, collected: CollectedExamples, seed: int) -> ObservedEvents:
     """Score the feedback, the uncorrected texts and the examples, in that order."""
     model = ClassifierRunner(bundle)
     labels = bundle.manifest.labels
@@ -80,14 +43,16 @@ def observe(bundle: Bundle, feedback: Dataset, collected: CollectedExamples, see
     events = [*archived, *examples.events]
     is_seen = np.zeros(len(events), bool)
     is_seen[: len(feedback)] = are_among(feedback.keys, seen)
-    return Observations(
-        events=events,
+    targets = np.concatenate([feedback.targets, np.zeros(len(uncorrected), np.intp), examples.targets])
+    observations = Observations(
         terms=term_matrix(events, bundle.manifest.reading),
         logits=np.vstack([calibrated_logits(model, archived), example_logits]),
-        labels=np.concatenate([feedback.targets, np.zeros(len(uncorrected), np.intp), examples.targets]),
+        given=np.eye(len(labels), dtype=bool)[targets],
         sources=np.repeat(list(TextSource), [len(feedback), len(uncorrected), len(examples)]),
         is_seen=is_seen,
+        thresholds=Thresholds(labels, best_label=0),
     )
+    return ObservedEvents(events, observations)
 
 
 def _distinct_texts(events: Sequence[Event], excluded_keys: set[int]) -> list[Event]:

@@ -13,7 +13,7 @@ from subtone_training.data.spellings import Spellings
 from subtone_training.evaluation.model_labels import with_labels
 from subtone_training.release.provenance.label_hashes import label_hash
 from subtone_training.release.task import Task
-from subtone_workers.runtime.archive.feedback import read_feedback
+from subtone_training.release.trainers.archived import FeedbackMatcher, written_feedback
 
 log = logging.getLogger(__name__)
 
@@ -44,32 +44,13 @@ class CollectedExamples:
         return [self.feedback.get(key, example) for key, example in self.examples.items()]
 
 
-class _FeedbackMatcher:
-    """Joins feedback, which names a record by its id, to that record's text."""
-
-    def __init__(self, label_by_id: Mapping[str, str], limit: int) -> None:
-        self._label_by_id = label_by_id
-        self.unmatched_ids = set(label_by_id)
-        self.sample = Sample[Example](limit)
-        self.label_hashes: set[int] = set()
-
-    def has_label_for(self, event: Event) -> bool:
-        return event.id in self._label_by_id
-
-    def add(self, event: Event) -> None:
-        example = (event, self._label_by_id[event.id])
-        self.unmatched_ids.discard(event.id)
-        self.sample.offer(event.id, example)
-        self.label_hashes.add(label_hash(example))
-
-
 def collect_examples(task: Task, base_files: Sequence[Path]) -> CollectedExamples:
     """Read the archive once. Memory is bounded by the settings' limits."""
     options = task.options
     files = task.read_files([*options.base, *base_files])
-    written_feedback = _read_feedback(task)
-    labels = _labels_of(task, files.examples, written_feedback)
-    feedback = _FeedbackMatcher(_with_known_labels(written_feedback, labels), options.labeled_limit)
+    written = _feedback_with_one_label(task)
+    labels = _labels_of(task, files.examples, written)
+    feedback = FeedbackMatcher(_with_known_labels(written, labels), options.labeled_limit)
 
     sides = side_by_outlet(options.sides)
     labeled_by_outlet = Sample[Example](options.labeled_limit)
@@ -83,11 +64,7 @@ def collect_examples(task: Task, base_files: Sequence[Path]) -> CollectedExample
             unlabeled.offer(event.id, event)
 
     live_examples = task.live_examples()
-    file_events_by_id = {event.id: event for event, _ in (*live_examples, *files.examples)}
-    for event in file_events_by_id.values():
-        # A file's ids may be row numbers, so feedback is about a file's record only if the archive has no such id.
-        if event.id in feedback.unmatched_ids:
-            feedback.add(event)
+    feedback.add_from_files(event for event, _ in (*live_examples, *files.examples))
 
     examples: dict[int, Example] = {}
     label_hashes = set(feedback.label_hashes)
@@ -105,13 +82,11 @@ def collect_examples(task: Task, base_files: Sequence[Path]) -> CollectedExample
     )
 
 
-def _read_feedback(task: Task) -> dict[str, str]:
-    """Return each record's label, as it was written, by the record's id."""
-    label_by_id = {}
-    for batch in read_feedback(task.archive, {task.name: task.kind.name}):
-        for row in batch.to_pylist():
-            if row["task"] == task.name:
-                label_by_id[row["id"]] = row["label"]
+def _feedback_with_one_label(task: Task) -> dict[str, str]:
+    written = written_feedback(task)
+    label_by_id = {record_id: labels[0] for record_id, labels in written.items() if len(labels) == 1}
+    if len(label_by_id) < len(written):
+        log.warning("%d feedback records have no label or several, and are left out", len(written) - len(label_by_id))
     return label_by_id
 
 

@@ -12,11 +12,11 @@ from subtone_training.evaluation.seen_texts import seen_keys
 from subtone_training.recipes.networks.adjusted_graph import adjustment_in
 from subtone_training.release.bundling.versions import reissue_with_abstention
 from subtone_training.release.gate.verdict import Candidate, Verdict
-from subtone_training.release.rebuild.changes import has_new_settings
-from subtone_training.release.rebuild.corrections.candidate import adjust, unadjusted_logits
-from subtone_training.release.rebuild.examples import CollectedExamples
-from subtone_training.release.rebuild.retraining import retrain, retrain_for_new_settings
 from subtone_training.release.task import Task
+from subtone_training.release.trainers.classifier.rebuild.adjustment import adjust, unadjusted_logits
+from subtone_training.release.trainers.classifier.rebuild.changes import has_new_settings
+from subtone_training.release.trainers.classifier.rebuild.examples import CollectedExamples
+from subtone_training.release.trainers.classifier.rebuild.retraining import retrain, retrain_for_new_settings
 from subtone_workers.core.bundle import GRAPH, Bundle
 
 log = logging.getLogger(__name__)

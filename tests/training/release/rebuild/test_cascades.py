@@ -1,0 +1,265 @@
+"""Most of these models are linear and in Hindi or multi-label, so they are cascades that need no student."""
+
+import random
+
+import pytest
+
+from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Feedback, event_type
+from subtone_schemas.loading import load_settings
+from subtone_schemas.position import Position
+from subtone_training.evaluation.seen_texts import seen_keys
+from subtone_training.release.gate.cascade_on_train import predicted_by
+from subtone_training.release.rebuild.run import rebuild
+from subtone_training.release.train import train
+from subtone_training.release.trainers.cascade.rebuild import teaching
+from subtone_workers.core.runners.cascade.runner import CascadeRunner
+from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH
+from subtone_workers.runtime.archive import tables, upkeep
+from subtone_workers.runtime.archive.store import Archive
+from subtone_workers.runtime.models.store import ModelStore
+from tests.support.archives import NOW
+from tests.support.cli import write_lines
+
+CONSONANTS = "कखगघचछजझटठडढतथदधनपफबभमयरलवशस"
+VOWEL_SIGNS = "ािीुूेैोौ"
+LABELS = ("खेल", "भोजन", "यात्रा")
+LINEAR = {"recipe": "linear"}
+WITH_A_STUDENT = {"teacher": "none", "epochs": 2, "width": 8, "embedding_size": 16}
+
+
+def made_up_words(count, seed):
+    draw = random.Random(seed)
+    return ["".join(draw.choice(CONSONANTS) + draw.choice(VOWEL_SIGNS) for _ in range(3)) for _ in range(count)]
+
+
+WORDS = {label: made_up_words(100, label) for label in (*LABELS, "new subject")}
+
+
+def texts(count, seed, labels=LABELS[:2], purity=0.67, length=12, words=100):
+    """A text's words are its label's with the chance `purity`, and otherwise another label's."""
+    draw = random.Random(seed)
+    made = []
+    for number in range(count):
+        label = labels[number % len(labels)]
+        others = [other for other in labels if other != label]
+        sources = [label if draw.random() < purity else draw.choice(others) for _ in range(length)]
+        text = " ".join(draw.choice(WORDS[source][:words]) for source in sources)
+        made.append({"id": f"{seed}-{number}", "text": text, "labels": [label]})
+    return made
+
+
+def with_several_labels(count, seed):
+    draw = random.Random(seed)
+    made = []
+    for number in range(count):
+        labels = draw.sample(LABELS, number % 3)
+        words = [word for source in (*labels, "new subject") for word in draw.sample(WORDS[source], 3)]
+        made.append({"id": f"{seed}-{number}", "text": " ".join(words), "labels": labels})
+    return made
+
+
+def on_a_new_subject(count, seed):
+    """Their few known words are of the first label, and they belong to the second."""
+    draw = random.Random(seed)
+    made = []
+    for number in range(count):
+        words = [*draw.sample(WORDS["new subject"][:8], 4), *draw.sample(WORDS[LABELS[0]][:10], 2)]
+        made.append({"id": f"new-{seed}-{number}", "text": " ".join(words), "labels": [LABELS[1]]})
+    return made
+
+
+def easy_texts(count, seed):
+    return texts(count, seed, purity=1, length=4, words=10)
+
+
+class Desk:
+    def __init__(self, **options):
+        self.options = options
+        self.archive = Archive(load_settings().archive_location)
+        self.store = ModelStore(load_settings().model_store_location)
+
+    @property
+    def live(self):
+        return self.store.bundle("desk", self.store.state("desk").live)
+
+    def train(self, records):
+        settings = load_settings(tasks={"desk": self.options})
+        train("desk", settings, write_lines("train.jsonl", records), force=True)
+        assert self.live.manifest.runner == "cascade"
+        return self
+
+    def stream(self, records, with_feedback=()):
+        events = [event_type("text")(id=record["id"], body=record["text"]) for record in records]
+        self._append(tables.raw("text"), events)
+        feedback = [Feedback(record["id"], "desk", labels=record["labels"]) for record in with_feedback]
+        self._append(tables.FEEDBACK, feedback)
+
+    def rebuild(self, *base, **options):
+        return rebuild("desk", load_settings(tasks={"desk": self.options | options}), base).outcome
+
+    def mistakes(self, records):
+        labels = self.live.manifest.labels
+        events = [event_type("text")(body=record["text"]) for record in records]
+        predicted = predicted_by(CascadeRunner(self.live), events, labels).tolist()
+        truth = [[label in record["labels"] for label in labels] for record in records]
+        return [record for record, ours, right in zip(records, predicted, truth, strict=True) if ours != right]
+
+    def accuracy(self, records):
+        return 1 - len(self.mistakes(records)) / len(records)
+
+    def teacher_share(self, records):
+        return CascadeRunner(self.live).answer([record["text"] for record in records]).is_from_teacher.mean()
+
+    def _append(self, table, structs):
+        if structs:
+            self.archive.append(table, tables.struct_rows(table, structs, [Position(NOW, 0, 0)] * len(structs)))
+
+
+@pytest.fixture(autouse=True)
+def few_altered_copies(monkeypatch):
+    monkeypatch.setattr("subtone_training.recipes.cascade.student._MOST_COPIES", 1000)
+
+
+def test_the_archived_stream_makes_it_faster_once_and_a_rollback_holds_until_there_is_more():
+    desk = Desk(**WITH_A_STUDENT).train(easy_texts(20, seed=0))
+    first = desk.live.manifest.version
+    fresh = easy_texts(300, seed=9)
+    assert desk.teacher_share(fresh) == 1
+    desk.stream(easy_texts(100, seed=1))
+    assert desk.rebuild() == "nothing_new"
+
+    stream = easy_texts(700, seed=2)
+    desk.stream(stream)
+    assert desk.rebuild() == "promoted"
+    assert desk.teacher_share(fresh) < 0.3
+    assert desk.accuracy(fresh) > 0.99
+    assert desk.store.state("desk").figures["live_encoder_share"] == 1
+
+    desk.store.record("desk", "rollback", None)
+    upkeep.forget(desk.archive, "text", [record["id"] for record in stream[:50]])
+    desk.stream(easy_texts(100, seed=3))
+    assert desk.rebuild(min_confidence=0.9, effort="fast", thresholds={LABELS[0]: 0.5}) == "nothing_new"
+    assert desk.live.manifest.version == first
+    desk.stream(easy_texts(300, seed=4))
+    assert desk.rebuild() == "promoted"
+
+
+def test_a_student_that_would_cost_quality_is_refused_and_not_tried_again(monkeypatch):
+    teach = teaching.teach_on_unlabeled
+
+    def teach_little_and_trust_it(teacher, known, stream, thresholds, options):
+        student = teach(teacher, [], stream[:1], thresholds, options)
+        return student._replace(handoff=student.handoff._replace(min_certainty=0))
+
+    monkeypatch.setattr(teaching, "teach_on_unlabeled", teach_little_and_trust_it)
+    desk = Desk(**WITH_A_STUDENT).train(easy_texts(20, seed=0))
+    desk.stream(easy_texts(700, seed=1))
+    assert desk.rebuild() == "refused"
+    assert "by its teacher's scores, it loses" in desk.store.state("desk").note
+    assert desk.rebuild() == "nothing_new"
+
+
+def test_a_linear_model_gets_no_student_even_if_the_flag_is_not_repeated():
+    desk = Desk(**LINEAR).train(easy_texts(20, seed=0))
+    desk.stream(easy_texts(700, seed=1))
+    assert desk.rebuild() == "nothing_new"
+    desk.options = {}
+    desk.rebuild()
+    assert STUDENT_GRAPH not in desk.live.files
+
+
+@pytest.mark.parametrize(
+    ("one_other_archived_in", "labels_corrected"), [(1, LABELS), (20, LABELS), (0, LABELS), (1, LABELS[:1])]
+)
+def test_a_rebuild_on_its_own_mistakes_never_makes_it_worse(one_other_archived_in, labels_corrected):
+    desk = Desk(**LINEAR).train(texts(150, seed=0))
+    fresh = texts(1500, seed=1)
+    before = desk.accuracy(fresh)
+    assert 0.65 < before < 0.85
+    stream = texts(1500, seed=2)
+    corrections = [record for record in desk.mistakes(stream) if record["labels"][0] in labels_corrected]
+    others = stream[::one_other_archived_in] if one_other_archived_in else []
+    desk.stream([*corrections, *others], with_feedback=corrections)
+    desk.rebuild()
+    assert desk.accuracy(fresh) >= before - 0.005
+    if (one_other_archived_in, labels_corrected) == (1, LABELS):
+        assert desk.accuracy(fresh) > before + 0.03
+
+
+def test_feedback_on_the_texts_of_one_label_does_not_tilt_it():
+    desk = Desk(**LINEAR).train(texts(150, seed=0))
+    fresh = texts(1500, seed=1)
+    before = desk.accuracy(fresh)
+    stream = texts(1000, seed=2)
+    desk.stream(stream, with_feedback=stream[:600:2])
+    desk.rebuild()
+    assert desk.accuracy(fresh) >= before - 0.005
+
+
+@pytest.mark.parametrize("make", [lambda count, seed: texts(count, seed, LABELS), with_several_labels])
+def test_a_fair_sample_of_labels_teaches_a_model_with_few_examples_a_lot(make):
+    desk = Desk(**LINEAR).train(make(21, 0))
+    fresh = make(500, 1)
+    before = desk.accuracy(fresh)
+    stream = make(900, 2)
+    desk.stream(stream, with_feedback=stream[:300])
+    assert desk.rebuild() == "promoted"
+    assert desk.accuracy(fresh) > before + 0.15
+    assert desk.rebuild() == "nothing_new"
+
+
+def test_a_systematic_error_is_mended_in_both_tiers_and_a_rollback_outlasts_an_erasure():
+    desk = Desk(**WITH_A_STUDENT).train(easy_texts(40, seed=0))
+    assert desk.accuracy(on_a_new_subject(100, seed=9)) < 0.2
+    errors = on_a_new_subject(150, seed=1)
+    desk.stream(easy_texts(550, seed=1) + errors, with_feedback=errors[:75])
+    assert desk.rebuild() == "promoted"
+    fresh = on_a_new_subject(100, seed=9) + easy_texts(100, seed=9)
+    assert desk.accuracy(fresh) > 0.95
+    assert desk.teacher_share(fresh) < 1
+
+    desk.store.record("desk", "rollback", None)
+    upkeep.forget(desk.archive, "text", [errors[0]["id"]])
+    assert desk.rebuild() == "nothing_new"
+
+
+def test_feedback_with_a_label_that_the_task_lacks_is_nothing_new():
+    desk = Desk(**LINEAR).train(with_several_labels(30, seed=0))
+    stream = [record | {"labels": [*record["labels"], "typo"]} for record in with_several_labels(60, seed=1)]
+    desk.stream(stream, with_feedback=stream)
+    assert desk.rebuild() == "nothing_new"
+
+
+def test_with_no_live_model_feedback_trains_one_unless_it_is_at_chance():
+    desk = Desk(**LINEAR)
+    stream = with_several_labels(150, seed=1)
+    draw = random.Random(0)
+    desk.stream(stream, with_feedback=[record | {"labels": draw.sample(LABELS, 2)} for record in stream])
+    assert [desk.rebuild(), desk.rebuild()] == ["refused", "nothing_new"]
+    upkeep.forget(desk.archive, "text", [record["id"] for record in stream])
+    stream = with_several_labels(300, seed=2)
+    desk.stream(stream, with_feedback=stream)
+    assert [desk.rebuild(), desk.rebuild()] == ["promoted", "nothing_new"]
+    assert desk.live.manifest.is_multi_label
+    assert desk.accuracy(with_several_labels(200, seed=9)) > 0.7
+
+
+def test_base_files_and_new_settings_train_anew_without_what_was_erased():
+    examples = texts(60, seed=0)
+    desk = Desk(**LINEAR).train(examples)
+    base = texts(300, seed=1)
+    upkeep.forget(desk.archive, "text", [examples[0]["id"], base[0]["id"]])
+    path = write_lines("base.jsonl", base)
+    assert desk.rebuild(path) == "promoted"
+    assert "trained anew" in desk.store.state("desk").note
+    assert len(seen_keys(desk.live)) == 358
+    assert desk.rebuild(path) == "nothing_new"
+    assert desk.rebuild(seed=1) == "too_few_labels"
+    assert [desk.rebuild(path, seed=1), desk.rebuild(path, seed=1)] == ["promoted", "nothing_new"]
+
+
+def test_a_recipe_of_another_runner_is_left_to_train():
+    desk = Desk(**LINEAR).train(easy_texts(20, seed=0))
+    with pytest.raises(SubtoneError, match="use `subtone train` for that change"):
+        desk.rebuild(recipe="distill")
