@@ -67,6 +67,10 @@ def _heading(explanation: "Explanation") -> str:
         verdict = f"{explanation.toward} {result.scores[explanation.toward]:.2f}"
     if result.abstained:
         verdict += f" ({result.abstained})"
+    if len(result.chosen_labels) > 1:
+        verdict += f", with {', '.join(result.chosen_labels[1:])}"
+    if result.tier:
+        verdict += f", from the {result.tier}"
     return f"{explanation.id}  {explanation.task}: {verdict}"
 
 
@@ -80,13 +84,13 @@ def _strongest_sentences(explanation: "Explanation") -> list["Part"]:
 def _highlighted(sentence: "Part", word_effects: Mapping[str, float]) -> "Text":
     from rich.text import Text
 
-    from subtone_workers.core.runners.explanation import WORD
+    from subtone_workers.core.text.word_spans import word_spans
 
     text = Text(printable(sentence.text))
-    for word in WORD.finditer(text.plain):
-        effect = word_effects.get(word[0].lower())
+    for start, end in word_spans(text.plain):
+        effect = word_effects.get(text.plain[start:end].lower())
         if effect:
-            text.stylize(_color(effect), *word.span())
+            text.stylize(_color(effect), start, end)
     return Text.assemble((f"  {sentence.effect:+.2f}  ", _color(sentence.effect)), text)
 
 

@@ -1,6 +1,5 @@
 """Finds the sentences and words behind a score, by taking each away and scoring again."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -13,10 +12,10 @@ from subtone_schemas.labeled import Result
 from subtone_workers.core.runners.scores import Floats
 from subtone_workers.core.text.html import strip_markup
 from subtone_workers.core.text.sentences import sentence_spans
+from subtone_workers.core.text.word_spans import word_spans
 
 MAX_CHARACTERS = 50_000
 """The work grows with the square of a text's length."""
-WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*")
 _TOP_WORDS = 20
 _EFFECT_DECIMALS = 3
 _LEAST_PROBABILITY = 1e-9
@@ -93,12 +92,12 @@ def _sentence_removals(title: str, body: str) -> list[_Removal]:
 def _word_removals(title: str, body: str) -> list[_Removal]:
     """A word is taken from every place where it stands."""
     removals: dict[str, _Removal] = {}
-    for match in WORD.finditer(title):
-        word = match[0].lower()
-        removals.setdefault(word, _Removal(word)).in_title.append(match.span())
-    for match in WORD.finditer(body):
-        word = match[0].lower()
-        removals.setdefault(word, _Removal(word)).in_body.append(match.span())
+    for start, end in word_spans(title):
+        word = title[start:end].lower()
+        removals.setdefault(word, _Removal(word)).in_title.append((start, end))
+    for start, end in word_spans(body):
+        word = body[start:end].lower()
+        removals.setdefault(word, _Removal(word)).in_body.append((start, end))
     return list(removals.values())
 
 
