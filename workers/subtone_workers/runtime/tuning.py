@@ -1,6 +1,8 @@
 """Makes a process quicker at labeling batches."""
 
+import ctypes
 import gc
+import platform
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _LARGEST_ARRAY_KEPT = 30 * 2**20
@@ -21,3 +23,10 @@ def keep_freed_arrays() -> None:
     It stops doing so for blocks up to the largest that has been freed (see mallopt(3)). This one is never touched.
     """
     bytes(_LARGEST_ARRAY_KEPT)
+
+
+def release_freed_memory() -> None:
+    """Give the kernel back what glibc keeps. Otherwise each model that is swapped out leaves tens of MB behind."""
+    libc_name, _ = platform.libc_ver()
+    if libc_name == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -70,4 +70,8 @@ def open_session(graph: bytes) -> Any:
     options.enable_cpu_mem_arena = False
     options.enable_mem_pattern = False
     options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    # The session keeps the file's bytes, beside the weights that it read from them, only to try another provider.
+    session.disable_fallback()
+    session._model_bytes = None
+    return session

@@ -17,6 +17,7 @@ from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.role import Role
 from subtone_workers.runtime.models.serving import FollowedTask, kind_of_model
+from subtone_workers.runtime.tuning import release_freed_memory
 
 _STORE_POLL_SECONDS = 2
 _QUIET_SECONDS = 60
@@ -75,7 +76,11 @@ class StatelessWorker(Role):
         return TurnLength(to_finish=LONG_TURN_SECONDS, otherwise=LONG_TURN_SECONDS)
 
     def _follow_store(self) -> None:
+        has_swapped = True
         while True:
             time.sleep(_STORE_POLL_SECONDS)
-            for task in self._tasks:
-                task.refresh()
+            # Only by now has the last batch let go of the old model.
+            if has_swapped:
+                release_freed_memory()
+            changes = [task.refresh() for task in self._tasks]
+            has_swapped = any(changes)

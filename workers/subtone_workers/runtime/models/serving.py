@@ -137,7 +137,8 @@ class FollowedTask:
     def is_behind(self) -> bool:
         return self._problem is not None
 
-    def refresh(self) -> None:
+    def refresh(self) -> bool:
+        """Return whether other models are now served."""
         live = self.served.live
         shadow = None
         try:
@@ -152,8 +153,10 @@ class FollowedTask:
             self._problem = str(error)
         if live is not self.served.live:
             log.info("Now serving %s %s", self.task, live.version)
+        has_changed = Served(live, shadow) != self.served
         self.served = Served(live, shadow)
         self._loaded = {version: runner for version, runner in self._loaded.items() if runner in (live, shadow)}
+        return has_changed
 
     def _load_newest_working(self) -> Runner[Any]:
         """Start as a running worker would go on, so that a restart does not turn a bad bundle into an outage."""
