@@ -1,4 +1,5 @@
 import json
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -115,6 +116,16 @@ def test_a_threshold_for_a_label_that_the_live_model_lacks_stops_a_start_but_not
     assert message in caplog.text
     with pytest.raises(SubtoneError, match=message):
         make_worker(settings, ["intent"])
+
+
+def test_a_swap_is_reported_once_and_frees_the_old_model_without_a_collection(tmp_path):
+    task = FollowedTask(loader_at(tmp_path), "intent")
+    old_model = weakref.ref(task.served.live)
+    store = ModelStore(str(tmp_path))
+    store.add(version("new"))
+    store.record("intent", "promote", "new")
+    assert [task.refresh(), task.refresh()] == [True, False]
+    assert old_model() is None
 
 
 def test_a_manifest_cannot_name_files_outside_its_folder(tmp_path):
