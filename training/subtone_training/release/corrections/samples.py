@@ -23,14 +23,17 @@ def weigh_as_sample(observations: Observations, recorded_accuracy: float) -> Evi
     # People may label the texts that the model doubts. Its doubt on the confirmed ones tells how many errors to expect.
     odds_of_error = (1 - confirmed) / np.maximum(confirmed, _LEAST_CONFIDENCE)
     believable_errors = max(odds_of_error.sum(), len(confirmed) * error_rate / (1 - error_rate))
-    if is_correction.sum() > _MOST_EXCESS_OF_ERRORS * believable_errors or _favors_some_labels(observations):
+    # A model may be far too sure of itself, as an imported one often is.
+    most_errors = max(_MOST_EXCESS_OF_ERRORS * believable_errors, len(confirmed))
+    if is_correction.sum() > most_errors or _favors_some_labels(observations):
         return None
 
     weights = np.where(observations.is_uncorrected, 0.0, 1.0)
     weights[is_correction] = min(1, believable_errors / max(1, is_correction.sum()))
     truth = observations.given.astype(np.float64)
     # What the model has learned already only holds it in place.
-    targets = np.where(is_new[:, None], truth, observations.scores)
+    is_to_learn = is_new | observations.is_correction
+    targets = np.where(is_to_learn[:, None], truth, observations.scores)
     return Evidence(truth, targets, weights, is_sample=True)
 
 

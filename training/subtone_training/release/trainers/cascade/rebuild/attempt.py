@@ -53,12 +53,14 @@ class _Rebuild:
         self._collected = collected
         self._novelty = novelty
         self._refused: list[Candidate] = []
+        self._has_judged_labels = False
         self._shortage: TooFewLabelsError | None = None
 
     def run(self) -> Attempt:
         collected = self._collected
         for make_teacher in (self._retrained, self._adjusted):
             candidate = make_teacher()
+            self._has_judged_labels |= candidate is not None
             if candidate and self._passes(candidate):
                 return self._attempt(candidate, _texts_taught_on(candidate, collected))
 
@@ -119,6 +121,8 @@ class _Rebuild:
     def _attempt(self, candidate: Candidate, tried_texts: set[int]) -> Attempt:
         collected = self._collected
         # Labels that were too few to try stay new, since more archived texts may be all that they lack.
-        label_hashes = set() if self._shortage else collected.label_hashes
+        label_hashes = collected.label_hashes
+        if self._shortage and not self._has_judged_labels:
+            label_hashes = set()
         fingerprint = Fingerprint(collected.all_examples.fingerprint(), self._novelty.settings_digest)
         return Attempt(candidate, fingerprint, label_hashes, tried_texts)

@@ -10,6 +10,7 @@ from subtone_training.data.dataset import TooFewLabelsError
 from subtone_training.data.tagged_dataset import TaggedDataset
 from subtone_training.evaluation.seen_texts import seen_keys
 from subtone_training.recipes.cascade.thresholds import FEWEST_TO_SCORE
+from subtone_training.release.bundling.cascade import RUNNER
 from subtone_training.release.corrections.samples import weigh_as_sample
 from subtone_training.release.gate.cascade_on_rebuild import judge_retrained
 from subtone_training.release.gate.cascade_on_train import Live
@@ -99,6 +100,9 @@ def _unselected_feedback(task: Task, collected: Collected) -> TaggedDataset:
 
 def _can_replace(live: Manifest, dataset: TaggedDataset, collected: Collected, correction_count: int) -> bool:
     """That takes most of the live model's examples, and an example or a description of each label."""
+    if live.recipe not in (RUNNER, LINEAR) and len(dataset) < _MANY_LABELS:
+        # An imported model knows far more than its few labels here could teach another.
+        return False
     if 2 * len(dataset) < live.data.labeled - correction_count:
         return False
     counts = zip(dataset.data.labels, dataset.data.label_counts, strict=True)
