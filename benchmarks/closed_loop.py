@@ -19,22 +19,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", default=[20_000, 200_000])
+    parser.add_argument("--recipe", default="distill", help="Of the rebuild; `cascade` is that of a new task.")
     options = parser.parse_args()
     print_header("Events", "Command", "Seconds", "CPU-seconds", "Peak MB", "Outcome")
     with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as kafka:
         for size in options.sizes:
             with tempfile.TemporaryDirectory() as home, Rig(kafka.address, Path(home)) as rig:
-                measure(rig, options.data, size)
+                measure(rig, options.data, size, options.recipe)
 
 
-def measure(rig: Rig, data: Path, size: int) -> None:
+def measure(rig: Rig, data: Path, size: int, recipe: str) -> None:
     feedback_count = _send_backlog(rig, data, size)
     worker = rig.start("worker")
     print_row(f"{size:,}", "`worker`", *_time_backlog(worker, size), "")
     # The archiver reads each event twice: raw, and labeled.
     archiver = rig.start("archive", SUBTONE_GROUP=f"{rig.group}-archive")
     print_row(f"{size:,}", "`archive`", *_time_backlog(archiver, 2 * size + feedback_count), "")
-    print_row(f"{size:,}", "`rebuild`", *_time_rebuild(rig))
+    print_row(f"{size:,}", "`rebuild`", *_time_rebuild(rig, recipe))
 
 
 def _send_backlog(rig: Rig, data: Path, size: int) -> int:
@@ -68,10 +69,10 @@ def _time_backlog(process: Process, records: int) -> list[str]:
     return [f"{seconds:.1f}", f"{cpu_seconds:.1f}", f"{megabytes:.0f}"]
 
 
-def _time_rebuild(rig: Rig) -> list[str]:
+def _time_rebuild(rig: Rig, recipe: str) -> list[str]:
     """Return a rebuild's seconds, CPU-seconds, memory and outcome."""
     started = time.monotonic()
-    rebuild = rig.start("rebuild", "--task", _TASK, "--kind", "question")
+    rebuild = rig.start("rebuild", "--task", _TASK, "--kind", "question", "--set", f"recipe={recipe}")
     _, _, usage = os.wait4(rebuild.popen.pid, 0)
     seconds = time.monotonic() - started
     cpu_seconds = usage.ru_utime + usage.ru_stime

@@ -16,16 +16,18 @@ import numpy as np
 from subtone_schemas.events import Feedback, Question
 from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
-from subtone_training.evaluation.metrics import auc
+from subtone_training.evaluation.metrics import Floats, auc
 from subtone_training.evaluation.served import calibrated_logits
 from subtone_training.release.rebuild.run import RebuildOutcome, rebuild
 from subtone_training.release.train import train
+from subtone_workers.core.runners.cascade.runner import CascadeRunner
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore
 
 Record = dict[str, Any]
+Model = CascadeRunner | ClassifierRunner
 _AS_INTENT = {"subjective": "conversational", "objective": "informational"}
 
 
@@ -51,20 +53,25 @@ class Scenario(NamedTuple):
 class Deployment:
     """A model store and an archive, whose users correct some of the live model's errors."""
 
-    def __init__(self, home: Path, task: str, teacher: str | None) -> None:
+    def __init__(self, home: Path, task: str, teacher: str | None, recipe: str | None = None) -> None:
         self._home = home
         self._task = task
         options = {"kind": Question.kind}
         if teacher:
             options["teacher"] = teacher
+        if recipe:
+            options["recipe"] = recipe
         self._settings = load_settings(home=home, tasks={task: options})
         self._archive = Archive(self._settings.archive_location)
         self._store = ModelStore(self._settings.model_store_location)
 
     @property
-    def live(self) -> ClassifierRunner:
+    def live(self) -> Model:
         version = self._store.state(self._task).live
-        return ClassifierRunner(self._store.bundle(self._task, version))
+        bundle = self._store.bundle(self._task, version)
+        if bundle.manifest.runner == "cascade":
+            return CascadeRunner(bundle)
+        return ClassifierRunner(bundle)
 
     def train(self, records: list[Record]) -> None:
         lines = []
@@ -80,7 +87,7 @@ class Deployment:
         """Archive the records and the corrections, and return how many of those there are."""
         model = self.live
         questions = list(map(_question, records))
-        predictions = calibrated_logits(model, questions).argmax(axis=1)
+        predictions = _logits(model, questions).argmax(axis=1)
         draw = random.Random(0)
         archived = []
         feedback = []
@@ -102,11 +109,17 @@ class Deployment:
 
     def quality_on(self, records: list[Record]) -> Quality:
         model = self.live
-        logits = calibrated_logits(model, list(map(_question, records)))
+        logits = _logits(model, list(map(_question, records)))
         log_scores = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
         targets = np.array([model.manifest.labels.index(record["label"]) for record in records])
         accuracy = float(np.mean(log_scores.argmax(axis=1) == targets))
         return Quality(accuracy, auc(targets, log_scores))
+
+
+def _logits(model: Model, questions: list[Question]) -> Floats:
+    if isinstance(model, CascadeRunner):
+        return model.answer_events(questions).logits
+    return calibrated_logits(model, questions)
 
 
 def _question(record: Record) -> Question:
@@ -145,30 +158,38 @@ def _run_scenario(deployment: Deployment, scenario: Scenario, stream: list[Recor
     print(f"| | {scenario.name} | {corrections} | {', '.join(outcomes)} | {quality.as_cells()} |", flush=True)
 
 
-def measure(task: str, training: list[Record], stream: list[Record], fresh: list[Record], teacher: str | None) -> None:
+def measure(
+    task: str,
+    training: list[Record],
+    stream: list[Record],
+    fresh: list[Record],
+    teacher: str | None,
+    recipe: str | None = None,
+) -> None:
     """Run each scenario from the same first model. With no training records, that is the task's starter model."""
     with tempfile.TemporaryDirectory() as folder:
         first_home = Path(folder, "start")
         first_home.mkdir()
-        first = Deployment(first_home, task, teacher)
+        first = Deployment(first_home, task, teacher, recipe)
         if training:
             first.train(training)
         print(f"| {task} | before | | | {first.quality_on(fresh).as_cells()} |", flush=True)
         for scenario in _scenarios(stream):
             home = shutil.copytree(first_home, Path(folder, scenario.name))
-            _run_scenario(Deployment(home, task, teacher), scenario, stream, fresh)
+            _run_scenario(Deployment(home, task, teacher, recipe), scenario, stream, fresh)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--teacher", help="Default: that of `subtone train`.")
+    parser.add_argument("--recipe", default="distill", help="Of the trained model. Also: cascade.")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print("| Model | Corrected | Corrections | Outcome | Accuracy | AUC |")
     print("|---|---|---|---|---|---|")
     questions = _read_shuffled(options.data / "questions_intent.jsonl.gz", options.seed)
-    measure("trained", questions[:600], questions[600:2200], questions[2200:], options.teacher)
+    measure("trained", questions[:600], questions[600:2200], questions[2200:], options.teacher, options.recipe)
     # The starter model of `intent` has learned from that whole file, so it meets another forum's questions.
     forum = _read_shuffled(options.data / "questions_subjectivity.jsonl.gz", options.seed)
     for record in forum:
