@@ -106,10 +106,10 @@ def test_a_workbook_gives_the_rows_of_its_visible_sheets(caplog):
 
 def test_fasttext_lines_give_a_body_and_labels():
     content = "No label\n__label__food Is it ripe?\n\n__label__a __label__b , Both\nAt the end __label__food\n"
-    assert [(event.body, carried) for event, carried in read("a.train", content, carry=["label"])] == [
+    assert [(event.body, carried) for event, carried in read("a.train", content, carry=["label", "labels"])] == [
         ("No label", None),
         ("Is it ripe?", {"label": "food"}),
-        ("Both", {"label": ["a", "b"]}),
+        ("Both", {"labels": ["a", "b"]}),
         ("At the end", {"label": "food"}),
     ]
 
