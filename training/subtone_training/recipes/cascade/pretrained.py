@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import EncoderRules
+from subtone_training.recipes.cascade.int8_embedding import int8_word_table
 from subtone_training.recipes.networks.export.graph import OPSET
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -91,7 +92,8 @@ def export_transformer(module: nn.Module) -> bytes:
         }
         float_path = Path(folder, "float.onnx")
         int8_path = Path(folder, "int8.onnx")
-        torch.onnx.export(module.cpu().eval(), (example,), float_path, dynamo=False, opset_version=OPSET, **names)
+        with int8_word_table(module.cpu().eval()):
+            torch.onnx.export(module, (example,), float_path, dynamo=False, opset_version=OPSET, **names)
         # The quantizer logs advice that is not for our users.
         logging.disable(logging.WARNING)
         try:

@@ -26,7 +26,7 @@ class WordPieces:
     """What a transformer knows of single words: its tokenizer, and a vector for each piece."""
 
     tokenizer: PieceTokenizer
-    vectors: NDArray[np.uint8]
+    vectors: NDArray[np.int8]
 
     @classmethod
     def from_graph(cls, graph: bytes, tokenizer: PieceTokenizer) -> "WordPieces":
