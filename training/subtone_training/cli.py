@@ -69,17 +69,15 @@ def train(
 
     For justification, and the recipe `structure`, the file holds posts whose `units` mark claims and premises.
     """
-    flags = _task_flags(
+    flags = task_flags_of(
         overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device, labels=labels
     )
-    settings = _settings_for(context, task, flags)
+    settings = settings_for(context, task, flags)
     with needing_extra("train"):
         from subtone_training.release.train import train as train_model
 
     result = train_model(task, settings, file, promote=promote, force=force, flags=flags)
-    _print_figures(result.manifest.scores, as_json)
-    _print_notes(result.notes)
-    _report_training(result, promote)
+    report_result(result, promote, as_json)
 
 
 def evaluate(
@@ -104,8 +102,8 @@ def evaluate(
     """Score a task's model on a labeled file."""
     if recipe and version:
         raise SubtoneError("give --recipe or --version, not both")
-    flags = _task_flags(overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
-    settings = _settings_for(context, task, flags).with_effort(effort)
+    flags = task_flags_of(overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
+    settings = settings_for(context, task, flags).with_effort(effort)
     with needing_extra("train"):
         from subtone_training.release.evaluate import evaluate_recipe, evaluate_stored
 
@@ -147,8 +145,8 @@ def rebuild(
 
     The exit status is 0 whether the gate promotes or refuses.
     """
-    flags = _task_flags(overrides, kind=kind, teacher=teacher, device=device)
-    settings = _settings_for(context, task, flags, metrics_port=metrics_port, metrics_host=metrics_host)
+    flags = task_flags_of(overrides, kind=kind, teacher=teacher, device=device)
+    settings = settings_for(context, task, flags, metrics_port=metrics_port, metrics_host=metrics_host)
     with needing_extra("train"):
         from subtone_training.release.rebuild import run, schedule
         from subtone_training.release.trainers.registry import open_trainer
@@ -169,7 +167,7 @@ def rebuild(
     schedule.repeat(task, rebuild_once, every, settings)
 
 
-def _task_flags(overrides: list[str] | None, **named_flags: Any) -> dict[str, Any]:
+def task_flags_of(overrides: list[str] | None, **named_flags: Any) -> dict[str, Any]:
     """Return the task's settings that the command line gives. A `--set` value that is not TOML is a string."""
     flags = {name: value for name, value in named_flags.items() if value}
     for override in overrides or ():
@@ -181,7 +179,7 @@ def _task_flags(overrides: list[str] | None, **named_flags: Any) -> dict[str, An
     return flags
 
 
-def _settings_for(context: typer.Context, task: str, task_flags: dict[str, Any], **other_flags: Any) -> "Settings":
+def settings_for(context: typer.Context, task: str, task_flags: dict[str, Any], **other_flags: Any) -> "Settings":
     from subtone_workers.runtime.models.store import check_name
 
     if "kind" in task_flags:
@@ -190,8 +188,10 @@ def _settings_for(context: typer.Context, task: str, task_flags: dict[str, Any],
     return settings_of(context, tasks={check_name(task): task_flags}, **other_flags)
 
 
-def _report_training(result: "TrainResult", promote: bool) -> None:
-    """Say what became of the model, and what to do next."""
+def report_result(result: "TrainResult", promote: bool, as_json: bool) -> None:
+    """Print a new model's figures, what became of it, and what to do next."""
+    _print_figures(result.manifest.scores, as_json)
+    _print_notes(result.notes)
     task = result.manifest.task
     version = result.manifest.version
     reasons = printable(". ".join(result.objections))

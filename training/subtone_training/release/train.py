@@ -40,12 +40,20 @@ def train(
         raise SubtoneError("give a file of examples, or the labels' names and descriptions with --labels")
     trainer = open_trainer(task_name, settings)
     model = trainer.train(path)
-    _store(trainer.task, model)
+    source = path.name if path else "label descriptions"
+    return release(trainer.task, model, source, promote=promote, force=force, flags=flags)
+
+
+def release(
+    task: Task, model: TrainedModel, source: str, *, promote: bool, force: bool, flags: Collection[str]
+) -> TrainResult:
+    """Store a model, and record whether it goes live. `source` says what it was trained on."""
+    _store(task, model)
     is_refused = promote and not force and bool(model.objections)
     if is_refused:
-        _record(trainer.task, "refuse", model, path, flags)
+        _record(task, "refuse", model, source, flags)
     elif promote:
-        _record(trainer.task, "train", model, path, flags)
+        _record(task, "train", model, source, flags)
     return TrainResult(model.bundle.manifest, model.objections, is_refused, model.notes)
 
 
@@ -60,8 +68,8 @@ def _store(task: Task, model: TrainedModel) -> None:
     task.store.add(model.bundle)
 
 
-def _record(task: Task, action: Action, model: TrainedModel, path: Path | None, flags: Collection[str]) -> None:
-    note = f"{TRAINED_ON} {path.name if path else 'label descriptions'}"
+def _record(task: Task, action: Action, model: TrainedModel, source: str, flags: Collection[str]) -> None:
+    note = f"{TRAINED_ON} {source}"
     if model.objections:
         if action == "train":
             note += ", and forced"
