@@ -5,11 +5,12 @@ import tempfile
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 from onnxruntime.quantization import quantize_dynamic
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from subtone_schemas.errors import SubtoneError
@@ -25,6 +26,18 @@ _REVISIONS = {
     "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
 }
 _LONGEST_WINDOW = 256
+_ADVICE = "Give a Hugging Face name or a folder that holds a model; `--teacher none` trains without one"
+
+
+class Source(NamedTuple):
+    name: str
+    revision: str | None
+
+    @classmethod
+    def of(cls, name: str) -> "Source":
+        if Path(name).is_dir() or "@" not in name:
+            return cls(name, _REVISIONS.get(name))
+        return cls(*name.split("@", 1))
 
 
 @dataclass(frozen=True)
@@ -35,23 +48,22 @@ class Pretrained:
     rules: EncoderRules
 
 
-def load_pretrained(name: str, model_class: Any = transformers.AutoModel) -> Pretrained:
+def load_pretrained(name: str, model_class: Any = transformers.AutoModel, advice: str = _ADVICE) -> Pretrained:
     """`name` is a model on the Hugging Face hub, with `@revision` if it is to be pinned, or a folder."""
-    revision = _REVISIONS.get(name)
-    if not Path(name).is_dir() and "@" in name:
-        name, _, revision = name.partition("@")
+    name, revision = Source.of(name)
+    # Left unsaid, Transformers would ask at the terminal whether to run a model's own code.
+    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
         # The exporter traces the plain form of attention, and on a CPU that is no slower for short texts.
-        model = model_class.from_pretrained(name, revision=revision, attn_implementation="eager", dtype=torch.float32)
+        model = model_class.from_pretrained(name, attn_implementation="eager", dtype=torch.float32, **options)
         tokenizer_file = tokenizer.backend_tokenizer.to_str().encode()
-    except (OSError, ValueError, AttributeError) as error:
-        advice = "Give a Hugging Face name or a folder that holds a model; `--teacher none` trains without one"
+    except (OSError, ValueError, AttributeError, SafetensorError) as error:
         raise SubtoneError(f"cannot load the transformer {name}. {advice}. {str(error).splitlines()[0]}") from None
     rules = EncoderRules(
-        name=Path(name).name if Path(name).is_dir() else name,
+        name=Path(name).absolute().name if Path(name).is_dir() else name,
         revision=revision or getattr(model.config, "_commit_hash", None) or "",
         window=min(_LONGEST_WINDOW, tokenizer.model_max_length),
         prefix=_prefix_of(name),
