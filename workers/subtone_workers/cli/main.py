@@ -44,6 +44,7 @@ _COMMANDS = (
     forget,
 )
 _PLUGIN_ENTRY_POINTS = "subtone.commands"
+_MODELS_PLUGIN_ENTRY_POINTS = "subtone.commands.models"
 _COMMANDS_WITH_MATRIX_ALGEBRA = {"train", "evaluate", "rebuild"}
 
 
@@ -71,11 +72,15 @@ def build_app() -> typer.Typer:
         app.command()(command)
     app.add_typer(dead_letter_commands(), name="dead-letters")
     app.add_typer(archive_commands(), name="archive")
-    app.add_typer(model_commands(), name="models")
-    for plugin in entry_points(group=_PLUGIN_ENTRY_POINTS):
+    app.add_typer(_with_plugins(model_commands(), _MODELS_PLUGIN_ENTRY_POINTS), name="models")
+    return _with_plugins(app, _PLUGIN_ENTRY_POINTS)
+
+
+def _with_plugins(commands: typer.Typer, entry_point_group: str) -> typer.Typer:
+    for plugin in entry_points(group=entry_point_group):
         add_commands = plugin.load()
-        add_commands(app)
-    return app
+        add_commands(commands)
+    return commands
 
 
 def main() -> None:
