@@ -1,7 +1,6 @@
 """fastText, with the settings that its autotuning finds on a part of the examples."""
 
 import re
-import resource
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -15,16 +14,16 @@ from benchmarks.peers.tagging.harness import Example, Job, Model, Scores, measur
 _LABEL_PREFIX = "__label__"
 # fastText splits only at spaces, so punctuation and each Chinese character are set apart.
 _TOKEN = re.compile(r"[^\W\u3400-\u9fff]+|\S")
-_TUNED = ("epoch", "lr", "dim", "wordNgrams", "minn", "maxn", "bucket")
-_MOST_GIGABYTES = 6
-"""The search may try a model of tens of gigabytes. It skips those that it cannot allocate."""
+_TUNED = ("epoch", "lr", "dim", "minn", "maxn")
+_FROM_THE_TUTORIAL = {"bucket": 200_000, "wordNgrams": 2}
+"""Left to the search, a model can take tens of gigabytes. Fixing the buckets without the word pairs crashes it."""
 _USUAL_THRESHOLD = 0.5
 _THREADS = 12
 """The default of its command. Each thread initializes a tenth of the weights, so fewer leave some unset."""
 
 
 def fit(job: Job, examples: list[Example]) -> Model:
-    fixed = {"loss": "ova" if job.is_multi_label else "softmax", "thread": _THREADS}
+    fixed = {"loss": "ova" if job.is_multi_label else "softmax", "thread": _THREADS, **_FROM_THE_TUTORIAL}
     tuned = _autotune(examples, job.autotune_seconds, fixed)
     # The search's own model has not learned from its validation part.
     model = fasttext.train_supervised(_write("all.txt", examples), verbose=0, **fixed, **tuned)
@@ -45,7 +44,7 @@ def fit(job: Job, examples: list[Example]) -> Model:
         return model.predict(lines)
 
     note = (
-        f"autotuned for {job.autotune_seconds} s on a tenth of the examples, within {_MOST_GIGABYTES} GB, "
+        f"autotuned for {job.autotune_seconds} s on a tenth of the examples, with word pairs in 200,000 buckets, "
         "and then trained on all. It has no pretrained vectors."
     )
     return Model([label.removeprefix(_LABEL_PREFIX) for label in columns], scores, predict, note)
@@ -75,6 +74,5 @@ def _tokenized(text: str) -> str:
 
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_AS, (_MOST_GIGABYTES * 2**30, _MOST_GIGABYTES * 2**30))
     job = read_job()
     measure(job, partial(fit, job))
