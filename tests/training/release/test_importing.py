@@ -50,12 +50,12 @@ def trained_folder(tmp_path_factory):
         id2label=dict(enumerate(WORDS)),
     )
     torch.manual_seed(0)
-    model = transformers.BertForSequenceClassification(config)
+    model = transformers.BertForSequenceClassification(config).eval()
     texts, labels = zip(*examples(60, seed=0), strict=True)
     inputs = tokenizer(list(texts), padding=True, return_tensors="pt")
     targets = torch.tensor([list(WORDS).index(label) for label in labels])
-    optimizer = torch.optim.Adam(model.parameters(), 0.02)
-    for _ in range(40):
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    for _ in range(60):
         optimizer.zero_grad()
         model(**inputs, labels=targets).loss.backward()
         optimizer.step()
