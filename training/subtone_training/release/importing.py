@@ -32,7 +32,7 @@ from subtone_training.release.bundling.cascade import (
 from subtone_training.release.task import Task
 from subtone_training.release.train import TrainResult, release
 from subtone_training.release.trainers.base import TrainedModel
-from subtone_training.release.trainers.cascade.trainer import MOST_LABELS
+from subtone_training.release.trainers.cascade.examples import MOST_LABELS
 from subtone_training.release.trainers.cascade.training import FEWEST_FOR_A_HANDOFF, teach_on_unlabeled
 from subtone_training.release.trainers.registry import open_trainer
 from subtone_workers.core.bundle import Bundle
