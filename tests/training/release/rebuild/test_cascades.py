@@ -19,7 +19,9 @@ from subtone_workers.runtime.archive import tables, upkeep
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore
 from tests.support.archives import NOW
-from tests.support.cli import write_lines
+from tests.support.cli import invoke, write_lines
+from tests.training.release.test_importing import examples as topic_examples
+from tests.training.release.test_importing import trained_folder  # noqa: F401
 
 CONSONANTS = "कखगघचछजझटठडढतथदधनपफबभमयरलवशस"
 VOWEL_SIGNS = "ािीुूेैोौ"
@@ -263,3 +265,24 @@ def test_a_recipe_of_another_runner_is_left_to_train():
     desk = Desk(**LINEAR).train(easy_texts(20, seed=0))
     with pytest.raises(SubtoneError, match="use `subtone train` for that change"):
         desk.rebuild(recipe="distill")
+
+
+def test_an_imported_model_gets_a_student_and_learns_from_feedback(trained_folder):  # noqa: F811
+    def topics(count, seed):
+        numbered = enumerate(topic_examples(count, seed))
+        return [{"id": f"{seed}-{number}", "text": text, "labels": [label]} for number, (text, label) in numbered]
+
+    def about_a_stadium(records):
+        return [record | {"text": f"stadium cake {record['text']}", "labels": ["Sport"]} for record in records]
+
+    invoke("models", "import", trained_folder, "--task", "desk")
+    desk = Desk(epochs=2, width=8, embedding_size=16)
+    desk.stream(topics(700, seed=1))
+    assert desk.rebuild() == "promoted"
+    assert desk.teacher_share(topics(100, seed=9)) < 0.5
+    assert b"has its own license" in desk.live.files["README.md"]
+
+    errors = desk.mistakes(about_a_stadium(topics(150, seed=2)))
+    desk.stream(errors, with_feedback=errors)
+    assert desk.rebuild() == "promoted"
+    assert desk.accuracy(about_a_stadium(topics(100, seed=8)) + topics(100, seed=9)) > 0.9
