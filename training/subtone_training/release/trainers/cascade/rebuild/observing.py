@@ -15,7 +15,7 @@ from subtone_training.release.trainers.cascade.rebuild.collected import Collecte
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.cascade.decisions import thresholds_of
 
-_MOST_SCORES = 8_000_000
+_MOST_SCORES = 5_000_000
 """Texts times labels, from each source. It bounds the memory."""
 _MOST_EXAMPLES = 5000
 
