@@ -74,8 +74,10 @@ def write_examples(rig):
     for name in ("articles.csv", "labels.csv", "test.csv"):
         write_csv(name, articles)
     write_csv("new.csv", articles[:3])
+    write_csv("tickets.csv", [{"text": article["body"], "label": article["label"]} for article in articles])
     write_lines("marked.jsonl", map(marked_post, range(30)))
-    Path("subtone.toml").write_text('[tasks.desk]\nteacher = "none"\nfolds = 1\n')
+    quick = 'teacher = "none"\nfolds = 1\nepochs = 2'
+    Path("subtone.toml").write_text(f"[tasks.desk]\n{quick}\n[tasks.queue]\n{quick}\n")
 
     events = [event for _, (event, _) in read_events(Path("articles.csv"), decoder_of("article"))]
     table = tables.raw("article")

@@ -18,7 +18,7 @@ class _Int8Embedding(nn.Module):
 
     def __init__(self, weights: Tensor) -> None:
         super().__init__()
-        parts = weights.detach().split(_ROWS_AT_ONCE)
+        parts = torch.split(weights.detach(), _ROWS_AT_ONCE)
         self._unit = max(part.abs().max().item() for part in parts) / _LARGEST_ENTRY
         self.register_buffer("table", torch.cat([(part / self._unit).round().to(torch.int8) for part in parts]))
 
