@@ -1,6 +1,8 @@
 """fastText, with the settings that its autotuning finds on a part of the examples."""
 
 import re
+import signal
+import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,7 @@ _TUNED = ("epoch", "lr", "dim", "minn", "maxn")
 _FROM_THE_TUTORIAL = {"bucket": 200_000, "wordNgrams": 2}
 """Left to the search, a model can take tens of gigabytes. Fixing the buckets without the word pairs crashes it."""
 _USUAL_THRESHOLD = 0.5
+_SECONDS_OF_GRACE = 2
 _THREADS = 12
 """The default of its command. Each thread initializes a tenth of the weights, so fewer leave some unset."""
 
@@ -52,6 +55,10 @@ def fit(job: Job, examples: list[Example]) -> Model:
 
 def _autotune(examples: Sequence[Example], seconds: int, fixed: dict[str, Any]) -> dict[str, Any]:
     split = split_off_validation(examples)
+    # Its own timer can lose a race as it starts, and then never ends the search. An interrupt ends it the same way.
+    watchdog = threading.Timer(seconds + _SECONDS_OF_GRACE, signal.raise_signal, [signal.SIGINT])
+    watchdog.daemon = True
+    watchdog.start()
     model = fasttext.train_supervised(
         _write("training.txt", split.training),
         autotuneValidationFile=_write("validation.txt", split.validation),
@@ -59,6 +66,7 @@ def _autotune(examples: Sequence[Example], seconds: int, fixed: dict[str, Any]) 
         verbose=0,
         **fixed,
     )
+    watchdog.cancel()
     return {name: getattr(model, name) for name in _TUNED}
 
 
