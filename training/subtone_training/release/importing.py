@@ -25,7 +25,7 @@ from subtone_training.recipes.cascade.thresholds import usual_thresholds
 from subtone_training.release.bundling.cascade import (
     RUNNER,
     abstention_rules,
-    are_english,
+    are_all_english,
     bundle_cascade,
     events_per_second,
 )
@@ -115,7 +115,7 @@ def _make_bundle(
     english_only = options.english_only
     if english_only is None:
         # A config does not say which languages a model reads, so only the user's texts can.
-        english_only = bool(unlabeled) and are_english(unlabeled, reading)
+        english_only = are_all_english(unlabeled, reading)
     no_examples = TaggedDataset.of([], labels, classifier.is_multi_label, reading)
     manifest = Manifest(
         task=task.name,

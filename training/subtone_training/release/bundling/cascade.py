@@ -106,7 +106,7 @@ def _scores_section(figures: Figures, is_multi_label: bool) -> str:
     rows = [f"| {figure} | {value:,.4g} |" for figure, value in figures.items() if figure != "examples"]
     table = "\n".join(["| Figure | Value |", "|---|---|", *rows])
     if name not in figures:
-        return f"There were too few examples to score the model.\n\n{table}"
+        return f"There were no examples to score the model on, or too few.\n\n{table}"
     return f"""Measured on {figures["examples"]:,.0f} examples that were held out of training with their
 near-copies. The same examples chose the teacher and the thresholds, which flatters the figures a little.
 
