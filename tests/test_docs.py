@@ -73,7 +73,7 @@ def write_examples(rig):
     articles = example_articles()
     for name in ("articles.csv", "labels.csv", "test.csv"):
         write_csv(name, articles)
-    write_csv("new.csv", articles[:3])
+    write_csv("new.csv", [article | {"text": article["body"]} for article in articles[:3]])
     write_csv("tickets.csv", [{"text": article["body"], "label": article["label"]} for article in articles])
     write_lines("marked.jsonl", map(marked_post, range(30)))
     quick = 'teacher = "none"\nfolds = 1\nepochs = 2'

@@ -73,15 +73,15 @@ def test_a_kind_from_the_settings_is_trained_labeled_streamed_archived_backfille
     for topic in (first_topic, second_topic, output_topic):
         rig.drain(topic, archive_group)
     assert archiver.stop() == 0
-    archived_texts = {row["id"]: row["body"] for row in export(rig, "raw")}
+    archived_texts = {row["ticket_id"]: row["details.description"] for row in export(rig, "raw")}
     assert archived_texts == {sent["ticket_id"]: sent["details"]["description"] for sent in tickets}
     assert {row["id"]: row["label"] for row in export(rig, "labeled")} == expected_labels
 
     forgotten_id = tickets[-1]["ticket_id"]
     succeed(rig, "forget", forgotten_id, "--kind", "ticket")
     del expected_labels[forgotten_id]
-    for table in ("raw", "labeled"):
-        assert {row["id"] for row in export(rig, table)} == expected_labels.keys()
+    for table, id_path in (("raw", "ticket_id"), ("labeled", "id")):
+        assert {row[id_path] for row in export(rig, table)} == expected_labels.keys()
 
     assert f"Published 19 events to {output_topic}" in succeed(rig, "backfill", "--kind", "ticket")
     backfilled = rig.events(output_topic)[len(tickets) :]

@@ -120,5 +120,5 @@ def test_a_rebuild_on_corrections_alone_makes_fewer_mistakes(desk_results):
 
 
 def test_a_repeated_rebuild_with_wrong_settings_ends_at_once():
-    with pytest.raises(SubtoneError, match="say what it labels"):
-        invoke("rebuild", "--task", "new", "--every", "1h")
+    with pytest.raises(SubtoneError, match="there is no recipe 'magic'"):
+        invoke("rebuild", "--task", "new", "--every", "1h", "--set", "recipe=magic")

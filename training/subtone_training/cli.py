@@ -245,5 +245,10 @@ def _figure_row(name: str, figures: Mapping[str, float]) -> list[str]:
     baseline = ""
     if f"baseline_{name}" in figures:
         baseline = f"{figures[f'baseline_{name}']:.3f}"
-    value = f"{figures[name]:,.0f}" if name == "events_per_second" else f"{figures[name]:.3f}"
+    value = f"{figures[name]:.3f}"
+    if name == "events_per_second":
+        value = f"{figures[name]:,.0f}"
+    elif name.startswith("threshold"):
+        # With all of a score's decimals, since it is copied into the settings.
+        value = f"{figures[name]:.4f}"
     return [name, value, interval, baseline]

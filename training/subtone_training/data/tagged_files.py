@@ -17,6 +17,7 @@ from subtone_workers.core.decoding.labels import LABEL_FIELDS, labels_of, strip_
 
 log = logging.getLogger(__name__)
 _SEPARATOR = re.compile(r"\s*[,;|]\s*")
+_TITLE_FIELDS = ("title", "subject")
 _NAME_SEPARATORS = re.compile(r"[_./:-]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -36,7 +37,14 @@ def read_tagged(
     paths: Iterable[Path], kind: Kind, known: Sequence[str] = (), is_multi_label: bool | None = None
 ) -> TaggedFiles:
     """Unless the caller knows, the task is multi-label if a record lists several labels, and not under `label`."""
-    records = list(read_with_fields(paths, kind, LABEL_FIELDS))
+    unread_fields = []
+    if not kind.has_title:
+        unread_fields = [field for field in _TITLE_FIELDS if field not in kind.paths.values()]
+    records = list(read_with_fields(paths, kind, [*LABEL_FIELDS, *unread_fields]))
+    for field in unread_fields:
+        if any(record.fields.get(field) for record in records):
+            advice = f'To read it too, set `title = "{field}"` under [input.{kind.name}.fields]'
+            log.warning("The column `%s` is not read, since the kind %s has one text. %s", field, kind.name, advice)
     label_lists = _written_lists(records)
     if is_multi_label is None:
         is_multi_label = any(map(_has_several, records, label_lists))

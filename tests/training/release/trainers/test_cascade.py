@@ -167,6 +167,27 @@ def test_a_model_at_chance_with_other_labels_or_clearly_worse_is_refused():
     assert train(noisy_rows(500, seed=2), *QUICK).version != live
 
 
+@pytest.mark.parametrize("flags", [QUICK, ("--recipe", "linear")])
+def test_the_same_texts_with_their_labels_mapped_wrongly_are_refused(flags):
+    rows = topic_rows(90)
+    live = train(rows, *flags).version
+    rotated = [row | {"label": rows[number - 1]["label"]} for number, row in enumerate(rows)]
+    with pytest.raises(SubtoneError, match="how the file's labels were mapped"):
+        train(rotated, *flags)
+    assert train(rows, *flags).version != live
+
+
+def test_a_subject_column_is_called_out_until_it_is_mapped(caplog):
+    rows = [{"subject": row["text"], "text": "Please help", "label": row["label"]} for row in topic_rows(60)]
+    with pytest.raises(SubtoneError, match="no example is left"):
+        train(rows, *QUICK)
+    assert "The column `subject` is not read" in caplog.text
+    caplog.clear()
+    Path("subtone.toml").write_text('[input.text.fields]\ntitle = "subject"')
+    assert train(rows, *QUICK).scores["accuracy"] > 0.9
+    assert "is not read" not in caplog.text
+
+
 def test_label_names_alone_label_texts_that_share_no_word_with_them(english_encoder):
     Path("labels.toml").write_text('Billing = "an invoice or a payment"\ncannot_sign_in = ""\nDelivery = ""')
     invoke("train", "--task", "tags", "--labels", "labels.toml")

@@ -2,6 +2,7 @@ import pytest
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.loading import load_settings
+from subtone_training.release.trainers.cascade.trainer import CascadeTrainer
 from subtone_training.release.trainers.classifier.trainer import ClassifierTrainer
 from subtone_training.release.trainers.pairs import PairsTrainer
 from subtone_training.release.trainers.registry import TRAINERS, open_trainer
@@ -21,7 +22,8 @@ def test_every_trainer_makes_models_for_a_runner():
     [
         ("intent", {}, ClassifierTrainer),
         ("justification", {}, PairsTrainer),
-        ("new", {"kind": "post"}, ClassifierTrainer),
+        ("new", {}, CascadeTrainer),
+        ("new", {"kind": "post", "recipe": "distill"}, ClassifierTrainer),
         ("new", {"kind": "post", "recipe": "structure"}, PairsTrainer),
     ],
 )
@@ -34,7 +36,6 @@ def test_the_recipe_or_else_the_live_model_chooses_the_trainer(task, options, tr
     [
         ("change", {}, "change learns from no labels"),
         ("change", {"recipe": "structure"}, "change learns from no labels"),
-        ("new", {}, "say what it labels"),
         ("new", {"kind": "ticket"}, "there is no kind 'ticket'"),
         ("new", {"kind": "text", "recipe": "structure"}, "is for posts"),
         ("intent", {"kind": "text"}, "labels questions"),

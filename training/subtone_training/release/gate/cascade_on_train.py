@@ -13,6 +13,7 @@ from subtone_training.data.tagged_dataset import TaggedDataset, copy_groups
 from subtone_training.evaluation.seen_texts import are_among, seen_keys
 from subtone_training.evaluation.tagging import quality, quality_gain, quality_name
 from subtone_training.recipes.cascade.thresholds import FEWEST_TO_SCORE
+from subtone_training.release.gate.on_train import CONTRADICTION
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import score
 from subtone_workers.core.runners.base import Runner
@@ -57,6 +58,8 @@ def objections_to(bundle: Bundle, held_out: HeldOut, live: Live | None) -> list[
             f"It has other labels than the live model ({difference}). "
             "Correct the file, or train it under another --task"
         )
+    elif _contradicts(live, held_out.dataset):
+        objections.append(CONTRADICTION)
     elif loss := _loss_to(live, bundle, held_out):
         objections.append(f"It is clearly worse than the live model ({loss}). {_MORE_EXAMPLES}")
     return objections
@@ -88,6 +91,18 @@ def _difference_in_labels(new: Manifest, live: Manifest) -> str | None:
     if len(changes) > _MOST_LABELS_NAMED:
         changes[_MOST_LABELS_NAMED:] = [f"and {len(changes) - _MOST_LABELS_NAMED} more"]
     return "it " + ", ".join(changes)
+
+
+def _contradicts(live: Live, dataset: TaggedDataset) -> bool:
+    """A file whose labels were mapped wrongly is learned as well as a right one, so no held-out score shows it."""
+    data = dataset.data
+    seen_rows = np.flatnonzero(_are_seen_by(live.bundle, dataset))[:_MOST_TO_COMPARE]
+    live_low = live.bundle.manifest.scores.get(f"{quality_name(data.is_multi_label)}_low")
+    if not live_low or len(seen_rows) < FEWEST_TO_SCORE:
+        return False
+    seen = dataset.take(seen_rows)
+    theirs = predicted_by(live.runner, [example.event for example in seen.examples], data.labels)
+    return quality(theirs, seen.data.truth()).high < live_low / 2
 
 
 def _loss_to(live: Live, bundle: Bundle, held_out: HeldOut) -> str | None:
@@ -123,12 +138,16 @@ def _loss_to(live: Live, bundle: Bundle, held_out: HeldOut) -> str | None:
 
 
 def rows_unseen_by(bundle: Bundle, dataset: TaggedDataset) -> Any:
-    """Leave out near-copies of what the model learned from, too. Each runner has its own keys of texts."""
+    """Leave out near-copies of what the model learned from, too."""
     if not len(dataset):
         return np.zeros(0, np.intp)
-    seen = seen_keys(bundle)
-    is_seen = are_among(dataset.keys, seen)
-    if bundle.manifest.runner == "classifier":
-        is_seen = are_among([text_key(example.event) for example in dataset.examples], seen)
+    is_seen = _are_seen_by(bundle, dataset)
     groups = copy_groups(dataset.data.texts)
     return np.flatnonzero(~np.isin(groups, groups[is_seen]))
+
+
+def _are_seen_by(bundle: Bundle, dataset: TaggedDataset) -> Any:
+    """Each runner has its own keys of texts."""
+    if bundle.manifest.runner == "classifier":
+        return are_among([text_key(example.event) for example in dataset.examples], seen_keys(bundle))
+    return are_among(dataset.keys, seen_keys(bundle))

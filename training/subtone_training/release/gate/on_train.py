@@ -20,6 +20,10 @@ _CLEAR_LOSS = 0.02
 """The folds' models learn from four fifths of the examples, so they are a little behind the final one."""
 _MIN_EXAMPLES = 20
 _MIN_EXAMPLES_PER_LABEL = 5
+CONTRADICTION = (
+    "It gives other labels to most of the texts that the live model learned from. "
+    "Check how the file's labels were mapped"
+)
 
 
 def objections_to(
@@ -41,6 +45,9 @@ def objections_to(
             f"({', '.join(live.manifest.labels)}). Correct the file, or train it under another --task"
         )
         return objections
+    if _contradicts(live, held_out.data):
+        objections.append(CONTRADICTION)
+        return objections
     loss = _describe_loss(bundle, held_out, live, live_examples)
     if loss:
         objections.append(
@@ -48,6 +55,16 @@ def objections_to(
             "Add examples, such as those that the live model learned from, and check the labels"
         )
     return objections
+
+
+def _contradicts(live: Bundle, data: Dataset) -> bool:
+    """A file whose labels were mapped wrongly is learned as well as a right one, so no held-out score shows it."""
+    seen = data.take(np.flatnonzero(are_among(data.keys, seen_keys(live))))
+    live_low = live.manifest.scores.get("auc_low", 0)
+    if live_low <= _NEAR_CHANCE or not _can_be_scored(seen):
+        return False
+    aucs = bootstrap_aucs(seen.targets, predict(ClassifierRunner(live), seen).scores)
+    return Interval.of(aucs).high < (_CHANCE + live_low) / 2
 
 
 def _describe_loss(bundle: Bundle, held_out: HeldOutScores, live: Bundle, live_examples: list[Example]) -> str | None:

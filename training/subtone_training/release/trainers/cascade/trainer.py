@@ -134,6 +134,8 @@ class CascadeTrainer(Trainer[CascadeRunner]):
 
         reading = Reading(fields=options.fields)
         dataset = TaggedDataset.of(_at_most(examples, _MOST_EXAMPLES), labels, files.is_multi_label, reading)
+        if not len(dataset) and not descriptions:
+            raise TooFewLabelsError("no example is left, since each text is blank or has conflicting labels")
         unlabeled = self._unlabeled(files.unlabeled)
         log.info("%d labeled texts with %d labels, and %d unlabeled", len(dataset), len(labels), len(unlabeled))
         rare_count = np.count_nonzero(dataset.data.label_counts < _RARE)

@@ -107,7 +107,7 @@ def train_cascade(materials: Materials) -> TrainedCascade:
     served_scores = _served_scores(student, teacher_scores, len(folds), thresholds)
     english_only = options.english_only
     if english_only is None:
-        english_only = are_all_english(materials.events, materials.reading)
+        english_only = are_all_english(events, materials.reading)
     manifest = Manifest(
         task=materials.task,
         kind=materials.kind,
@@ -252,8 +252,8 @@ def _warn_of_unused_labels(scores: Floats, thresholds: Thresholds, held_out: Tag
     is_unused = ~thresholds.choose(scores).any(axis=0) & (held_out.label_counts > 0)
     unused = [held_out.labels[label] for label in np.flatnonzero(is_unused).tolist()]
     if unused:
-        remedy = "Add examples of them, merge them with other labels, or lower their `thresholds`"
-        log.warning("%d labels are never predicted on held-out texts: %s. %s", len(unused), _some_of(unused), remedy)
+        remedy = "Add examples, or merge such labels with others"
+        log.warning("Never predicted on held-out texts: %s. %s", _some_of(unused), remedy)
 
 
 def _some_of(labels: Sequence[str], limit: int = 10) -> str:
