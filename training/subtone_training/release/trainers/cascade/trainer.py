@@ -12,7 +12,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
 from subtone_schemas.tasks import AUTO
-from subtone_training.data.dataset import MAX_LABELS, MIN_EXAMPLES_PER_LABEL, Dataset
+from subtone_training.data.dataset import MAX_LABELS, MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError
 from subtone_training.data.sampling import sample
 from subtone_training.data.sources import read_with_fields
 from subtone_training.data.tagged_dataset import TaggedDataset
