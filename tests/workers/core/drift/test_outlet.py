@@ -30,6 +30,18 @@ def test_a_bucket_closes_once_the_watermark_has_passed_it_and_it_has_settled():
     assert add(outlet, labeled("e", 0.5, day=0.9), second=131) == "late"
 
 
+def test_an_edit_of_an_old_article_in_a_backlog_holds_no_later_bucket_open():
+    outlet = Outlet("Post")
+    for day in range(60):
+        add(outlet, labeled(f"a{day}", 0.5, day=day + 0.5))
+    add(outlet, labeled("straggler", 0.5, day=57.5), second=15)
+    outlet.close(NOW + 25, SETTINGS)
+    assert add(outlet, labeled("a3", 0.6, day=3.5, offset=100), second=25) == "repeat"
+
+    outlet.close(NOW + 100, SETTINGS)
+    assert [scored.id for scored in outlet.open.values()] == ["a59"]
+
+
 @pytest.mark.parametrize("day", [None, 402, 9000, -18_262])
 def test_a_missing_future_or_placeholder_date_moves_nothing(day):
     outlet = Outlet("Post")

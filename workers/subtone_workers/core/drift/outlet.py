@@ -91,7 +91,7 @@ class Outlet(msgspec.Struct):
         self.open[key] = scored
         if rivals:
             self.rivals[key] = rivals
-        self._note_arrival(scored.time, second, settings)
+        self._note_arrival(scored.time, second, settings, is_repeat=known is not None)
         if known:
             return "repeat"
         self.articles += 1
@@ -119,7 +119,7 @@ class Outlet(msgspec.Struct):
             return []
         return self._close_until(until, second, settings)
 
-    def _note_arrival(self, time: int, second: int, settings: DriftSettings) -> None:
+    def _note_arrival(self, time: int, second: int, settings: DriftSettings, *, is_repeat: bool) -> None:
         """Keep track of the newest publication time, of imports and of stragglers."""
         newest = max([self.settled, *self.newest.values()])
         import_gap = _IMPORT_BUCKETS * bucket_seconds(settings)
@@ -127,7 +127,8 @@ class Outlet(msgspec.Struct):
         import_has_ended = time > newest + import_gap or second > self.straggling.last + longest_pause
         if import_has_ended:
             self.history_until = 0
-        if time < watermark(self.settled, settings) - import_gap:
+        # An edit of an old article would pass for an import that has paused, and hold every later bucket open.
+        if not is_repeat and time < watermark(self.settled, settings) - import_gap:
             self.history_until = max(self.history_until, time)
         if time < watermark(newest, settings):
             self._note_straggler(second, settings)
