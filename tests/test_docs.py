@@ -71,9 +71,11 @@ def write_csv(name, rows):
 def write_examples(rig):
     """Write the files that the manual's commands name, and fill the archive."""
     articles = example_articles()
-    for name in ("articles.csv", "labels.csv", "test.csv"):
+    for name in ("articles.csv", "labels.csv"):
         write_csv(name, articles)
-    write_csv("new.csv", [article | {"text": article["body"]} for article in articles[:3]])
+    for_any_kind = [article | {"text": article["body"]} for article in articles]
+    write_csv("test.csv", for_any_kind)
+    write_csv("new.csv", for_any_kind[:3])
     write_csv("tickets.csv", [{"text": article["body"], "label": article["label"]} for article in articles])
     write_lines("marked.jsonl", map(marked_post, range(30)))
     quick = 'teacher = "none"\nfolds = 1\nepochs = 2'
