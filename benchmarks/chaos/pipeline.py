@@ -14,7 +14,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 300
 _SETTLE_SECONDS = 45
 """The stream plays months in seconds, so after an outage that outlasts `settle_seconds`, whole weeks would be late.
-On a busy machine a broker's restart and the rebalance after it take longer than the default."""
+On a busy machine a broker's restart and the rebalance after it can take as long as the default."""
 _MARK_SECONDS = 12
 """Twice what a watermark may lag on an idle machine: two seconds until a monitor learns that it has caught up, one
 until it says so, two for clocks that differ, and one for rounding."""
