@@ -13,18 +13,20 @@ from subtone_training.data.tagged_dataset import TaggedDataset, copy_groups
 from subtone_training.evaluation.seen_texts import are_among, seen_keys
 from subtone_training.evaluation.tagging import quality, quality_gain, quality_name
 from subtone_training.recipes.cascade.thresholds import FEWEST_TO_SCORE
-from subtone_training.release.gate.on_train import CONTRADICTION
+from subtone_training.release.gate.objections import (
+    CLEAR_LOSS,
+    CONTRADICTION,
+    objection_to_loss,
+    objections_if_at_chance,
+)
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import score
 from subtone_workers.core.runners.base import Runner
 from subtone_workers.core.runners.cascade.decisions import Chosen
 from subtone_workers.core.runners.cascade.runner import CascadeRunner
 
-_CHANCE = 0.52
-_CLEAR_LOSS = 0.02
 _MOST_TO_COMPARE = 2000
 _MOST_LABELS_NAMED = 10
-_MORE_EXAMPLES = "Add examples, such as those that the live model learned from, and check the labels"
 
 
 class HeldOut(NamedTuple):
@@ -44,12 +46,7 @@ class Live(NamedTuple):
 def objections_to(bundle: Bundle, held_out: HeldOut, live: Live | None) -> list[str]:
     """Each objection ends with its remedy."""
     manifest = bundle.manifest
-    objections = []
-    if manifest.scores.get("auc_low", 1) <= _CHANCE:
-        objections.append(
-            f"It is not clearly better than chance (AUC {manifest.scores['auc']:.3f}, and perhaps "
-            f"{manifest.scores['auc_low']:.3f}). Check that each label is on its text's row, or add examples"
-        )
+    objections = objections_if_at_chance(manifest)
     if not live:
         return objections
     difference = _difference_in_labels(manifest, live.bundle.manifest)
@@ -61,7 +58,7 @@ def objections_to(bundle: Bundle, held_out: HeldOut, live: Live | None) -> list[
     elif _contradicts(live, held_out.dataset):
         objections.append(CONTRADICTION)
     elif loss := _loss_to(live, bundle, held_out):
-        objections.append(f"It is clearly worse than the live model ({loss}). {_MORE_EXAMPLES}")
+        objections.append(objection_to_loss(loss))
     return objections
 
 
@@ -116,10 +113,10 @@ def _loss_to(live: Live, bundle: Bundle, held_out: HeldOut) -> str | None:
         fresh = held_out.dataset.take(fresh_rows)
         theirs = predicted_by(live.runner, [example.event for example in fresh.examples], manifest.labels)
         gain = quality_gain(held_out.predicted[fresh_rows], theirs, fresh.data.truth())
-        if gain.high < 0 and gain.value < -_CLEAR_LOSS:
+        if gain.high < 0 and gain.value < -CLEAR_LOSS:
             return f"{name} {-gain.value:.3f} lower on {len(fresh):,} texts of the file that neither learned from"
         has_gained = gain.low > 0
-    elif live_low and manifest.scores.get(f"{name}_high", 1) < live_low - _CLEAR_LOSS:
+    elif live_low and manifest.scores.get(f"{name}_high", 1) < live_low - CLEAR_LOSS:
         return f"held-out {name} {manifest.scores[name]:.3f} against {live.bundle.manifest.scores[name]:.3f}"
 
     # The live model's fair figure on its own examples is the one that it recorded.
@@ -130,7 +127,7 @@ def _loss_to(live: Live, bundle: Bundle, held_out: HeldOut) -> str | None:
     ours = predicted_by(CascadeRunner(bundle), [example.event for example in old.examples], manifest.labels)
     on_old = quality(ours, old.data.truth())
     # A model that wins on the new texts may give up some of the old ones, but not turn their labels round.
-    floor = live_low / 2 if has_gained else live_low - _CLEAR_LOSS
+    floor = live_low / 2 if has_gained else live_low - CLEAR_LOSS
     if on_old.high >= floor:
         return None
     recorded = live.bundle.manifest.scores[name]

@@ -10,20 +10,20 @@ from subtone_training.evaluation.metrics import Interval, auc, bootstrap_aucs
 from subtone_training.evaluation.model_labels import dataset_with, with_labels
 from subtone_training.evaluation.seen_texts import are_among, seen_keys
 from subtone_training.evaluation.served import predict
+from subtone_training.release.gate.objections import (
+    CLEAR_LOSS,
+    CONTRADICTION,
+    NEAR_CHANCE,
+    objection_to_loss,
+    objections_if_at_chance,
+)
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.classifier import ClassifierRunner
 from subtone_workers.core.runners.scores import calibrate
 
 _CHANCE = 0.5
-_NEAR_CHANCE = 0.52
-_CLEAR_LOSS = 0.02
-"""The folds' models learn from four fifths of the examples, so they are a little behind the final one."""
 _MIN_EXAMPLES = 20
 _MIN_EXAMPLES_PER_LABEL = 5
-CONTRADICTION = (
-    "It gives other labels to most of the texts that the live model learned from. "
-    "Check how the file's labels were mapped"
-)
 
 
 def objections_to(
@@ -31,12 +31,7 @@ def objections_to(
 ) -> list[str]:
     """Return the reasons to keep a new model out. Each ends with its remedy."""
     manifest = bundle.manifest
-    objections = []
-    if manifest.scores["auc_low"] <= _NEAR_CHANCE:
-        objections.append(
-            f"It is not clearly better than chance (AUC {manifest.scores['auc']:.3f}, and perhaps "
-            f"{manifest.scores['auc_low']:.3f}). Check that each label is on its text's row, or add examples"
-        )
+    objections = objections_if_at_chance(manifest)
     if not live:
         return objections
     if not Spellings(live.manifest.labels).are_same_as(manifest.labels):
@@ -50,10 +45,7 @@ def objections_to(
         return objections
     loss = _describe_loss(bundle, held_out, live, live_examples)
     if loss:
-        objections.append(
-            f"It is clearly worse than the live model ({loss}). "
-            "Add examples, such as those that the live model learned from, and check the labels"
-        )
+        objections.append(objection_to_loss(loss))
     return objections
 
 
@@ -61,7 +53,7 @@ def _contradicts(live: Bundle, data: Dataset) -> bool:
     """A file whose labels were mapped wrongly is learned as well as a right one, so no held-out score shows it."""
     seen = data.take(np.flatnonzero(are_among(data.keys, seen_keys(live))))
     live_low = live.manifest.scores.get("auc_low", 0)
-    if live_low <= _NEAR_CHANCE or not _can_be_scored(seen):
+    if live_low <= NEAR_CHANCE or not _can_be_scored(seen):
         return False
     aucs = bootstrap_aucs(seen.targets, predict(ClassifierRunner(live), seen).scores)
     return Interval.of(aucs).high < (_CHANCE + live_low) / 2
@@ -81,7 +73,7 @@ def _describe_loss(bundle: Bundle, held_out: HeldOutScores, live: Bundle, live_e
         live_scores = predict(ClassifierRunner(live), fresh).scores
         gains = bootstrap_aucs(fresh.targets, new_scores) - bootstrap_aucs(fresh.targets, live_scores)
         gain = Interval.of(gains)
-        if gain.high < 0 and gains.mean() < -_CLEAR_LOSS:
+        if gain.high < 0 and gains.mean() < -CLEAR_LOSS:
             return (
                 f"AUC {auc(fresh.targets, new_scores):.3f} against {auc(fresh.targets, live_scores):.3f} "
                 f"on {len(fresh):,} texts of the file that neither learned from"
@@ -115,7 +107,7 @@ def _describe_loss_on_live_examples(
 
 
 def _is_clearly_below(highest_auc: float, live: Manifest) -> bool:
-    return highest_auc < live.scores.get("auc_low", 0) - _CLEAR_LOSS
+    return highest_auc < live.scores.get("auc_low", 0) - CLEAR_LOSS
 
 
 def _can_be_scored(data: Dataset) -> bool:
