@@ -43,12 +43,18 @@ class InputSettings(Section):
     id_from_key: bool = False
 
 
-def _read_built_in_kinds() -> dict[str, KindSettings]:
+class BuiltInKind(KindSettings):
+    """An entry of `kinds.toml`."""
+
+    second_names: dict[str, str] = {}
+
+
+def _read_built_in_kinds() -> dict[str, BuiltInKind]:
     table = tomllib.loads(files(__package__).joinpath("kinds.toml").read_text(encoding="utf-8"))
-    return {name: KindSettings(**entry) for name, entry in table.items()}
+    return {name: BuiltInKind(**entry) for name, entry in table.items()}
 
 
-BUILT_IN_KINDS: Mapping[str, KindSettings] = _read_built_in_kinds()
+BUILT_IN_KINDS: Mapping[str, BuiltInKind] = _read_built_in_kinds()
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,8 @@ class Kind:
     has_title: bool = True
     more_body_paths: tuple[str, ...] = ()
     """Further texts, which are appended to the body."""
+    second_names: Mapping[str, str] = field(default_factory=dict)
+    """Where a text field is read from if its own path holds no text. A title that has one is optional."""
     carry: tuple[str, ...] = ()
     id_from_key: bool = False
     is_optional: bool = False
@@ -102,7 +110,7 @@ def plural(kind_name: str) -> str:
 
 def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: InputSettings | None) -> Kind:
     """Lay the user's `[kinds.<name>]` and `[input.<name>]` over the built-in entry of that name, if there is one."""
-    entry = BUILT_IN_KINDS.get(name, KindSettings())
+    entry = BUILT_IN_KINDS.get(name, BuiltInKind())
     is_optional = not (entry.tasks or own_entry or input_settings)
     if own_entry:
         entry = entry.model_copy(update=own_entry.model_dump(exclude_none=True))
@@ -118,6 +126,13 @@ def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: Inpu
     paths["body"] = body_paths[0]
     moved_fields = {field_name: path for field_name, path in paths.items() if path != field_name}
 
+    second_names = {}
+    if not (own_entry and own_entry.text):
+        used_paths = (paths | input_settings.fields).values()
+        for field_name, second_name in entry.second_names.items():
+            if field_name not in input_settings.fields and second_name not in used_paths:
+                second_names[field_name] = second_name
+
     return Kind(
         name=name,
         topics=tuple(entry.topics or [f"{plural(name)}.raw"]),
@@ -126,6 +141,7 @@ def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: Inpu
         mapped_fields=moved_fields | input_settings.fields,
         has_title="title" in paths or "title" in input_settings.fields,
         more_body_paths=tuple(body_paths[1:]),
+        second_names=second_names,
         carry=tuple(input_settings.carry),
         id_from_key=input_settings.id_from_key,
         is_optional=is_optional,

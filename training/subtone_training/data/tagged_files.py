@@ -1,6 +1,5 @@
 """Reads examples that may have any number of labels, and files of label descriptions."""
 
-import logging
 import re
 import tomllib
 from collections import Counter
@@ -15,9 +14,7 @@ from subtone_training.data.sources import Record, examples_in, read_with_fields
 from subtone_training.data.spellings import Spellings
 from subtone_workers.core.decoding.labels import LABEL_FIELDS, labels_of, strip_invisible
 
-log = logging.getLogger(__name__)
 _SEPARATOR = re.compile(r"\s*[,;|]\s*")
-_TITLE_FIELDS = ("title", "subject")
 _NAME_SEPARATORS = re.compile(r"[_./:-]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -37,14 +34,7 @@ def read_tagged(
     paths: Iterable[Path], kind: Kind, known: Sequence[str] = (), is_multi_label: bool | None = None
 ) -> TaggedFiles:
     """Unless the caller knows, the task is multi-label if a record lists several labels, and not under `label`."""
-    unread_fields = []
-    if not kind.has_title:
-        unread_fields = [field for field in _TITLE_FIELDS if field not in kind.paths.values()]
-    records = list(read_with_fields(paths, kind, [*LABEL_FIELDS, *unread_fields]))
-    for field in unread_fields:
-        if any(record.fields.get(field) for record in records):
-            advice = f'To read it too, set `title = "{field}"` under [input.{kind.name}.fields]'
-            log.warning("The column `%s` is not read, since the kind %s has one text. %s", field, kind.name, advice)
+    records = list(read_with_fields(paths, kind, LABEL_FIELDS))
     label_lists = _written_lists(records)
     if is_multi_label is None:
         is_multi_label = any(map(_has_several, records, label_lists))
@@ -106,6 +96,8 @@ def read_descriptions(path: Path) -> dict[str, str]:
     """Read `name = "description"` lines. A label with an empty description is described by its name."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise SubtoneError(f"{path} is not UTF-8; save it as UTF-8") from None
     except ValueError as error:
         advice = 'Write a `name = "description"` line for each label, with quotes around a name that has spaces'
         raise SubtoneError(f"{path} is not valid TOML: {error}. {advice}") from None

@@ -28,9 +28,39 @@ def outcome(decoder, record):
     return decoded
 
 
-def test_the_text_kind_reads_id_and_text_and_has_no_title():
-    event, _ = outcome(text_decoder(), {"id": 7, "text": "It broke", "title": "Help", "headline": "Help me at once"})
-    assert (event.kind, event.id, event.title, event.body) == ("text", "7", None, "It broke")
+@pytest.mark.parametrize(
+    ("record", "title"),
+    [
+        ({"text": "It broke", "headline": "Help me at once"}, None),
+        ({"title": "Help", "text": "It broke"}, "Help"),
+        ({"title": "Help", "body": "It broke"}, "Help"),
+        ({"subject": "Help", "body": "It broke"}, "Help"),
+        ({"title": "Help", "subject": "Other", "text": "It broke", "body": "Other words"}, "Help"),
+        ({"title": "NULL", "subject": "Help", "text": " ", "body": "It broke"}, "Help"),
+    ],
+)
+def test_the_text_kind_reads_a_title_and_a_body_under_either_name(record, title):
+    for shape in ({"id": 7} | record, {"op": "c", "after": {"id": 7} | record}):
+        decoder = text_decoder()
+        event, _ = outcome(decoder, shape)
+        assert (event.kind, event.id, event.title, event.body) == ("text", "7", title, "It broke")
+        assert decoder.fields.paths_never_found() == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"kinds": {"text": {"text": "text"}}}, (None, None)),
+        ({"input": {"text": {"fields": {"body": "story"}}}}, ("Help", None)),
+        ({"input": {"text": {"fields": {"id": "subject"}}}}, (None, "It broke")),
+    ],
+)
+def test_the_users_paths_leave_no_room_for_a_second_name(settings, expected):
+    decoded = outcome(EventDecoder(Settings(**settings).kind("text")), {"subject": "Help", "body": "It broke"})
+    if expected == (None, None):
+        assert decoded.reason == "no_text"
+    else:
+        assert (decoded[0].title, decoded[0].body) == expected
 
 
 @pytest.mark.parametrize("description", [None, "", " ", "NULL"])
@@ -91,10 +121,23 @@ def test_columns_of_many_records_are_refused_without_a_title_too():
     assert "`id` and `text` are columns" in str(error)
 
 
-@pytest.mark.parametrize("value", [None, {"chunk": "Words in an unknown shape"}])
-def test_a_record_without_readable_text_names_a_real_setting(value):
-    assert "set `text` under [kinds.ticket]" in str(outcome(ticket_decoder(), {"subject": value}))
-    assert "set `body` under [input.text.fields]" in str(outcome(text_decoder(), {"text": value}))
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"words": "It broke"},
+        {"subject": {"chunk": "Words in an unknown shape"}},
+        {"subject": "", "history": "A long story. " * 30},
+    ],
+)
+def test_a_record_without_readable_text_names_a_real_setting(record):
+    assert "set `text` under [kinds.ticket]" in str(outcome(ticket_decoder(), record))
+    assert "set `body` under [input.text.fields]" in str(outcome(text_decoder(), record))
+
+
+@pytest.mark.parametrize("value", [None, "", " ", "NULL"])
+def test_a_blank_text_gets_no_advice_on_settings(value):
+    error = outcome(text_decoder(), {"id": 7, "text": value})
+    assert (error.reason, str(error)) == ("no_text", "the text is blank in `text`")
 
 
 def test_a_key_without_the_id_names_the_table_of_id_from_key():

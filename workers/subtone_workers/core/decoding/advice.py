@@ -17,7 +17,7 @@ class Advice:
 
 def advice_for(kind: Kind) -> Advice:
     is_built_in = kind.name in BUILT_IN_KINDS
-    if is_built_in and kind.has_title:
+    if is_built_in and kind.has_title and not kind.second_names:
         # Such a kind's keys are the names of its fields, which the message has already given.
         return Advice(
             no_text=f"map other fields under {kind.section}",

@@ -8,6 +8,7 @@ from typing import Any
 from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.events import Event, Post, Span
 from subtone_schemas.kinds import Kind
+from subtone_workers.core.decoding.aliases import find_long_text
 from subtone_workers.core.decoding.envelopes import (
     ENVELOPE_FIELDS,
     Change,
@@ -19,6 +20,7 @@ from subtone_workers.core.decoding.field_reader import FieldReader, has_standard
 from subtone_workers.core.decoding.fields import REPLACEMENT_CHARACTER, content_id, find
 from subtone_workers.core.decoding.keys import FieldChoice, IdField, KeyIds, id_of_key, read_key_text, read_key_value
 from subtone_workers.core.decoding.mapped_shortcut import MappedShortcut, has_plain_names
+from subtone_workers.core.decoding.nulls import is_null_marker
 from subtone_workers.core.decoding.parsing import is_utf8, not_utf8, parse_json, too_large
 from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.core.decoding.readers import read_id
@@ -150,7 +152,7 @@ class EventDecoder:
                     values["id"] = self._id_of_change(change, key)
 
             event = self._event_type(**values)
-            self._check_and_identify(event, key)
+            self._check_and_identify(event, row, key)
             return event, self.fields.carried(record, row)
         except RecursionError:
             raise BadRecordError("too_deep", "the record is nested too deeply") from None
@@ -185,12 +187,12 @@ class EventDecoder:
         mongodb_id = read_id(change.row.get("_id"))
         return mongodb_id or ""
 
-    def _check_and_identify(self, event: Event, key: bytes | None) -> None:
+    def _check_and_identify(self, event: Event, row: Mapping[str, Any], key: bytes | None) -> None:
         """Refuse an event that cannot be labeled, and settle the id of one that can."""
         has_title = event.title and not event.title.isspace()
         has_body = event.body and not event.body.isspace()
         if not has_title and not has_body:
-            raise BadRecordError("no_text", f"no text in {self.paths.quoted_text_paths}; {self.paths.advice.no_text}")
+            raise BadRecordError("no_text", self._why_no_text(row))
         if type(event) is Post and event.claims:
             _check_claims(event.claims, len(event.body or ""))
 
@@ -200,6 +202,20 @@ class EventDecoder:
             event.id = content_id(event)
         elif len(event.id) > MAX_ID_CHARACTERS:
             raise BadRecordError("too_large", f"the id is over the limit of {MAX_ID_CHARACTERS} characters")
+
+    def _why_no_text(self, row: Mapping[str, Any]) -> str:
+        """Point to the settings only where the text may stand in another field."""
+        blank_paths = [path for path in self.paths.text if _is_blank_in(row, path)]
+        if blank_paths and not find_long_text(row, used_names=()):
+            return "the text is blank in " + " and ".join(f"`{path}`" for path in blank_paths)
+        return f"no text in {self.paths.quoted_text_paths}; {self.paths.advice.no_text}"
+
+
+def _is_blank_in(row: Mapping[str, Any], path: str) -> bool:
+    value = find(row, path)
+    if value is None:
+        return path in row
+    return isinstance(value, str) and (not value.strip() or is_null_marker(value))
 
 
 def _check_claims(claims: Sequence[Span], body_length: int) -> None:

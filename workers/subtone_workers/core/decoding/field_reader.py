@@ -54,6 +54,8 @@ class FieldReader:
         # Most records of a standard layout take the shortcut, so that this reader cannot tell what none of them has.
         if not has_standard_layout(kind):
             self._unseen_fields.update(pinned_fields)
+        if "title" in kind.second_names:
+            self._unseen_fields.discard("title")
 
     def read(self, row: Row, *, is_unwrapped: bool, is_change: bool) -> Values:
         """Return the values by field. Text that is there and cannot be read raises `BadRecordError`.
@@ -72,6 +74,8 @@ class FieldReader:
             if value or field == "claims":
                 values[field] = value
 
+        if self._kind.second_names:
+            self._read_second_names(row, paths, values, is_change)
         if self._unseen_fields:
             self._unseen_fields -= values.keys()
         if isinstance(row.get(paths[self._first_text_field]), list):
@@ -131,6 +135,18 @@ class FieldReader:
         if not value and field != "claims" and not is_blank(found):
             self._drop_unreadable(field, path_in_settings or self.paths[field])
         return value
+
+    def _read_second_names(self, row: Row, paths: Mapping[str, str], values: Values, is_change: bool) -> None:
+        for field, name in self._kind.second_names.items():
+            path = paths[field]
+            found = row.get(name)
+            if found is not None and not _has_text(values, field) and not is_null_marker(found):
+                path = name
+                value = self._read_field(field, name, found, is_change, name)
+                if value:
+                    values[field] = value
+            if isinstance(row.get(path), list):
+                _refuse_columns(row, paths["id"], path)
 
     def _extend_body(self, row: Row, values: Values, is_unwrapped: bool, is_change: bool) -> None:
         """Append the kind's further texts to the body, each as a paragraph."""
@@ -218,17 +234,17 @@ def has_standard_layout(kind: Kind) -> bool:
 
 
 def _pinned_fields(kind: Kind) -> set[str]:
-    """Return the fields whose path the user gave. They are not looked for under an alias."""
+    """Return the fields whose paths are settled. They are not looked for under an alias."""
     pinned_fields = set(kind.mapped_fields)
-    is_text_listed_by_user = kind.name not in BUILT_IN_KINDS or kind.more_body_paths
-    if is_text_listed_by_user:
+    are_all_names_listed = kind.name not in BUILT_IN_KINDS or kind.more_body_paths or kind.second_names
+    if are_all_names_listed:
         pinned_fields |= kind.paths.keys() & _TEXT_FIELDS
     return pinned_fields
 
 
 def _used_names(kind: Kind) -> set[str]:
     """Return the top-level names that the settings account for, in a record or in the row of an envelope."""
-    field_paths = [*kind.paths.values(), *kind.more_body_paths]
+    field_paths = [*kind.paths.values(), *kind.more_body_paths, *kind.second_names.values()]
     paths = {*field_paths, *map(path_in_row, field_paths), *kind.carry}
     return paths.union(map(first_step, paths))
 

@@ -26,6 +26,8 @@ from subtone_workers.core.decoding.shortcut import (
 _DELETION_MARKS = sorted(ENVELOPE_FIELDS - {"payload", "after"})
 """Without one of these, a record whose text is at its path is read as it is."""
 _ABSENT = (None, "")
+_OPTIONAL_ATTRIBUTES = frozenset(("title", "second_title", "second_body"))
+"""A row of a kind that lacks one of these has it as None."""
 _UNFIT_FOR_A_NAME = frozenset('.\\"')
 
 
@@ -36,7 +38,7 @@ def has_plain_names(kind: Kind, fields: FieldReader) -> bool:
     # Where a missing text is looked for under other names, the other fields of a record matter.
     if set(fields.guessable_fields) - {"id"}:
         return False
-    names = [kind.paths["id"], *kind.text_paths]
+    names = [kind.paths["id"], *kind.text_paths, *kind.second_names.values()]
     are_plain = all(name.isprintable() and _UNFIT_FOR_A_NAME.isdisjoint(name) for name in names)
     return are_plain and len(set(names)) == len(names) and ENVELOPE_FIELDS.isdisjoint(names)
 
@@ -51,6 +53,8 @@ class MappedShortcut:
         self._attribute_by_path = {path: field for field, path in kind.paths.items()}
         self._further_texts = [f"text_{number}" for number in range(len(kind.more_body_paths))]
         self._attribute_by_path.update(zip(kind.more_body_paths, self._further_texts, strict=True))
+        for field, name in kind.second_names.items():
+            self._attribute_by_path[name] = f"second_{field}"
 
         columns: list[Any] = []
         for path, attribute in self._attribute_by_path.items():
@@ -58,7 +62,7 @@ class MappedShortcut:
             columns.append((attribute, value_type, msgspec.field(default=None, name=path)))
         for number, mark in enumerate(_DELETION_MARKS):
             columns.append((f"mark_{number}", None, msgspec.field(default=None, name=mark)))
-        constants = {} if kind.has_title else {"title": None}
+        constants = dict.fromkeys(_OPTIONAL_ATTRIBUTES.difference(self._attribute_by_path.values()))
         self._row_type: Any = msgspec.defstruct("Row", columns, namespace=constants, omit_defaults=True, gc=False)
         self._decode = msgspec.json.Decoder(self._row_type).decode
 
@@ -90,9 +94,15 @@ class MappedShortcut:
         return self._row_type()
 
     def _event_of(self, row: Any, record: Any) -> Event | None:
-        title = row.title or None
-        body = row.body or None
-        if (title and not _is_plain(title)) or (body and not _is_plain(body)):
+        title = row.title or row.second_title or None
+        body = row.body
+        if not body:
+            # The row keeps it, so that the body counts as found.
+            body = row.body = row.second_body or None
+        if title and not _is_plain(title):
+            return None
+        # This is `_is_plain`, without a call for each record.
+        if body and (REPLACEMENT_CHARACTER in body or not is_plain_text(body)):
             return None
         if self._further_texts:
             further_texts = list(filter(None, [getattr(row, name) for name in self._further_texts]))

@@ -9,6 +9,7 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_workers.core.decoding.shortcut import MAX_RECORD_BYTES
 
+NOT_UTF8 = "not_utf8"
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -35,7 +36,7 @@ def too_large() -> BadRecordError:
 
 
 def not_utf8() -> BadRecordError:
-    return BadRecordError("not_utf8", "the text is not UTF-8; save or send it as UTF-8")
+    return BadRecordError(NOT_UTF8, "the text is not UTF-8; save or send it as UTF-8")
 
 
 def is_utf8(raw: bytes) -> bool:

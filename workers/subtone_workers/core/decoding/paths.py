@@ -15,7 +15,10 @@ class RecordPaths:
     body: tuple[str, ...]
     """The path of the body, then those of the texts that are appended to it."""
     text: tuple[str, ...]
-    """The path of the title, if the kind has one, then those of the body."""
+    """The path of the title, if the kind has one, then those of the body, then their second names."""
+    quoted_text_paths: str
+    """The text paths as a message lists them: "`title` or `body`"."""
+    has_optional_title: bool
     all: tuple[str, ...]
     """The path of every field, also of those that are only carried."""
     claims: str | None
@@ -27,16 +30,13 @@ class RecordPaths:
         return cls(
             id=path_by_field["id"],
             body=(path_by_field["body"], *kind.more_body_paths),
-            text=tuple(kind.text_paths),
-            all=(*path_by_field.values(), *kind.more_body_paths, *kind.carry),
+            text=(*kind.text_paths, *kind.second_names.values()),
+            quoted_text_paths=" or ".join(f"`{path}`" for path in kind.text_paths),
+            has_optional_title="title" in kind.second_names,
+            all=(*path_by_field.values(), *kind.more_body_paths, *kind.second_names.values(), *kind.carry),
             claims=path_by_field.get("claims"),
             advice=advice_for(kind),
         )
-
-    @property
-    def quoted_text_paths(self) -> str:
-        """The text paths as a message lists them: "`title` or `body`"."""
-        return " or ".join(f"`{path}`" for path in self.text)
 
 
 def first_step(path: str) -> str:

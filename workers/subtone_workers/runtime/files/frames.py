@@ -116,7 +116,11 @@ class FrameReader:
         return isinstance(value, Mapping) and not self._text_keys.isdisjoint(map(key_of, value))
 
     def _has_every_text_field(self, value: Any) -> bool:
-        return isinstance(value, Mapping) and self._text_keys.issubset(map(key_of, value))
+        if not isinstance(value, Mapping):
+            return False
+        if self._paths.has_optional_title:
+            return not self._body_keys.isdisjoint(map(key_of, value))
+        return self._text_keys.issubset(map(key_of, value))
 
     def _holds_records(self, value: Any) -> bool:
         return isinstance(value, list) and any(map(self._has_text_field, value))

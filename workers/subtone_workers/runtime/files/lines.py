@@ -6,7 +6,8 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from subtone_schemas.errors import BadRecordError
-from subtone_workers.core.decoding.parsing import UTF16_MARKS, not_utf8, parse_json
+from subtone_workers.core.decoding.fields import REPLACEMENT_CHARACTER
+from subtone_workers.core.decoding.parsing import UTF16_MARKS, is_utf8, not_utf8, parse_json
 from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.runtime.files.fasttext import is_fasttext_line, read_fasttext_line
 from subtone_workers.runtime.files.frames import FrameReader
@@ -58,8 +59,11 @@ def _read_document(lines: list[FileRecord], paths: RecordPaths) -> Iterator[File
     if records is None:
         yield from lines
         return
+    # Parsing has replaced the bytes that are not UTF-8, which the decoder could not tell from a text's own marks.
+    has_bad_bytes = not all(is_utf8(line) for _, line in lines)
     for record_number, record in enumerate(records, 1):
-        yield f"record {record_number}", record
+        is_damaged = has_bad_bytes and REPLACEMENT_CHARACTER in str(record)
+        yield f"record {record_number}", not_utf8() if is_damaged else record
 
 
 def _records_in_document(lines: list[FileRecord], paths: RecordPaths) -> list[Any] | None:
