@@ -57,3 +57,26 @@ def test_bad_records_beyond_a_few_are_counted(tmp_path, caplog):
     lines = [json.dumps({"body": "A goal", "label": "sport"})] + ["{broken}"] * 30
     assert read(tmp_path / "a.jsonl", "\n".join(lines)) == [("A goal", "sport")]
     assert "30 records in all are left out" in caplog.text
+
+
+PLAIN = {"text": "A goal", "label": "sport"}
+ACCENTED = {"text": "A caf\xe9", "label": "food"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "position"),
+    [
+        ("a.csv", "text,label\nA goal,sport\nA caf\xe9,food", "line 3"),
+        ("a.txt", "__label__sport A goal\n__label__food A caf\xe9", "line 2"),
+        ("a.jsonl", json.dumps(PLAIN) + "\n" + json.dumps(ACCENTED, ensure_ascii=False), "line 2"),
+        ("a.jsonl", json.dumps(PLAIN) + '\n{"text": "A cake", "label": "caf\xe9"}', "line 2"),
+        ("a.json", json.dumps([PLAIN, ACCENTED], ensure_ascii=False), "record 2"),
+    ],
+)
+def test_a_file_that_is_not_utf8_is_refused_whole(tmp_path, name, content, position):
+    path = tmp_path / name
+    path.write_text(content, encoding="cp1252")
+    with pytest.raises(SubtoneError, match=f'is not UTF-8, as {position} shows.*"CSV UTF-8"'):
+        read_examples([path], kind_named("text"), sides={})
+    path.write_text(content.replace("goal", "go\ufffdl"), encoding="utf-8")
+    assert len(read_examples([path], kind_named("text"), sides={}).examples) == 2

@@ -13,10 +13,11 @@ from subtone_schemas.kinds import Kind
 from subtone_training.data.annotation_exports import decoder_for
 from subtone_training.data.dataset import Example, outlet_of
 from subtone_training.data.spellings import Spellings, cells_of_several
-from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.core.decoding.decoder import Decoded, EventDecoder
 from subtone_workers.core.decoding.labels import LABEL_FIELDS, SEVERAL_LABELS, is_rejected, label_of, several_labels
+from subtone_workers.core.decoding.parsing import NOT_UTF8, is_utf8
 from subtone_workers.core.text.names import fold_name
-from subtone_workers.runtime.files.reading import read_events
+from subtone_workers.runtime.files.reading import read_batches
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +50,26 @@ def read_with_fields(paths: Iterable[Path], kind: Kind, fields: Sequence[str]) -
         yield from _good_records(path, decoder_for(path, file_kind))
 
 
+def _read_utf8(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Decoded | BadRecordError]]:
+    """Refuse a file in another encoding. The rows that it would lose are no random ones, but those with accents."""
+    for batch in read_batches(path, decoder):
+        for position, record, decoded in zip(batch.positions, batch.records, batch.decoded, strict=True):
+            is_refused = isinstance(decoded, BadRecordError) and decoded.reason == NOT_UTF8
+            # The decoder lets a stray byte pass outside the text, and so in a label.
+            if is_refused or (isinstance(record, bytes) and not is_utf8(record)):
+                raise SubtoneError(
+                    f"{path} is not UTF-8, as {position} shows. Save it as UTF-8: in a spreadsheet, "
+                    'choose "CSV UTF-8" or a workbook'
+                )
+            yield position, decoded
+
+
 def _good_records(path: Path, decoder: EventDecoder) -> Iterator[Record]:
     """Yield the records that can be read. A file with only bad records is an error."""
     reason_counts = Counter[str]()
     first_errors: dict[str, BadRecordError] = {}
     has_good_record = False
-    for position, decoded in read_events(path, decoder):
+    for position, decoded in _read_utf8(path, decoder):
         if isinstance(decoded, BadRecordError):
             reason_counts[decoded.reason] += 1
             first_errors.setdefault(decoded.reason, decoded)
