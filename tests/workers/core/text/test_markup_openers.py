@@ -49,8 +49,8 @@ def test_cleaning_and_tokenizing_skip_no_opener(opener):
     assert spell_out([(text, text)]) == spell_out([(stripped, stripped)])
 
 
-@pytest.mark.parametrize("opener", MARKUP_OPENERS.replace("{", ""))
-def test_echoing_a_title_skips_no_opener_but_that_of_a_template_tag(opener):
+@pytest.mark.parametrize("opener", MARKUP_OPENERS)
+def test_echoing_a_title_skips_no_opener(opener):
     title = MARKUP_BY_OPENER[opener]
     [labeled] = label_events([], [(Question(id="1", title=title), None)], labeled_at="")
     assert labeled.title == shown_title(title) != title
