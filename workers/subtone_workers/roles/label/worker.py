@@ -15,6 +15,7 @@ from subtone_workers.runtime.models.serving import (
     check_kind,
     skipped_kind_warnings,
 )
+from subtone_workers.runtime.models.task_sections import warn_of_unused_sections
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ def make_worker(settings: Settings, tasks: Sequence[str] | None) -> Role:
         followed = [FollowedTask(loader, task) for task in named_tasks]
     else:
         followed = _follow_default_tasks(settings, loader)
+    warn_of_unused_sections(settings)
 
     for task in followed:
         runner = task.served.live

@@ -15,6 +15,7 @@ from subtone_workers.core.labeling import score
 from subtone_workers.core.runners.base import Runner
 from subtone_workers.core.runners.registry import find_runner
 from subtone_workers.runtime.models.store import ModelStore
+from subtone_workers.runtime.models.task_sections import warn_of_unused_sections
 
 log = logging.getLogger(__name__)
 _PROBE_TITLE = "Is this the model that we should run?"
@@ -66,6 +67,7 @@ class ModelLoader:
             )
         for task in chosen_tasks:
             check_kind(task, self.store.live_manifest(task).kind, kind)
+        warn_of_unused_sections(self._settings)
         return [self.load_live(task) for task in chosen_tasks]
 
 

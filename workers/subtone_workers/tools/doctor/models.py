@@ -7,6 +7,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.models.serving import ModelLoader, check_kind, kind_of_model, skipped_kind_warnings
+from subtone_workers.runtime.models.task_sections import unused_section_warnings
 from subtone_workers.tools.doctor.finding import SetupFinding
 
 
@@ -36,6 +37,9 @@ def check_models(settings: Settings, named_tasks: Sequence[str]) -> ModelChecks:
         checks.keeps_state |= runner.keeps_state
     if not named_tasks:
         checks.findings += [SetupFinding.warning("model", warning) for warning in skipped_kind_warnings(settings)]
+    if checks.kinds:
+        # A model has loaded, so the store can be read.
+        checks.findings += [SetupFinding.warning("model", warning) for warning in unused_section_warnings(settings)]
     return checks
 
 
