@@ -41,5 +41,14 @@ def test_confusions_weak_labels_and_thresholds_follow_from_the_errors():
         "threshold": 0.8,
         "recall_at_threshold": 0.5,
         "threshold_a": 0.8,
-        "threshold_b": 0.9,
+        "threshold_b": 0.45,
     }
+
+
+def test_a_threshold_goes_no_lower_than_the_last_right_label_and_few_examples_get_a_warning(caplog):
+    data = tagged([["a"]] * 30 + [["b"]] * 29)
+    scores = np.array([[0.9, 0.1, 0]] * 30 + [[0.2, 0.8, 0]] + [[0.1, 0.9, 0]] * 28)
+    assert thresholds_for_precision(scores, data, 0.9)["threshold_a"] == 0.9
+    assert caplog.messages == [
+        "Showing a precision of 0.9 takes 30 examples of a label, so the thresholds are rough for: b"
+    ]

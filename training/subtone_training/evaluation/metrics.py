@@ -74,10 +74,14 @@ def bootstrap_aucs(targets: Targets, scores: Floats) -> Floats:
     return np.array([auc(targets[rows], scores[rows]) for rows in bootstrap_samples(targets)])
 
 
-def measure(data: Dataset, scores: Floats, answered: Mask) -> Figures:
-    """Return every figure that we report. Where a task is balanced, calibration is judged on balanced labels."""
+def measure(data: Dataset, scores: Floats, answered: Mask, predicted: Targets | None = None) -> Figures:
+    """Return every figure that we report. Where a task is balanced, calibration is judged on balanced labels.
+
+    `predicted` is needed where a threshold may have chosen another label than the one with the highest score.
+    """
     targets = data.targets
-    predicted = scores.argmax(axis=1)
+    if predicted is None:
+        predicted = scores.argmax(axis=1)
     is_right = predicted == targets
     present_labels = np.unique(targets)
     auc_interval = Interval.of(bootstrap_aucs(targets, scores))

@@ -26,6 +26,6 @@ def are_among(keys: Sequence[int], known_keys: set[int]) -> Mask:
 
 
 def warn_of_seen_texts(bundle: Bundle, keys: Sequence[int]) -> None:
-    seen_count = len(seen_keys(bundle) & set(keys))
+    seen_count = int(are_among(keys, seen_keys(bundle)).sum())
     if seen_count:
         log.warning("The model was trained on %d of these %d texts, so its scores are too high", seen_count, len(keys))

@@ -8,7 +8,7 @@ import numpy as np
 from subtone_schemas.events import Event
 from subtone_training.data.dataset import Dataset
 from subtone_training.data.spellings import Spellings
-from subtone_training.evaluation.metrics import Figures, Floats, Mask, measure
+from subtone_training.evaluation.metrics import Figures, Floats, Mask, Targets, measure
 from subtone_workers.core.labeling import score
 from subtone_workers.core.runners.classifier import ClassifierRunner
 
@@ -18,6 +18,8 @@ class Predictions(NamedTuple):
     """A column for each of the dataset's labels, in its order."""
     answered: Mask
     """Where the model gave a label."""
+    predicted: Targets
+    """The column of that label, or else of the highest score."""
 
 
 def predict(model: ClassifierRunner, data: Dataset) -> Predictions:
@@ -26,20 +28,25 @@ def predict(model: ClassifierRunner, data: Dataset) -> Predictions:
     labels = [spellings.find(label) or label for label in data.labels]
     even_scores = [1 / len(labels)] * len(labels)
     scores = []
-    answered = []
+    given_labels = []
     for results in score([model], data.events):
         result = results[model.task]
         if result.scores:
             scores.append([result.scores.get(label, 0.0) for label in labels])
         else:
             scores.append(even_scores)
-        answered.append(result.label is not None)
-    return Predictions(np.array(scores), np.array(answered))
+        given_labels.append(result.label)
+
+    is_given = np.array(given_labels, object)[:, None] == np.array(labels, object)
+    answered = np.array([label is not None for label in given_labels])
+    highest = np.reshape(scores, is_given.shape).argmax(axis=1)
+    predicted = np.where(is_given.any(axis=1), is_given.argmax(axis=1), highest)
+    return Predictions(np.array(scores), answered, predicted)
 
 
 def score_model(model: ClassifierRunner, data: Dataset) -> Figures:
     predictions = predict(model, data)
-    return measure(data, predictions.scores, predictions.answered)
+    return measure(data, predictions.scores, predictions.answered, predictions.predicted)
 
 
 def calibrated_logits(model: ClassifierRunner, events: Sequence[Event]) -> Floats:

@@ -1,5 +1,6 @@
 """Measures scores on texts with one label each, or with any number."""
 
+import logging
 from collections import Counter
 from typing import NamedTuple
 
@@ -7,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from subtone_training.data.listing import first_few
 from subtone_training.data.tagged_texts import TaggedTexts
 from subtone_training.evaluation.metrics import Figures, calibration_error, rounded
 from subtone_workers.core.runners.cascade.decisions import FEW_LABELS, Chosen, Thresholds
 from subtone_workers.core.runners.scores import Floats
 
+log = logging.getLogger(__name__)
+_LOWEST_RATE_OF_ERRORS = 0.001
 _Z_FOR_95_PERCENT = 1.96
 _LISTED = 5
 _FEWEST_TO_JUDGE_A_LABEL = 3
@@ -36,10 +40,12 @@ def quality_name(is_multi_label: bool) -> str:
 
 
 def predictions(scores: Floats, thresholds: Thresholds) -> Chosen:
-    """Where a text has one label, that is the one with the highest score, whether or not the model would abstain."""
-    if thresholds.is_multi_label:
-        return thresholds.choose(scores)
-    return Thresholds(thresholds.labels, best_label=0).choose(scores)
+    """Return the chosen labels. Where a text has one label and the model would abstain, that is its highest score."""
+    chosen = thresholds.choose(scores)
+    if not thresholds.is_multi_label:
+        abstained = np.flatnonzero(~chosen.any(axis=1))
+        chosen[abstained, scores[abstained].argmax(axis=1)] = True
+    return chosen
 
 
 def quality(predicted: Chosen, truth: Chosen) -> Estimate:
@@ -146,32 +152,48 @@ def _confusions(missed: Chosen, wrongly_given: Chosen) -> Counter[tuple[int, int
 
 
 def thresholds_for_precision(scores: Floats, data: TaggedTexts, wanted: float) -> Figures:
-    """Return the lowest thresholds whose labels are right that often: one for all labels, and one for each.
+    """Return the thresholds that find the most at that precision: one for all labels, and one for each.
 
-    A label that reaches the precision at no threshold is left out.
+    Each holds when it is the only one set. A label that reaches the precision at no threshold is left out.
     """
     truth = data.truth()
-    is_candidate = scores > 0
+    _warn_of_small_samples(data, wanted)
+    is_scored = scores > 0
+    is_candidate = is_scored
     if not data.is_multi_label:
-        is_candidate &= predictions(scores, Thresholds(data.labels, best_label=0))
+        # Even scores stand for a text that the model refuses to score, whatever the thresholds.
+        is_scored = is_scored & (np.ptp(scores, axis=1) > 0)[:, None]
+        is_candidate = is_scored & predictions(scores, Thresholds(data.labels, best_label=0))
     figures: Figures = {}
     overall = _lowest_threshold(scores[is_candidate], truth[is_candidate], wanted)
     if overall is not None:
         figures["threshold"] = overall
         figures["recall_at_threshold"] = (truth & is_candidate & (scores >= overall)).sum() / max(1, truth.sum())
     for column, label in enumerate(data.labels):
-        rows = is_candidate[:, column]
+        # A label that reaches a threshold of its own is given, whether or not it is the best.
+        rows = is_scored[:, column]
         threshold = _lowest_threshold(scores[rows, column], truth[rows, column], wanted)
         if threshold is not None:
             figures[f"threshold_{label}"] = threshold
     return rounded(figures)
 
 
+def _warn_of_small_samples(data: TaggedTexts, wanted: float) -> None:
+    # The rule of three: with no error in n texts, the rate of errors may still be 3 / n.
+    fewest = round(3 / max(1 - wanted, _LOWEST_RATE_OF_ERRORS))
+    rare_labels = [label for label, count in zip(data.labels, data.label_counts, strict=True) if 0 < count < fewest]
+    if rare_labels:
+        message = "Showing a precision of %s takes %d examples of a label, so the thresholds are rough for: %s"
+        log.warning(message, wanted, fewest, first_few(rare_labels))
+
+
 def _lowest_threshold(scores: Floats, is_right: NDArray[np.bool_], wanted: float) -> float | None:
     # A threshold takes all the labels with an equal score, or none of them.
     negated_thresholds, places, counts = np.unique(-scores, return_inverse=True, return_counts=True)
-    precisions = np.bincount(places, is_right, len(counts)).cumsum() / counts.cumsum()
-    passing = np.flatnonzero(precisions >= wanted)
+    right_counts = np.bincount(places, is_right, len(counts))
+    precisions = right_counts.cumsum() / counts.cumsum()
+    # To go below the last right label would add only wrong ones.
+    passing = np.flatnonzero((precisions >= wanted) & (right_counts > 0))
     if not len(passing):
         return None
     return float(-negated_thresholds[passing[-1]])

@@ -37,12 +37,13 @@ class ClassifierRunner(StatelessRunner):
         batch = block.tokenized(manifest.reading)
         outputs = self.outputs(batch)
         scores = calibrate(outputs.logits, manifest.calibration).round(SCORE_DECIMALS)
-        best_labels = np.array(manifest.labels, object)[scores.argmax(axis=1)].tolist()
+        columns, is_uncertain = self._choose(scores)
+        best_labels = np.array(manifest.labels, object)[columns].tolist()
         scores_by_label = _by_label(manifest.labels, scores)
         # `map` builds the results without a step of Python for each.
         results = list(map(Result, best_labels, scores_by_label, repeat(None), repeat(self.version)))
 
-        for row in np.flatnonzero(self._is_uncertain(scores)).tolist():
+        for row in np.flatnonzero(is_uncertain).tolist():
             results[row].label = None
             results[row].abstained = "uncertain"
         for row, reason in unscorable_rows(batch, manifest.abstention, outputs.topic).items():
@@ -75,10 +76,12 @@ class ClassifierRunner(StatelessRunner):
             logits[rows], topic[rows] = self._graph.run(inputs)
         return GraphOutputs(logits, topic)
 
-    def _is_uncertain(self, scores: Floats) -> NDArray[np.bool_]:
+    def _choose(self, scores: Floats) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """Return each text's label as a column, and whether it gets none."""
         if self._thresholds.by_label:
-            return np.asarray(~self._thresholds.choose(scores).any(axis=1))
-        return np.asarray(scores.max(axis=1) < self._thresholds.best_label)
+            chosen = self._thresholds.choose(scores)
+            return chosen.argmax(axis=1), np.asarray(~chosen.any(axis=1))
+        return scores.argmax(axis=1), scores.max(axis=1) < self._thresholds.best_label
 
     def _probabilities(self, events: Sequence[Event], label: str) -> Floats:
         scores = calibrate(self.logits(events), self.manifest.calibration)

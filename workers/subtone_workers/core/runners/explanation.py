@@ -32,7 +32,7 @@ class Part(msgspec.Struct):
 
 
 class Explanation(msgspec.Struct):
-    """`toward` is the top label, or null if the model gave no scores. Sentences are in order, words by effect."""
+    """`toward` is the given or else the top label, or null without scores. Sentences are in order, words by effect."""
 
     id: str
     task: str
@@ -60,7 +60,7 @@ def check_length(event: Event) -> None:
 def explain_by_removal(event: Event, task: str, result: Result, probabilities: Probabilities) -> Explanation:
     if not result.scores:
         return Explanation(event.id, task, result)
-    top_label = max(result.scores, key=result.scores.__getitem__)
+    top_label = result.label or max(result.scores, key=result.scores.__getitem__)
     title = strip_markup(event.title or "")
     body = strip_markup(event.body or "")
 

@@ -1,8 +1,15 @@
 import numpy as np
+import pytest
 
-from subtone_workers.core.runners.cascade.decisions import Thresholds, results_of
+from subtone_schemas.errors import SettingsMismatchError
+from subtone_schemas.manifest import AbstentionRules, Manifest
+from subtone_schemas.tasks import TaskSettings
+from subtone_workers.core.runners.cascade.decisions import Thresholds, needs_teacher, results_of, thresholds_of
 
 LABELS = ("billing", "login", "refund")
+MANIFEST = Manifest(
+    task="queue", kind="text", labels=LABELS, recipe="cascade", abstention=AbstentionRules(0.5), min_certainty=0.7
+)
 
 
 def test_the_best_label_is_given_from_its_own_threshold():
@@ -34,3 +41,32 @@ def test_of_many_labels_a_result_holds_the_highest_scores_and_every_chosen_one()
     assert many.labels == labels[1007:999:-1]
     assert set(many.scores) == set(many.labels)
     assert list(one.scores) == ["tag7", "tag0", "tag1", "tag2", "tag3"]
+
+
+def test_a_label_that_reaches_its_own_threshold_wins_over_a_higher_score():
+    scores = np.array([[0.7, 0.1, 0.2], [0.8, 0.1, 0.1], [0.4, 0.35, 0.25], [0.45, 0.1, 0.45], [0.45, 0.29, 0.1]])
+    results = results_of(scores, Thresholds(LABELS, best_label=0.5, by_label={"refund": 0.2, "login": 0.3}), "v1")
+    assert [result.label for result in results] == ["refund", "billing", "login", "refund", None]
+
+
+def test_thresholds_name_labels_in_any_case():
+    assert thresholds_of(MANIFEST, TaskSettings(thresholds={"Refund": 0.2})).by_label == {"refund": 0.2}
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["REFUNDS"], "did you mean refund"), (["zzz"], "its labels are billing, "), (["login", "Login"], "login twice")],
+)
+def test_a_threshold_for_no_one_label_is_refused(names, message):
+    with pytest.raises(SettingsMismatchError, match=message):
+        thresholds_of(MANIFEST, TaskSettings(thresholds=dict.fromkeys(names, 0.5)))
+
+
+def test_a_student_hands_on_what_it_doubts_and_what_the_settings_would_change():
+    scores = np.array([[0.6, 0.3, 0.1], [0.8, 0, 0.2], [0.1, 0.9, 0], [0.9, 0.1, 0]])
+
+    def handed_on(**settings):
+        return needs_teacher(scores, MANIFEST, thresholds_of(MANIFEST, TaskSettings(**settings))).tolist()
+
+    assert handed_on() == [True, False, False, False]
+    assert handed_on(thresholds={"refund": 0.2, "login": 0.95}) == [True, True, True, False]

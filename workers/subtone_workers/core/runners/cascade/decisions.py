@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 from subtone_schemas.errors import SettingsMismatchError
 from subtone_schemas.labeled import Result
 from subtone_schemas.manifest import Manifest
+from subtone_schemas.section import nearest_names
 from subtone_schemas.tasks import TaskSettings
 from subtone_workers.core.runners.scores import SCORE_DECIMALS, Floats
+from subtone_workers.core.text.names import fold_name
 
 Chosen = NDArray[np.bool_]
 """A row for each text, and a column for each label."""
 FEW_LABELS = 10
 """A result holds the scores of all the labels if there are no more than these."""
 TOP_SCORES = 5
+_LABELS_TO_SUGGEST = 3
 _LARGEST_LOGIT = 50
 
 
@@ -49,7 +52,7 @@ class Thresholds:
     further_labels: float | None = None
     """None where a text has only one label."""
     by_label: Mapping[str, float] = field(default_factory=dict)
-    """Takes the place of both for the labels that it names."""
+    """Takes the place of both for the labels that it names. One that reaches its own also wins over a higher score."""
 
     @property
     def is_multi_label(self) -> bool:
@@ -63,7 +66,17 @@ class Thresholds:
         else:
             chosen = scores >= self._for_each_label(max(self.best_label, self.further_labels))
         chosen[rows, best] = scores[rows, best] >= self._for_each_label(self.best_label)[best]
+        if self.by_label and self.further_labels is None:
+            self._prefer_named_labels(scores, chosen)
         return chosen
+
+    def _prefer_named_labels(self, scores: Floats, chosen: Chosen) -> None:
+        """Otherwise a low threshold would catch nothing, as a label with a low score is seldom the best."""
+        is_reached = scores >= self._for_each_label(np.inf)
+        rows = np.flatnonzero(is_reached.any(axis=1))
+        best_reached = np.where(is_reached[rows], scores[rows], -1).argmax(axis=1)
+        chosen[rows] = False
+        chosen[rows, best_reached] = True
 
     def _for_each_label(self, usual: float) -> Floats:
         return np.array([self.by_label.get(label, usual) for label in self.labels])
@@ -71,16 +84,48 @@ class Thresholds:
 
 def thresholds_of(manifest: Manifest, options: TaskSettings) -> Thresholds:
     """Return the thresholds that training chose, with those of the settings on top."""
-    rules = manifest.abstention
-    thresholds = Thresholds(manifest.labels, rules.min_confidence, rules.min_further_label)
-    unknown = sorted(set(options.thresholds) - set(manifest.labels))
-    if unknown:
-        listed = ", ".join(unknown)
-        raise SettingsMismatchError(f"tasks.{manifest.task}.thresholds names {listed}, which the model lacks")
+    by_label = {}
+    for name, threshold in options.thresholds.items():
+        label = _label_named(name, manifest)
+        if label in by_label:
+            raise SettingsMismatchError(f"tasks.{manifest.task}.thresholds names {label} twice")
+        by_label[label] = threshold
     if options.min_confidence is None:
-        return replace(thresholds, by_label=options.thresholds)
+        return replace(_trained_thresholds(manifest), by_label=by_label)
     further_labels = options.min_confidence if manifest.is_multi_label else None
-    return Thresholds(manifest.labels, options.min_confidence, further_labels, options.thresholds)
+    return Thresholds(manifest.labels, options.min_confidence, further_labels, by_label)
+
+
+def _trained_thresholds(manifest: Manifest) -> Thresholds:
+    rules = manifest.abstention
+    return Thresholds(manifest.labels, rules.min_confidence, rules.min_further_label)
+
+
+def _label_named(name: str, manifest: Manifest) -> str:
+    if name in manifest.labels:
+        return name
+    for label in manifest.labels:
+        if fold_name(label) == fold_name(name):
+            return label
+    message = f"tasks.{manifest.task}.thresholds names {name}, which the model lacks"
+    near_labels = nearest_names(name, manifest.labels, _LABELS_TO_SUGGEST)
+    if near_labels:
+        message += f"; did you mean {' or '.join(near_labels)}?"
+    elif len(manifest.labels) <= FEW_LABELS:
+        message += f"; its labels are {', '.join(manifest.labels)}"
+    raise SettingsMismatchError(message)
+
+
+def needs_teacher(student_scores: Floats, manifest: Manifest, thresholds: Thresholds) -> NDArray[np.bool_]:
+    """Tell which texts a student hands on: those that it doubts, and those whose answer the settings would change.
+
+    Training showed that the student keeps its teacher's quality only under the thresholds that training chose.
+    """
+    is_in_doubt = certainty_of(student_scores, manifest.is_multi_label) < manifest.min_certainty
+    trained = _trained_thresholds(manifest)
+    if thresholds != trained:
+        is_in_doubt |= (thresholds.choose(student_scores) != trained.choose(student_scores)).any(axis=1)
+    return is_in_doubt
 
 
 def results_of(scores: Floats, thresholds: Thresholds, model: str) -> list[Result]:
