@@ -10,6 +10,7 @@ from subtone_schemas.events import Event
 from subtone_schemas.manifest import Manifest, Reading, TrainingData
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import TaskSettings
+from subtone_training.data.listing import first_few
 from subtone_training.data.sampling import sample
 from subtone_training.data.sources import read_with_fields
 from subtone_training.data.spellings import label_key
@@ -41,7 +42,6 @@ from subtone_workers.runtime.models.serving import ModelLoader
 
 RECIPE = "imported"
 _PLACEHOLDER = re.compile(r"LABEL_\d+")
-_MOST_LABELS_NAMED = 10
 
 
 def import_model(
@@ -81,7 +81,7 @@ def _renamed(labels: Sequence[str], new_names: Mapping[str, str]) -> tuple[str, 
         raise SubtoneError(f"the model has {len(labels):,} labels, and a task may have {MOST_LABELS:,}")
     for old_name in new_names:
         if old_name not in labels:
-            raise SubtoneError(f"the model has no label {old_name!r} to rename; its labels are {_listed(labels)}")
+            raise SubtoneError(f"the model has no label {old_name!r} to rename; its labels are {first_few(labels)}")
     renamed = tuple(new_names.get(label, label) for label in labels)
     seen_keys = set()
     for label in renamed:
@@ -156,14 +156,14 @@ def _objections(new: Manifest, live: Manifest | None) -> list[str]:
         return ["Only one of it and the live model gives a text several labels. Import it under another --task"]
     if set(new.labels) != set(live.labels):
         return [
-            f"It has other labels than the live model ({_listed(new.labels)}, in place of {_listed(live.labels)}). "
+            f"It has other labels than the live model ({first_few(new.labels)}, in place of {first_few(live.labels)}). "
             "Match them with --rename, or import it under another --task"
         ]
     return []
 
 
 def _notes(manifest: Manifest) -> list[str]:
-    notes = [f"Its labels are {_listed(manifest.labels)}"]
+    notes = [f"Its labels are {first_few(manifest.labels)}"]
     placeholders = list(filter(_PLACEHOLDER.fullmatch, manifest.labels))
     if placeholders:
         notes.append(f"Some are placeholders. To name them, import it with --rename {placeholders[0]}=NAME")
@@ -178,10 +178,3 @@ def _notes(manifest: Manifest) -> list[str]:
         notes.append(f"{manifest.scores['encoder_share']:.1%} of texts like these go to the transformer")
     notes.append(f"It has its own license. To score it on your labels: subtone evaluate FILE --task {manifest.task}")
     return notes
-
-
-def _listed(labels: Sequence[str]) -> str:
-    listed = ", ".join(labels[:_MOST_LABELS_NAMED])
-    if len(labels) > _MOST_LABELS_NAMED:
-        listed += f" and {len(labels) - _MOST_LABELS_NAMED:,} more"
-    return listed

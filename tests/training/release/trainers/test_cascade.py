@@ -12,7 +12,7 @@ from subtone_schemas.loading import load_settings
 from subtone_training.recipes.cascade.pretrained import ENGLISH
 from subtone_workers import Labeler
 from subtone_workers.runtime.models.store import ModelStore
-from tests.support.cli import invoke, write_lines
+from tests.support.cli import invoke, json_lines, write_lines
 from tests.support.servers import require
 from tests.support.texts import TOPICS, sentence
 
@@ -124,7 +124,7 @@ def test_a_text_gets_any_number_of_labels_and_thresholds_change_without_training
     (usual,) = results([text])
     (strict,) = results([text], thresholds={"food": 1.0, "sport": 0.01})
     assert (sorted(usual.labels), strict.labels, strict.label) == (["food", "sport"], ["sport"], "sport")
-    with pytest.raises(SubtoneError, match="thresholds names fod, which the model lacks"):
+    with pytest.raises(SubtoneError, match="thresholds names fod, which the model lacks; did you mean food"):
         results([text], thresholds={"fod": 0.5})
 
 
@@ -177,20 +177,48 @@ def test_the_same_texts_with_their_labels_mapped_wrongly_are_refused(flags):
     assert train(rows, *flags).version != live
 
 
-def test_a_subject_column_is_called_out_until_it_is_mapped(caplog):
-    rows = [{"subject": row["text"], "text": "Please help", "label": row["label"]} for row in topic_rows(60)]
-    with pytest.raises(SubtoneError, match="no example is left"):
-        train(rows, *QUICK)
-    assert "The column `subject` is not read" in caplog.text
-    caplog.clear()
-    Path("subtone.toml").write_text('[input.text.fields]\ntitle = "subject"')
-    assert train(rows, *QUICK).scores["accuracy"] > 0.9
-    assert "is not read" not in caplog.text
+def test_a_title_and_a_body_are_read_alike_by_every_command(capfd, caplog):
+    rows = topic_rows(60)
+    lines = [f"{row['text']},Please help,{row['label']}" for row in rows]
+    Path("tickets.csv").write_text("\n".join(["Title,Body,Label", *lines, *lines[:5]]))
+    invoke("train", "tickets.csv", "--task", "tags", *QUICK)
+    labels = [row["label"] for row in rows]
+    capfd.readouterr()
+
+    invoke("label", "tickets.csv", "--task", "tags")
+    assert [event["labels"]["tags"]["label"] for event in json_lines(capfd.readouterr().out)][:60] == labels
+    events = Labeler(tasks=["tags"]).label([{"subject": row["text"], "text": "Please help"} for row in rows])
+    assert [event.labels["tags"].label for event in events] == labels
+    invoke("evaluate", "tickets.csv", "--task", "tags", "--json")
+    assert json.loads(capfd.readouterr().out)["accuracy"] == 1
+    assert "trained on 65 of these 65 texts" in caplog.text
+    assert "in any record" not in caplog.text
+
+
+def test_a_threshold_from_evaluate_gives_its_precision_when_it_is_served(capfd):
+    train(noisy_rows(300, seed=0), "--recipe", "cascade", *QUICK)
+    rows = noisy_rows(400, seed=1)
+    evaluate = ("evaluate", write_lines("new.jsonl", rows), "--task", "tags", "--json")
+    capfd.readouterr()
+    invoke(*evaluate, "--precision", "0.7")
+    threshold = json.loads(capfd.readouterr().out)["threshold_odd"]
+    assert threshold < 0.4
+
+    served = results([row["text"] for row in rows], thresholds={"ODD": threshold})
+    caught = [row["label"] for row, result in zip(rows, served, strict=True) if result.label == "odd"]
+    assert len(caught) == sum(result.scores["odd"] >= threshold for result in served if result.scores)
+    assert caught.count("odd") / len(caught) >= 0.7
+    invoke(*evaluate, "--set", f"thresholds={{odd={threshold}}}")
+    assert json.loads(capfd.readouterr().out)["recall_odd"] == pytest.approx(caught.count("odd") / 200)
 
 
 def test_label_names_alone_label_texts_that_share_no_word_with_them(english_encoder):
     Path("labels.toml").write_text('Billing = "an invoice or a payment"\ncannot_sign_in = ""\nDelivery = ""')
     invoke("train", "--task", "tags", "--labels", "labels.toml")
+    store = ModelStore(load_settings().model_store_location)
+    card = store.bundle("tags", store.state("tags").live).file("README.md").decode()
+    assert "It was given no labeled texts" in card
+    assert "| Figure |" not in card
     # The transformer reads both ends of a text that is longer than its window.
     ending = "My parcel never arrived, and the courier lost the package. " * 15
     long_text = "and so on, " * 3000 + ending

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import AbstentionRules, Manifest, Reading
+from subtone_training.data.listing import first_few
 from subtone_training.evaluation.metrics import Figures
 from subtone_training.evaluation.seen_texts import seen_file
 from subtone_training.evaluation.tagging import quality_name
@@ -70,9 +71,7 @@ def events_per_second(manifest: Manifest, files: Mapping[str, bytes], events: Se
 
 
 def _card(manifest: Manifest, teacher: str) -> str:
-    labels = ", ".join(f"`{label}`" for label in manifest.labels[:_LABELS_IN_A_CARD])
-    if len(manifest.labels) > _LABELS_IN_A_CARD:
-        labels += f", and {len(manifest.labels) - _LABELS_IN_A_CARD:,} more"
+    labels = first_few([f"`{label}`" for label in manifest.labels], _LABELS_IN_A_CARD)
     how_many = "any" if manifest.is_multi_label else "one"
     source = ""
     if manifest.encoder and manifest.encoder.revision:
@@ -85,10 +84,7 @@ Version `{manifest.version}`, recipe `{manifest.recipe}`. Its teacher is {teache
 
 ## Data, terms and meaning
 
-{manifest.data.labeled:,} labeled and {manifest.data.unlabeled:,} unlabeled texts. {manifest.data.description.strip()}
-
-A score is the chance that the training data's source would have given that label. It says nothing of whether a text
-is true or fair.
+{_data_section(manifest)}
 
 ## Scores
 
@@ -101,13 +97,35 @@ is true or fair.
 """
 
 
-def _scores_section(figures: Figures, is_multi_label: bool) -> str:
-    name = quality_name(is_multi_label)
-    rows = [f"| {figure} | {value:,.4g} |" for figure, value in figures.items() if figure != "examples"]
-    table = "\n".join(["| Figure | Value |", "|---|---|", *rows])
-    if name not in figures:
-        return f"There were no examples to score the model on, or too few.\n\n{table}"
-    return f"""Measured on {figures["examples"]:,.0f} examples that were held out of training with their
-near-copies. The same examples chose the teacher and the thresholds, which flatters the figures a little.
+def _data_section(manifest: Manifest) -> str:
+    data = manifest.data
+    description = data.description.strip()
+    caveat = "It says nothing of whether a text is true or fair."
+    if data.labeled:
+        meaning = "A score is the chance that the training data's source would have given that label."
+        return f"{data.labeled:,} labeled and {data.unlabeled:,} unlabeled texts. {description}\n\n{meaning} {caveat}"
+    sources = "It was given no labeled texts."
+    if data.unlabeled:
+        sources += f" Its student learned from {data.unlabeled:,} unlabeled ones."
+    meaning = "A score ranks the labels, and has not been calibrated on examples."
+    return f"{sources} {description}\n\n{meaning} {caveat}"
 
-{table}"""
+
+def _scores_section(figures: Figures, is_multi_label: bool) -> str:
+    paragraphs = []
+    if quality_name(is_multi_label) in figures:
+        paragraphs.append(
+            f"Measured on {figures['examples']:,.0f} examples that were held out of training with their near-copies.\n"
+            "The same examples chose the teacher and the thresholds, which flatters the figures a little."
+        )
+    else:
+        paragraphs.append("Its quality has not been measured. `subtone evaluate` scores it on a labeled file.")
+    rows = [f"| {figure} | {_figure_text(value)} |" for figure, value in figures.items() if figure != "examples"]
+    if rows:
+        paragraphs.append("\n".join(["| Figure | Value |", "|---|---|", *rows]))
+    return "\n\n".join(paragraphs)
+
+
+def _figure_text(value: float) -> str:
+    """Four decimals at most, and never an exponent."""
+    return f"{value:,.4f}".rstrip("0").removesuffix(".")

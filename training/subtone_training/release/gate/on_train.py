@@ -4,17 +4,17 @@ import numpy as np
 
 from subtone_schemas.manifest import Manifest
 from subtone_training.data.dataset import Dataset, Example, text_key
-from subtone_training.data.spellings import Spellings
 from subtone_training.evaluation.cross_validation import HeldOutScores
-from subtone_training.evaluation.metrics import Interval, auc, bootstrap_aucs
+from subtone_training.evaluation.metrics import Interval, Mask, auc, bootstrap_aucs
 from subtone_training.evaluation.model_labels import dataset_with, with_labels
 from subtone_training.evaluation.seen_texts import are_among, seen_keys
 from subtone_training.evaluation.served import predict
 from subtone_training.release.gate.objections import (
     CLEAR_LOSS,
-    CONTRADICTION,
     NEAR_CHANCE,
-    objection_to_loss,
+    fresh_rows_of,
+    is_clearly_below,
+    objections_beside_live,
     objections_if_at_chance,
 )
 from subtone_workers.core.bundle import Bundle
@@ -34,24 +34,16 @@ def objections_to(
     objections = objections_if_at_chance(manifest)
     if not live:
         return objections
-    if not Spellings(live.manifest.labels).are_same_as(manifest.labels):
-        objections.append(
-            f"It has other labels ({', '.join(manifest.labels)}) than the live model "
-            f"({', '.join(live.manifest.labels)}). Correct the file, or train it under another --task"
-        )
-        return objections
-    if _contradicts(live, held_out.data):
-        objections.append(CONTRADICTION)
-        return objections
-    loss = _describe_loss(bundle, held_out, live, live_examples)
-    if loss:
-        objections.append(objection_to_loss(loss))
-    return objections
+    is_seen = are_among(held_out.data.keys, seen_keys(live))
+    return objections + objections_beside_live(
+        manifest,
+        live.manifest,
+        contradicts=lambda: _contradicts(live, held_out.data.take(np.flatnonzero(is_seen))),
+        describe_loss=lambda: _describe_loss(bundle, held_out, is_seen, live, live_examples),
+    )
 
 
-def _contradicts(live: Bundle, data: Dataset) -> bool:
-    """A file whose labels were mapped wrongly is learned as well as a right one, so no held-out score shows it."""
-    seen = data.take(np.flatnonzero(are_among(data.keys, seen_keys(live))))
+def _contradicts(live: Bundle, seen: Dataset) -> bool:
     live_low = live.manifest.scores.get("auc_low", 0)
     if live_low <= NEAR_CHANCE or not _can_be_scored(seen):
         return False
@@ -59,11 +51,10 @@ def _contradicts(live: Bundle, data: Dataset) -> bool:
     return Interval.of(aucs).high < (_CHANCE + live_low) / 2
 
 
-def _describe_loss(bundle: Bundle, held_out: HeldOutScores, live: Bundle, live_examples: list[Example]) -> str | None:
-    """Say how the new model clearly loses, if it does. Each model is scored only on texts that it did not learn."""
-    is_seen_by_live = are_among(held_out.data.keys, seen_keys(live))
-    copy_groups = held_out.data.copy_groups
-    fresh_rows = np.flatnonzero(~np.isin(copy_groups, copy_groups[is_seen_by_live]))
+def _describe_loss(
+    bundle: Bundle, held_out: HeldOutScores, is_seen_by_live: Mask, live: Bundle, live_examples: list[Example]
+) -> str | None:
+    fresh_rows = fresh_rows_of(is_seen_by_live, held_out.data.copy_groups)
     fresh = held_out.data.take(fresh_rows)
     figures = bundle.manifest.scores
     wins_on_fresh_texts = False
@@ -79,7 +70,7 @@ def _describe_loss(bundle: Bundle, held_out: HeldOutScores, live: Bundle, live_e
                 f"on {len(fresh):,} texts of the file that neither learned from"
             )
         wins_on_fresh_texts = gain.low > 0
-    elif is_seen_by_live.any() and _is_clearly_below(figures["auc_high"], live.manifest):
+    elif is_seen_by_live.any() and is_clearly_below(figures["auc_high"], live.manifest, "auc"):
         return f"cross-validated AUC {figures['auc']:.3f} against {live.manifest.scores['auc']:.3f}"
     return _describe_loss_on_live_examples(bundle, live.manifest, live_examples, wins_on_fresh_texts)
 
@@ -97,17 +88,13 @@ def _describe_loss_on_live_examples(
     scores = calibrate(ClassifierRunner(bundle).logits(data.events), bundle.manifest.calibration)
     aucs = bootstrap_aucs(data.targets, scores)
     highest_auc = Interval.of(aucs).high
-    is_worse = _is_clearly_below(highest_auc, live)
+    is_worse = is_clearly_below(highest_auc, live, "auc")
     if wins_on_fresh_texts:
         # Such a model may give up some of the old texts, but not turn their labels round.
         is_worse = highest_auc < _CHANCE
     if not is_worse:
         return None
     return f"AUC {aucs.mean():.3f} against {live.scores['auc']:.3f} on {len(data):,} of the live model's examples"
-
-
-def _is_clearly_below(highest_auc: float, live: Manifest) -> bool:
-    return highest_auc < live.scores.get("auc_low", 0) - CLEAR_LOSS
 
 
 def _can_be_scored(data: Dataset) -> bool:

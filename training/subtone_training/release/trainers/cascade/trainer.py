@@ -10,9 +10,9 @@ import numpy as np
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Event
-from subtone_schemas.manifest import Reading
+from subtone_schemas.manifest import Manifest, Reading
 from subtone_schemas.tasks import AUTO
-from subtone_training.data.dataset import MAX_LABELS, MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError
+from subtone_training.data.dataset import MAX_LABELS, MIN_EXAMPLES_PER_LABEL, Dataset, TooFewLabelsError, text_key
 from subtone_training.data.sampling import sample
 from subtone_training.data.sources import read_with_fields
 from subtone_training.data.tagged_dataset import TaggedDataset
@@ -38,6 +38,8 @@ from subtone_training.release.trainers.classifier.trainer import ClassifierTrain
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.cascade.decisions import scores_of
 from subtone_workers.core.runners.cascade.runner import CascadeRunner
+from subtone_workers.core.runners.scores import unscorable_rows
+from subtone_workers.core.text.batch import blocks
 from subtone_workers.runtime.models.serving import ModelLoader
 
 log = logging.getLogger(__name__)
@@ -105,7 +107,9 @@ class CascadeTrainer(Trainer[CascadeRunner]):
         if model.has_both_tiers:
             figures["encoder_share"] = round(float(columns[:, -1].mean()), 4)
         if precision is not None:
-            figures |= thresholds_for_precision(scores, dataset.data, precision)
+            served_scores = scores.copy()
+            served_scores[_refused_rows([example.event for example in dataset.examples], manifest)] = 0
+            figures |= thresholds_for_precision(served_scores, dataset.data, precision)
         return Evaluation(figures, weaknesses(scores, model.thresholds, dataset.data))
 
     def read_files(self, paths: Sequence[Path], descriptions: Mapping[str, str]) -> TaggedFiles:
@@ -184,7 +188,24 @@ class CascadeTrainer(Trainer[CascadeRunner]):
         labels = dataset.data.labels
         is_multi_label = dataset.data.is_multi_label
         examples = with_known_labels(tagged_form(task.kept_examples()), labels, is_multi_label, quietly=True)
-        return Live(bundle, runner, TaggedDataset.of(examples, labels, is_multi_label, task.live.manifest.reading))
+        kept = TaggedDataset.of(examples, labels, is_multi_label, task.live.manifest.reading)
+        if isinstance(runner, CascadeRunner):
+            return Live(bundle, runner, kept)
+        return Live(bundle, runner, kept, keys_of=_classifier_keys)
+
+
+def _classifier_keys(dataset: TaggedDataset) -> list[int]:
+    return [text_key(example.event) for example in dataset.examples]
+
+
+def _refused_rows(events: Sequence[Event], manifest: Manifest) -> list[int]:
+    """Return the texts that a worker would not score, such as those in another language."""
+    rows = []
+    start = 0
+    for block in blocks(events):
+        rows += [start + row for row in unscorable_rows(block.tokenized(manifest.reading), manifest.abstention)]
+        start += len(block.events)
+    return rows
 
 
 def _at_most(examples: Sequence[TaggedExample], limit: int) -> Sequence[TaggedExample]:
