@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.loading import load_settings
 from subtone_workers.runtime.archive.store import Archive
 from tests.support.archives import add, add_with_feedback
-from tests.support.cli import invoke, json_lines, subtone, write_lines
+from tests.support.cli import invoke, json_lines, write_lines
 from tests.support.texts import TOPICS, noisy_records, records
 
 LINEAR_DESK = '[tasks.desk]\nrecipe = "linear"\nteacher = "none"\nmin_confidence = 0\n'
@@ -85,9 +86,30 @@ def test_any_kind_is_trained_scored_and_rebuilt(output_of, desk_results, kind, s
     assert output_of("rebuild", "--task", "desk", "--base", more).startswith("desk: promoted")
 
 
-def test_a_file_without_labels_says_so():
-    done = subtone("train", write_lines("a.jsonl", [{"title": "Why?"}]), "--task", "intent")
-    assert (done.returncode, done.stderr) == (1, "subtone: no record has a `label` column\n")
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_a_file_without_labels_names_its_columns_before_torch_is_needed(command, monkeypatch):
+    for module in ("train", "evaluate"):
+        monkeypatch.setitem(sys.modules, f"subtone_training.release.{module}", None)
+    Path("a.csv").write_text("Title,Category\nWhy?,food")
+    with pytest.raises(SubtoneError, match=r"no record has a `label` column.*the columns are `title`, `Category`"):
+        invoke(command, "a.csv", "--task", "intent")
+
+
+@pytest.mark.parametrize("folder", ["./encoder", "/no/encoder", "models/encoders/small", "encoder/"])
+def test_a_teachers_folder_that_is_missing_is_not_looked_for_on_the_hub(folder):
+    with pytest.raises(SubtoneError, match=f"there is no folder {folder};"):
+        invoke("train", write_lines("a.jsonl", records(20)), "--task", "desk", "--teacher", folder)
+
+
+def test_evaluate_counts_a_label_that_a_classifiers_threshold_chose(capfd):
+    rows = [
+        {"title": "How do I reset my router?", "label": "informational"},
+        {"title": "Where do I renew my passport?", "label": "conversational"},
+    ]
+    thresholds = "thresholds={conversational=0}"
+    invoke("evaluate", write_lines("a.jsonl", rows), "--task", "intent", "--set", thresholds, "--json")
+    figures = json.loads(capfd.readouterr().out)
+    assert (figures["recall_conversational"], figures["recall_informational"]) == (1, 0)
 
 
 def test_train_refuses_a_model_at_chance_or_with_other_labels(desk_results):

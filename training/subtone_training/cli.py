@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from subtone_schemas.errors import SubtoneError
+from subtone_training.data.model_folder import check_model_folder
 from subtone_workers.cli.options import AsJson, Effort, File, MetricsHost, MetricsPort, Task, settings_of
 from subtone_workers.core.extras import needing_extra
 from subtone_workers.runtime.terminal import print_json, print_table, printable
@@ -73,6 +74,8 @@ def train(
         overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device, labels=labels
     )
     settings = settings_for(context, task, flags)
+    if file and not settings.tasks[task].labels:
+        _check_labeled_file(file, task, settings)
     with needing_extra("train"):
         from subtone_training.release.train import train as train_model
 
@@ -104,6 +107,7 @@ def evaluate(
         raise SubtoneError("give --recipe or --version, not both")
     flags = task_flags_of(overrides, kind=kind, recipe=recipe, teacher=teacher, unlabeled=unlabeled, device=device)
     settings = settings_for(context, task, flags).with_effort(effort)
+    _check_labeled_file(file, task, settings)
     with needing_extra("train"):
         from subtone_training.release.evaluate import evaluate_recipe, evaluate_stored
 
@@ -181,11 +185,29 @@ def task_flags_of(overrides: list[str] | None, **named_flags: Any) -> dict[str, 
 
 def settings_for(context: typer.Context, task: str, task_flags: dict[str, Any], **other_flags: Any) -> "Settings":
     from subtone_workers.runtime.models.store import check_name
+    from subtone_workers.runtime.models.task_sections import warn_of_unused_sections
 
     if "kind" in task_flags:
         # Once it is among the settings, a mistyped flag would be blamed on them.
         settings_of(context).kind(task_flags["kind"])
-    return settings_of(context, tasks={check_name(task): task_flags}, **other_flags)
+    settings = settings_of(context, tasks={check_name(task): task_flags}, **other_flags)
+    if "teacher" in task_flags:
+        check_model_folder(settings.tasks[task].teacher)
+    warn_of_unused_sections(settings, new_tasks=[task])
+    return settings
+
+
+def _check_labeled_file(file: Path, task: str, settings: "Settings") -> None:
+    """Fail before the training libraries are imported, which takes seconds."""
+    from subtone_training.data.label_column import require_label_column
+    from subtone_training.release.live_model import LiveModel, kind_name_of
+    from subtone_workers.runtime.models.store import ModelStore
+
+    live = LiveModel.find(ModelStore(settings.model_store_location), task)
+    kind = settings.kind(kind_name_of(task, settings, live.manifest))
+    # Outlets may stand for labels, and posts may have marked `units` in their place.
+    if not settings.tasks[task].sides and kind.name != "post":
+        require_label_column(file, kind)
 
 
 def report_result(result: "TrainResult", promote: bool, as_json: bool) -> None:

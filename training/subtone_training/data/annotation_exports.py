@@ -25,8 +25,7 @@ _RECORDS_TO_INSPECT = 1000
 def decoder_for(path: Path, kind: Kind) -> EventDecoder:
     """Return the kind's decoder, or one that reads the body from where an annotation tool has put it."""
     usual_decoder = EventDecoder(kind)
-    can_be_read_twice = path != STANDARD_INPUT and path.is_file()
-    if _has_users_text_mapping(kind) or not can_be_read_twice:
+    if _has_users_text_mapping(kind) or not can_be_read_twice(path):
         return usual_decoder
     if any(_has_text(record, usual_decoder) for record in _first_records(path, usual_decoder)):
         return usual_decoder
@@ -59,9 +58,17 @@ def _has_text(record: Mapping[str, Any], decoder: EventDecoder) -> bool:
 
 
 def _first_records(path: Path, decoder: EventDecoder) -> Iterator[Mapping[str, Any]]:
-    """Yield the file's first records. Errors are ignored here, and reported when the whole file is read."""
+    return itertools.islice(parsed_records(path, decoder), _RECORDS_TO_INSPECT)
+
+
+def can_be_read_twice(path: Path) -> bool:
+    return path != STANDARD_INPUT and path.is_file()
+
+
+def parsed_records(path: Path, decoder: EventDecoder) -> Iterator[Mapping[str, Any]]:
+    """Yield a file's records undecoded. Errors are ignored here, and reported when the file is read for its events."""
     with suppress(SubtoneError):
-        for _, record in itertools.islice(read_records(path, decoder), _RECORDS_TO_INSPECT):
+        for _, record in read_records(path, decoder):
             if isinstance(record, bytes):
                 try:
                     record = parse_json(record)

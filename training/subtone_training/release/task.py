@@ -19,33 +19,16 @@ from subtone_training.data.sources import read_examples, read_with_fields
 from subtone_training.evaluation.catalog import RECIPES, RECIPES_WITH_TEACHER
 from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.recipes.workbench import Workbench
+from subtone_training.release.live_model import LiveModel as LiveModel
+from subtone_training.release.live_model import kind_name_of
 from subtone_training.release.provenance.fingerprint import Fingerprint, settings_digest
 from subtone_training.release.provenance.label_hashes import LabelHashStore
 from subtone_training.release.provenance.lineage import trained_ancestor
 from subtone_workers.runtime.archive.examples import KeptExample, kept_examples
 from subtone_workers.runtime.archive.store import Archive
-from subtone_workers.runtime.models.folders import starter_tasks
-from subtone_workers.runtime.models.serving import kind_of_model
 from subtone_workers.runtime.models.store import ModelStore
 
 log = logging.getLogger(__name__)
-_DEFAULT_KIND = "text"
-
-
-class LiveModel(NamedTuple):
-    """A task's live model, as it was when a command began."""
-
-    version: str | None
-    """None stands for the starter model, if the task has one."""
-    manifest: Manifest | None
-    """None for a new task."""
-
-    @classmethod
-    def find(cls, store: ModelStore, task: str) -> "LiveModel":
-        version = store.state(task).live
-        if not version and task not in starter_tasks():
-            return cls(version=None, manifest=None)
-        return cls(version, store.manifest(task, version))
 
 
 class FileContents(NamedTuple):
@@ -61,7 +44,7 @@ class Task:
         self.settings = settings
         self.store = store
         self.live = live
-        self.kind = settings.kind(_kind_of(name, settings, live.manifest))
+        self.kind = settings.kind(kind_name_of(name, settings, live.manifest))
         self.options = _with_device(_with_live_topic_gate(settings.tasks[name], live.manifest))
         """The task's own settings, with what it inherits from the live model."""
         self.label_hashes = LabelHashStore(settings.model_store_location, name)
@@ -126,20 +109,6 @@ class Task:
         pool = sample(chain(unlabeled, from_settings), self.options.unlabeled_limit)
         log.info("%d labeled texts (%s) and %d unlabeled", len(data), ", ".join(data.labels), len(pool))
         return CrossValidator(self.name, data, Workbench(self.options, pool, tagger=self.settings.tagger))
-
-
-def _kind_of(task: str, settings: Settings, live: Manifest | None) -> str:
-    chosen = settings.tasks[task].kind
-    if live:
-        if chosen and chosen != live.kind:
-            raise SubtoneError(f"the task {task} labels {live.kind}s; choose another name for one on {chosen}s")
-        return kind_of_model(settings, live).name
-    if chosen:
-        return chosen
-    for kind in settings.all_kinds:
-        if task in kind.tasks:
-            return kind.name
-    return _DEFAULT_KIND
 
 
 def _with_live_topic_gate(options: TaskSettings, live: Manifest | None) -> TaskSettings:

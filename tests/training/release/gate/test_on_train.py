@@ -35,6 +35,8 @@ def test_a_model_at_chance_is_stored_but_live_only_if_forced(store):
     with pytest.raises(SubtoneError, match=r"not clearly better than chance.*--force"):
         train(shuffled)
     assert (store.state("desk").live, len(store.versions("desk"))) == (None, 1)
+    with pytest.raises(SubtoneError, match=f"desk has no live model: its version {store.versions('desk')[0]} is"):
+        invoke("label", "labels.jsonl", "--task", "desk")
     train(shuffled, "--force")
     assert store.state("desk").live
 

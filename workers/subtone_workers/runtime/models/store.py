@@ -132,7 +132,10 @@ class ModelStore:
             return self._folder.read(f"{check_name(task)}/versions/{check_name(version)}/{name}")
         if task not in starter_tasks():
             self.require(task)
+            newest = max(self.versions(task))
             raise SubtoneError(
-                f"{task} has no starter model; promote one of its versions with `subtone models promote`"
+                f"{task} has no live model: its version {newest} is stored, but is not live. "
+                f"`subtone models history --task {task}` shows whether it was refused. "
+                f"Train again, or run: subtone models promote {newest} --task {task}"
             )
         return (STARTERS / task / name).read_bytes()
