@@ -156,7 +156,7 @@ def _labeled_events(
 ) -> list[LabeledEvent]:
     labeled_events = []
     limit = MAX_ECHOED_CHARACTERS
-    # These two are the same for every event, and cost a tenth of the loop if they are made in it.
+    # These two are the same for every event, so the loop need not make them.
     cut = slice(limit)
     kind = decoded[0][0].kind if decoded else ""
     for (event, carried), results in zip(decoded, results_by_event, strict=True):
