@@ -8,11 +8,17 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.events import Feedback, event_type
 from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
+from subtone_training.data.tagged_files import TaggedFiles
 from subtone_training.evaluation.seen_texts import seen_keys
 from subtone_training.release.gate.cascade_on_train import predicted_by
+from subtone_training.release.provenance.descriptions import descriptions_files
+from subtone_training.release.rebuild.inheritance import inherited_options
 from subtone_training.release.rebuild.run import rebuild
 from subtone_training.release.train import train
-from subtone_training.release.trainers.cascade.rebuild import teaching
+from subtone_training.release.trainers.cascade.rebuild import retraining, teaching
+from subtone_training.release.trainers.cascade.rebuild.collected import collect
+from subtone_training.release.trainers.registry import open_trainer
+from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.cascade.runner import CascadeRunner
 from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH
 from subtone_workers.runtime.archive import tables, upkeep
@@ -26,6 +32,7 @@ from tests.training.release.test_importing import trained_folder  # noqa: F401
 CONSONANTS = "कखगघचछजझटठडढतथदधनपफबभमयरलवशस"
 VOWEL_SIGNS = "ािीुूेैोौ"
 LABELS = ("खेल", "भोजन", "यात्रा")
+MANY_LABELS = tuple(f"topic {number}" for number in range(20))
 LINEAR = {"recipe": "linear"}
 WITH_A_STUDENT = {"teacher": "none", "epochs": 2, "width": 8, "embedding_size": 16}
 
@@ -35,7 +42,7 @@ def made_up_words(count, seed):
     return ["".join(draw.choice(CONSONANTS) + draw.choice(VOWEL_SIGNS) for _ in range(3)) for _ in range(count)]
 
 
-WORDS = {label: made_up_words(100, label) for label in (*LABELS, "new subject")}
+WORDS = {label: made_up_words(100, label) for label in (*LABELS, *MANY_LABELS, "new subject")}
 
 
 def texts(count, seed, labels=LABELS[:2], purity=0.67, length=12, words=100):
@@ -85,9 +92,9 @@ class Desk:
     def live(self):
         return self.store.bundle("desk", self.store.state("desk").live)
 
-    def train(self, records):
-        settings = load_settings(tasks={"desk": self.options})
-        train("desk", settings, write_lines("train.jsonl", records), force=True)
+    def train(self, records, **flags):
+        settings = load_settings(tasks={"desk": self.options | flags})
+        train("desk", settings, write_lines("train.jsonl", records), force=True, flags=flags)
         assert self.live.manifest.runner == "cascade"
         return self
 
@@ -163,11 +170,11 @@ def test_a_student_that_would_cost_quality_is_refused_and_not_tried_again(monkey
 
 
 def test_a_linear_model_gets_no_student_even_if_the_flag_is_not_repeated():
-    desk = Desk(**LINEAR).train(easy_texts(20, seed=0))
+    desk = Desk().train(easy_texts(20, seed=0), **LINEAR)
     desk.stream(easy_texts(700, seed=1))
     assert desk.rebuild() == "nothing_new"
-    desk.options = {}
-    desk.rebuild()
+    assert desk.rebuild(seed=1) == "promoted"
+    assert desk.live.manifest.recipe == "linear"
     assert STUDENT_GRAPH not in desk.live.files
 
 
@@ -224,6 +231,89 @@ def test_a_systematic_error_is_mended_in_both_tiers_and_a_rollback_outlasts_an_e
     desk.store.record("desk", "rollback", None)
     upkeep.forget(desk.archive, "text", [errors[0]["id"]])
     assert desk.rebuild() == "nothing_new"
+
+
+def on_many_topics(count, seed):
+    return texts(count, seed, MANY_LABELS, purity=0.8, length=6, words=40)
+
+
+def test_a_few_corrections_spread_over_many_labels_are_learned_in_each_rebuild():
+    desk = Desk(**LINEAR).train(on_many_topics(100, seed=0))
+    fresh = on_many_topics(1500, seed=9)
+    for seed in (1, 2):
+        before = desk.accuracy(fresh)
+        stream = on_many_topics(800, seed)
+        desk.stream(stream, with_feedback=desk.mistakes(stream)[:60])
+        assert desk.rebuild() == "promoted"
+        assert desk.accuracy(fresh) > before + 0.02
+
+
+@pytest.mark.parametrize("fault", ["random", "all one label", "labels swapped"])
+def test_false_feedback_over_many_labels_is_refused(fault):
+    desk = Desk(**LINEAR).train(on_many_topics(200, seed=0))
+    stream = on_many_topics(1000, seed=1)
+    draw = random.Random(0)
+    feedback = {
+        "random": [record | {"labels": [draw.choice(MANY_LABELS)]} for record in stream[:100]],
+        "all one label": [record | {"labels": [MANY_LABELS[0]]} for record in stream[:100]],
+        "labels swapped": [record | {"labels": [MANY_LABELS[1]]} for record in stream[:: len(MANY_LABELS)]],
+    }
+    desk.stream(stream, with_feedback=feedback[fault])
+    assert desk.rebuild() == "refused"
+
+
+@pytest.mark.parametrize("make", [lambda count, seed: texts(count, seed, LABELS), with_several_labels])
+def test_a_large_fair_sample_trains_it_anew(make, monkeypatch):
+    monkeypatch.setattr(retraining, "_MANY_LABELS", 200)
+    desk = Desk().train(make(60, 0), **LINEAR)
+    fresh = make(500, 1)
+    before = desk.accuracy(fresh)
+    stream = make(400, 2)
+    desk.stream(stream, with_feedback=stream[:300])
+    assert [desk.rebuild(), desk.rebuild()] == ["promoted", "nothing_new"]
+    assert "trained anew on 360 examples" in desk.store.state("desk").note
+    assert desk.accuracy(fresh) > before + 0.1
+
+
+def test_feedback_with_a_new_label_is_learned_once_train_has_added_the_label(caplog):
+    examples = texts(60, seed=0)
+    desk = Desk(**LINEAR).train(examples)
+    stream = texts(600, seed=1, labels=LABELS)
+    desk.stream(stream, with_feedback=stream[:300])
+    desk.rebuild()
+    assert LABELS[2] not in desk.live.manifest.labels
+    assert f"such as '{LABELS[2]}'. `subtone train --force` adds one" in caplog.text
+
+    desk.train([*examples, *texts(9, seed=2, labels=LABELS)])
+    assert desk.rebuild() == "promoted"
+    assert desk.accuracy(texts(600, seed=9, labels=LABELS)[2::3]) > 0.7
+
+
+def test_a_cascade_keeps_the_teacher_that_was_only_a_flag():
+    Desk(recipe="cascade", epochs=1, width=8, embedding_size=16).train(easy_texts(20, seed=0), teacher="none")
+    for options, teacher in [({}, "none"), ({"recipe": "cascade"}, "none"), ({"teacher": "other"}, "other")]:
+        assert inherited_options(open_trainer("desk", load_settings(tasks={"desk": options})).task).teacher == teacher
+
+
+def test_a_classifier_keeps_the_recipe_that_was_only_a_flag_through_several_rebuilds():
+    rows = [{"text": text, "label": label} for text, label in topic_examples(120, 0)]
+    invoke("train", write_lines("train.jsonl", rows), "--task", "desk", "--recipe", "linear")
+    desk = Desk()
+    for seed in (1, 2):
+        assert desk.rebuild(seed=seed) == "promoted"
+        assert (desk.live.manifest.runner, desk.live.manifest.recipe) == ("classifier", "linear")
+        assert inherited_options(open_trainer("desk", load_settings(tasks={"desk": {}})).task).recipe == "linear"
+
+
+def test_training_anew_keeps_a_label_that_has_only_its_description(tmp_path):
+    descriptions = {label: " ".join(WORDS[label]) for label in LABELS}
+    path = tmp_path / "labels.toml"
+    path.write_text("\n".join(f'"{label}" = "{text}"' for label, text in descriptions.items()))
+    desk = Desk(**LINEAR).train(texts(60, seed=0), labels=path)
+    live = Bundle.seal(desk.live.manifest, {**desk.live.files, **descriptions_files(descriptions)})
+    task = open_trainer("desk", load_settings(tasks={"desk": LINEAR})).task
+    collected = collect(task, TaggedFiles([], [], False), {})
+    assert retraining.retrain(task, live, collected, has_new_settings=True).passes
 
 
 def test_feedback_with_a_label_that_the_task_lacks_is_nothing_new():

@@ -4,6 +4,7 @@ Corrections alone say that the model is always wrong. They are a fair sample onl
 """
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
@@ -19,6 +20,17 @@ _MAX_IMBALANCE = 3
 _LEAST_SILENCE_RATIO = 1e-12
 
 
+class Basis(Enum):
+    """What the feedback is taken for."""
+
+    FAIR_SAMPLE = auto()
+    """It stands for the stream by itself, so no label has to be guessed."""
+    SCATTERED_ERRORS = auto()
+    """It stands for all the model's errors."""
+    SELECTED_ERRORS = auto()
+    """It stands only for itself."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """A row per observation. Weighted, the rows stand for the stream."""
@@ -28,8 +40,7 @@ class Evidence:
     targets: Floats
     """The scores to train toward."""
     weights: Floats
-    is_sample: bool = False
-    """Whether the feedback alone stands for the stream, so that no label had to be guessed."""
+    basis: Basis
 
 
 def believable_error_rate(recorded_accuracy: float, stream_confidence: Floats | None = None) -> float:
@@ -78,7 +89,7 @@ def _unbalanced_evidence(observations: Observations, is_suspect: Mask, is_ignore
     # The model has had its examples already, so they only hold it in place.
     targets = np.where(observations.is_example[:, None], observations.scores, truth)
     weights = np.where(is_ignored, 0.0, 1.0)
-    return Evidence(truth, targets, weights)
+    return Evidence(truth, targets, weights, Basis.SELECTED_ERRORS)
 
 
 def _add_weight(evidence: Evidence, rows: Mask, extra_by_row: Floats) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import chi2
 
 from subtone_training.evaluation.metrics import Floats
-from subtone_training.release.corrections.evidence import Evidence, believable_error_rate
+from subtone_training.release.corrections.evidence import Basis, Evidence, believable_error_rate
 from subtone_training.release.corrections.observations import Observations
 
 _MOST_EXCESS_OF_ERRORS = 3
@@ -34,7 +34,7 @@ def weigh_as_sample(observations: Observations, recorded_accuracy: float) -> Evi
     # What the model has learned already only holds it in place.
     is_to_learn = is_new | observations.is_correction
     targets = np.where(is_to_learn[:, None], truth, observations.scores)
-    return Evidence(truth, targets, weights, is_sample=True)
+    return Evidence(truth, targets, weights, Basis.FAIR_SAMPLE)
 
 
 def _favors_some_labels(observations: Observations) -> bool:

@@ -28,6 +28,9 @@ class Fingerprint:
     def names_recipe(self, recipe: str) -> bool:
         return _digest_of("recipe", recipe) in _all_parts(self.settings)
 
+    def has_flag(self, name: str, value: object) -> bool:
+        return _digest_of(name, value) + _OPTIONAL_SUFFIX in self.settings.split(",")
+
     def __str__(self) -> str:
         return f"{self.labels}+{self.settings}"
 

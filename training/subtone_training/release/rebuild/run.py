@@ -8,6 +8,7 @@ from subtone_schemas.settings import Settings
 from subtone_training.data.dataset import TooFewLabelsError
 from subtone_training.release.gate.verdict import Candidate
 from subtone_training.release.provenance.fingerprint import Fingerprint
+from subtone_training.release.rebuild.inheritance import inherited_options
 from subtone_training.release.task import Task
 from subtone_training.release.trainers.base import NothingNewError
 from subtone_training.release.trainers.registry import open_trainer
@@ -24,13 +25,14 @@ class RebuildResult(NamedTuple):
 def rebuild(task_name: str, settings: Settings, base_files: Sequence[Path]) -> RebuildResult:
     """`base_files` are labeled files to learn from, beside the archive and those that the settings name."""
     trainer = open_trainer(task_name, settings)
+    task = trainer.task
+    task.options = inherited_options(task)
     try:
         attempt = trainer.rebuild(base_files)
     except NothingNewError as error:
         return RebuildResult("nothing_new", str(error))
     except TooFewLabelsError as error:
         return RebuildResult("too_few_labels", str(error))
-    task = trainer.task
     bundle = attempt.candidate.bundle
     task.label_hashes.write(bundle.manifest.version, attempt.label_hashes)
     task.label_hashes.write_texts(bundle.manifest.version, attempt.text_hashes)

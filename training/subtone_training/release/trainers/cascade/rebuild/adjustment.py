@@ -1,6 +1,8 @@
 """Makes a candidate from a cascade and feedback: the same transformer, with a change to its head and linear model."""
 
 import logging
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +14,14 @@ from subtone_training.evaluation.metrics import Floats
 from subtone_training.evaluation.seen_texts import seen_keys
 from subtone_training.recipes.cascade.linear import linear_logits
 from subtone_training.recipes.cascade.teacher import TeacherParts
+from subtone_training.release.corrections.contradiction import contradicted_labels
 from subtone_training.release.corrections.evidence import Evidence, weigh_evidence
 from subtone_training.release.corrections.fitting import Features, Search, fit_change
 from subtone_training.release.corrections.gain import describe_gain, judge_adjustment, require_enough
-from subtone_training.release.corrections.observations import TextSource
+from subtone_training.release.corrections.observations import Observations, TextSource
 from subtone_training.release.corrections.samples import weigh_as_sample
-from subtone_training.release.gate.verdict import Candidate
+from subtone_training.release.corrections.scattered import weigh_as_scattered_errors
+from subtone_training.release.gate.verdict import Candidate, Verdict
 from subtone_training.release.trainers.cascade.rebuild.collected import Collected, joined, without
 from subtone_training.release.trainers.cascade.rebuild.linear_change import widen
 from subtone_training.release.trainers.cascade.rebuild.observing import ObservedTexts, observe
@@ -52,17 +56,37 @@ def adjust(base: Bundle, collected: Collected, options: TaskSettings) -> Candida
     counts = np.bincount(observations.sources, minlength=len(TextSource))
     log.info("Adjusting the teacher by %d texts with feedback, %d without, and %d examples", *counts)
 
-    recorded_accuracy = base.manifest.scores.get("accuracy", 1)
-    evidence = weigh_as_sample(observations, recorded_accuracy) or weigh_evidence(observations, recorded_accuracy)
-    fitted = _fit(teacher, observed, evidence, options.seed)
-    verdict = judge_adjustment(observations, evidence, fitted.held_out_logits)
-    draft = with_teacher(base, fitted.parts, observed.feedback.keys)
+    adjusted, verdict = adjust_teacher(teacher, observed, base.manifest.scores.get("accuracy", 1), options.seed)
+    draft = with_teacher(base, adjusted, observed.feedback.keys)
     if not verdict.objections and base.manifest.recipe != LINEAR:
-        draft = with_new_student(draft, fitted.parts, collected, options)
+        draft = with_new_student(draft, adjusted, collected, options)
     note = describe_gain(verdict.figures)
     if "encoder_share" in draft.manifest.scores:
         verdict.figures["encoder_share"] = draft.manifest.scores["encoder_share"]
     return Candidate(as_new_version(draft, options, f"it {note}"), verdict, note)
+
+
+def adjust_teacher(
+    teacher: TeacherParts, observed: ObservedTexts, recorded_accuracy: float, seed: int
+) -> tuple[TeacherParts, Verdict]:
+    """Try each reading of the feedback that fits it, until the gate accepts one."""
+    refused = []
+    for evidence in _readings(observed.observations, recorded_accuracy):
+        fitted = _fit(teacher, observed, evidence, seed)
+        verdict = judge_adjustment(observed.observations, evidence, fitted.held_out_logits)
+        if labels := contradicted_labels(observed.observations, fitted.held_out_logits):
+            objection = f"the feedback contradicts the examples of {labels[0]}; if it is right, use `subtone train`"
+            verdict = verdict.with_objection(objection)
+        if not verdict.objections:
+            return fitted.parts, verdict
+        refused.append((fitted.parts, verdict))
+    return refused[0]
+
+
+def _readings(observations: Observations, recorded_accuracy: float) -> Iterator[Evidence]:
+    if as_scattered_errors := weigh_as_scattered_errors(observations):
+        yield as_scattered_errors
+    yield weigh_as_sample(observations, recorded_accuracy) or weigh_evidence(observations, recorded_accuracy)
 
 
 def _fit(teacher: TeacherParts, observed: ObservedTexts, evidence: Evidence, seed: int) -> _FittedTeacher:
@@ -89,5 +113,5 @@ def _fit(teacher: TeacherParts, observed: ObservedTexts, evidence: Evidence, see
     head = teacher.head
     if head:
         head = Head((head.weights + head_weights).astype(np.float32), head.bias)
-    parts = TeacherParts(teacher.encoder, head, linear.plus(change.weights[:term_count], bias))
+    parts = replace(teacher, head=head, linear=linear.plus(change.weights[:term_count], bias))
     return _FittedTeacher(parts, change.held_out_logits)

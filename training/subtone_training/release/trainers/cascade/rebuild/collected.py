@@ -1,6 +1,7 @@
 """Collects a cascade's examples, feedback and archived texts. The labels that Subtone published are never read."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ from subtone_training.release.trainers.cascade.examples import tagged_form, with
 from subtone_workers.core.text.plain import plain_texts
 
 log = logging.getLogger(__name__)
+_MOST_LABELS_NAMED = 5
 LabelsById = Mapping[str, tuple[str, ...]]
 
 
@@ -84,6 +86,7 @@ def collect(task: Task, files: TaggedFiles, descriptions: Mapping[str, str]) -> 
     is_multi_label = _is_multi_label(task, files, written)
     # A rebuild keeps the task's labels, so that a slip in feedback cannot change what readers are sent.
     labels = task.labels or tuple(descriptions) or _labels_in(files, written)
+    descriptions = _spelled_as(labels, descriptions)
     feedback = FeedbackMatcher(_with_known_labels(written, labels, is_multi_label), options.labeled_limit)
     stream = Sample[Event](options.unlabeled_limit)
     for event in task.archive.events(task.kind.name):
@@ -108,7 +111,7 @@ def collect(task: Task, files: TaggedFiles, descriptions: Mapping[str, str]) -> 
         kept=dataset_of(kept),
         from_files=dataset_of(from_files),
         feedback=dataset_of(feedback.sample.items()),
-        descriptions={label: descriptions[label] for label in labels if label in descriptions},
+        descriptions=descriptions,
         archived=_archived_texts(stream.items(), reading, feedback),
         unlabeled=_unlabeled_in_files(task, files),
         label_hashes=label_hashes,
@@ -128,18 +131,34 @@ def _labels_in(files: TaggedFiles, written: LabelsById) -> tuple[str, ...]:
     return tuple(sorted(Spellings.found_in(chain.from_iterable(label_lists)).labels))
 
 
+def _spelled_as(labels: Sequence[str], descriptions: Mapping[str, str]) -> dict[str, str]:
+    spellings = Spellings(labels)
+    _warn_of_new_labels("The labels file", [name for name in descriptions if not spellings.find(name)])
+    by_label = {spellings.find(name): description for name, description in descriptions.items()}
+    return {label: by_label[label] for label in labels if label in by_label}
+
+
 def _with_known_labels(written: LabelsById, labels: Sequence[str], is_multi_label: bool) -> LabelsById:
     """Feedback with a label that the task lacks is left out whole, so that a slip cannot displace a good label."""
     spellings = Spellings(labels)
     known = {}
+    unknown = Counter[str]()
     for record_id, written_labels in written.items():
         spelled = set(map(spellings.find, written_labels))
         if None not in spelled and (is_multi_label or len(spelled) == 1):
             known[record_id] = tuple(sorted(filter(None, spelled)))
+        unknown.update(label for label in written_labels if not spellings.find(label))
     left_out = len(written) - len(known)
     if left_out:
         log.warning("%d feedback records have labels that the task cannot give, and are left out", left_out)
+    _warn_of_new_labels("Feedback", [label for label, _ in unknown.most_common()])
     return known
+
+
+def _warn_of_new_labels(source: str, labels: Sequence[str]) -> None:
+    if labels:
+        named = ", ".join(map(repr, labels[:_MOST_LABELS_NAMED]))
+        log.warning("%s names labels that the task lacks, such as %s. `subtone train --force` adds one", source, named)
 
 
 def _archived_texts(

@@ -2,10 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from subtone_schemas.manifest import Manifest, Reading
-from subtone_schemas.tasks import AUTO, TaskSettings
 from subtone_training.data.dataset import TooFewLabelsError
 from subtone_training.data.tagged_dataset import TaggedDataset
 from subtone_training.evaluation.seen_texts import seen_keys
@@ -15,6 +13,7 @@ from subtone_training.release.corrections.samples import weigh_as_sample
 from subtone_training.release.gate.cascade_on_rebuild import judge_retrained
 from subtone_training.release.gate.cascade_on_train import Live
 from subtone_training.release.gate.verdict import Candidate
+from subtone_training.release.provenance.descriptions import descriptions_in
 from subtone_training.release.provenance.lineage import ancestors
 from subtone_training.release.task import Task
 from subtone_training.release.trainers.cascade.examples import check_label_count
@@ -38,7 +37,7 @@ def train_first_model(task: Task, collected: Collected) -> Candidate:
     if len(dataset) < FEWEST_TO_SCORE:
         raise TooFewLabelsError(f"too few labels: the gate needs {FEWEST_TO_SCORE}, and there are {len(dataset)}")
     check_label_count(dataset.data.labels, dataset.data.is_multi_label)
-    trained = _train(task, task.options, dataset, collected)
+    trained = _train(task, dataset, collected)
     if len(trained.held_out.dataset) < FEWEST_TO_SCORE:
         raise TooFewLabelsError(f"too few labels: the gate needs {FEWEST_TO_SCORE} that are no copies of the others")
     verdict = judge_retrained(trained.bundle, trained.held_out, None, may_lose=False)
@@ -55,12 +54,13 @@ def retrain(task: Task, live: Bundle, collected: Collected, *, has_new_settings:
     feedback = _unselected_feedback(task, collected)
     if not has_reason and len(without(feedback, seen)) < many_labels:
         return None
+    collected = replace(collected, descriptions=collected.descriptions or descriptions_in(live))
     dataset = joined(collected.examples, feedback)
     corrections = without(collected.feedback, feedback.keys)
     if not _can_replace(live.manifest, dataset, collected, len(corrections)):
         return None
 
-    trained = _train(task, _inherited(task.options, live.manifest), dataset, collected)
+    trained = _train(task, dataset, collected)
     compared = Live(live, CascadeRunner(live), collected.kept)
     verdict = judge_retrained(trained.bundle, trained.held_out, compared, may_lose=has_new_settings)
     candidate = Candidate(trained.bundle, verdict, f"trained anew on {len(dataset):,} examples")
@@ -109,25 +109,8 @@ def _can_replace(live: Manifest, dataset: TaggedDataset, collected: Collected, c
     return all(count or label in collected.descriptions for label, count in counts)
 
 
-def _inherited(options: TaskSettings, live: Manifest) -> TaskSettings:
-    """A rebuild need not repeat the flags of `train`, so what the settings leave open stays as it is now."""
-    inherited: dict[str, Any] = {}
-    if options.recipe == AUTO and live.recipe == LINEAR:
-        inherited["recipe"] = LINEAR
-    if options.teacher == AUTO and live.encoder:
-        inherited["teacher"] = f"{live.encoder.name}@{live.encoder.revision}".removesuffix("@")
-    elif options.teacher == AUTO and options.recipe == AUTO:
-        inherited["teacher"] = "none"
-    if "fields" not in options.model_fields_set:
-        inherited["fields"] = live.reading.fields
-    if "description" not in options.model_fields_set:
-        inherited["description"] = live.data.description
-    if options.english_only is None:
-        inherited["english_only"] = live.abstention.english_only
-    return options.model_copy(update=inherited)
-
-
-def _train(task: Task, options: TaskSettings, dataset: TaggedDataset, collected: Collected) -> TrainedCascade:
+def _train(task: Task, dataset: TaggedDataset, collected: Collected) -> TrainedCascade:
+    options = task.options
     data = dataset.data
     # The settings may name other fields than the live model reads.
     dataset = TaggedDataset.of(dataset.examples, data.labels, data.is_multi_label, Reading(fields=options.fields))
