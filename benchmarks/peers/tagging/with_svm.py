@@ -10,13 +10,20 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.peers.tagging.harness import SEED, Example, Job, Model, measure, read_job
 
-_NOTE = "scikit-learn's `LinearSVC` with its defaults, on words, word pairs and character 2- to 5-grams."
+_NGRAM_SIZES = (2, 5)
+_NGRAM_SIZES_WITHOUT_SPACES = (1, 3)
+_NOTE = (
+    "scikit-learn's `LinearSVC` with its defaults, on words, word pairs and character 2- to 5-grams, "
+    "or 1- to 3-grams in a script without spaces."
+)
 
 
 def fit(job: Job, examples: list[Example]) -> Model:
+    has_spaces = sum(" " in example.text for example in examples) > len(examples) / 2
+    ngram_sizes = _NGRAM_SIZES if has_spaces else _NGRAM_SIZES_WITHOUT_SPACES
     features = make_union(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
-        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=ngram_sizes, sublinear_tf=True),
     )
     texts = [example.text for example in examples]
     svm = LinearSVC(random_state=SEED)

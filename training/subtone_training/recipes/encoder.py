@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from subtone_schemas.errors import SubtoneError
 from subtone_training.data.dataset import Dataset, Rows
+from subtone_training.data.model_folder import check_model_folder
 from subtone_training.recipes.linear import as_logits
 from subtone_training.recipes.networks.loop import (
     batches_by_length,
@@ -54,6 +55,7 @@ class Encoder:
     """A pretrained transformer. `name` is a Hugging Face model or a folder."""
 
     def __init__(self, name: str, device: str) -> None:
+        check_model_folder(name)
         log.info("Loading the teacher %s (a name is fetched from Hugging Face on first use)", name)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()

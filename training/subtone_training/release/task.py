@@ -19,8 +19,7 @@ from subtone_training.data.sources import read_examples, read_with_fields
 from subtone_training.evaluation.catalog import RECIPES, RECIPES_WITH_TEACHER
 from subtone_training.evaluation.cross_validation import CrossValidator
 from subtone_training.recipes.workbench import Workbench
-from subtone_training.release.live_model import LiveModel as LiveModel
-from subtone_training.release.live_model import kind_name_of
+from subtone_training.release.live_model import LiveModel, kind_name_of
 from subtone_training.release.provenance.fingerprint import Fingerprint, settings_digest
 from subtone_training.release.provenance.label_hashes import LabelHashStore
 from subtone_training.release.provenance.lineage import trained_ancestor

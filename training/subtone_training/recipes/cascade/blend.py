@@ -10,6 +10,8 @@ from subtone_training.data.tagged_texts import TaggedTexts
 from subtone_training.recipes.cascade.loss import label_loss, minimize
 from subtone_workers.core.runners.scores import Floats
 
+_USUAL_HEAD_WEIGHT = 1.0
+_USUAL_LINEAR_WEIGHT = 2.0
 _PULL_TOWARD_USUAL = 2.0
 """On a few texts that are all answered rightly, the weights would otherwise grow without end."""
 
@@ -22,6 +24,16 @@ class Blend:
 
     def logits(self, parts: Sequence[Floats]) -> Floats:
         return np.asarray(np.tensordot(self.weights, parts, axes=1) + self.bias)
+
+
+def usual_blend(has_head: bool, has_linear: bool) -> Blend:
+    """For a teacher with no held-out texts. The head's weight comes first."""
+    weights = []
+    if has_head:
+        weights.append(_USUAL_HEAD_WEIGHT)
+    if has_linear:
+        weights.append(_USUAL_LINEAR_WEIGHT)
+    return Blend(weights, bias=0)
 
 
 def fit_blend(parts: Sequence[Floats], usual_weights: Sequence[float], data: TaggedTexts) -> Blend:

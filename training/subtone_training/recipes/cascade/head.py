@@ -10,9 +10,6 @@ from subtone_workers.core.runners.cascade.teacher import Head
 
 _ROWS_AT_ONCE = 8192
 _STEPS = 100
-_COSINE_SCALE = 20
-_COSINE_OF_AN_EVEN_CHANCE = 0.25
-_SHARE_OF_CENTER_REMOVED = 0.4
 
 
 def fit_head(features: NDArray[np.float32], data: TaggedTexts, penalty: float = 0.03) -> Head:
@@ -21,7 +18,7 @@ def fit_head(features: NDArray[np.float32], data: TaggedTexts, penalty: float = 
     center = features.mean(axis=0)
     inputs = torch.from_numpy(features - center)
     weights = torch.zeros(features.shape[1], len(data.labels), requires_grad=True)
-    bias = torch.tensor(_prior_logits(data), requires_grad=True)
+    bias = torch.tensor(prior_logits(data), requires_grad=True)
 
     def backpropagate() -> float:
         losses = [penalty / 2 * weights.square().sum()]
@@ -38,19 +35,7 @@ def fit_head(features: NDArray[np.float32], data: TaggedTexts, penalty: float = 
     return Head(fitted_weights, bias.detach().numpy() - center @ fitted_weights)
 
 
-def head_from_descriptions(features: NDArray[np.float32], is_multi_label: bool) -> Head:
-    """Score a text by its cosine with each label's description, which has a row of `features`."""
-    # What all the descriptions share says nothing of any one label.
-    center = _SHARE_OF_CENTER_REMOVED * features.mean(axis=0)
-    directions = features - center
-    weights = _COSINE_SCALE * (directions / np.linalg.norm(directions, axis=1, keepdims=True)).T
-    bias = -center @ weights
-    if is_multi_label:
-        bias -= _COSINE_SCALE * _COSINE_OF_AN_EVEN_CHANCE
-    return Head(weights.astype(np.float32), bias.astype(np.float32))
-
-
-def _prior_logits(data: TaggedTexts) -> NDArray[np.float32]:
+def prior_logits(data: TaggedTexts) -> NDArray[np.float32]:
     shares = (data.label_counts + 0.5) / (len(data) + 1)
     if data.is_multi_label:
         shares = shares / (1 - shares)

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import EncoderRules
+from subtone_training.data.model_folder import check_model_folder
 from subtone_training.recipes.cascade.int8_embedding import int8_word_table
 from subtone_training.recipes.networks.export.graph import OPSET
 
@@ -50,6 +51,7 @@ class Pretrained:
 
 def load_pretrained(name: str, model_class: Any = transformers.AutoModel, advice: str = _ADVICE) -> Pretrained:
     """`name` is a model on the Hugging Face hub, with `@revision` if it is to be pinned, or a folder."""
+    check_model_folder(name)
     name, revision = Source.of(name)
     # Left unsaid, Transformers would ask at the terminal whether to run a model's own code.
     options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}

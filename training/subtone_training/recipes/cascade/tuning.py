@@ -1,63 +1,89 @@
-"""Fine-tunes a transformer, starting from the head that was fitted while it was frozen (Kumar et al. 2022)."""
+"""Fine-tunes a transformer, so that each text moves toward its labels' prototypes and away from the others.
+
+A prototype starts as the mean of its label's texts, so the first steps do not spoil what the transformer knows (Kumar
+et al. 2022). With a fitted head in its place a few examples would have no loss left to learn from.
+"""
 
 import copy
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from subtone_training.data.tagged_texts import Rows, TaggedTexts
+from subtone_training.recipes.cascade.embedding import TokenizedTexts, features_of_batch
+from subtone_training.recipes.cascade.head import prior_logits
 from subtone_training.recipes.cascade.loss import label_loss
 from subtone_training.recipes.cascade.pretrained import SentenceEncoder
 from subtone_training.recipes.networks.loop import optimize, training_batches
-from subtone_workers.core.runners.cascade.teacher import Head
 
-_BATCH_SIZE = 32
 _EPOCHS = 3
+_MOST_TOKENS = 1_500_000
+"""Over all epochs and folds. It bounds the time, whatever the number of examples."""
+_LARGEST_BATCH = 32
+_SMALLEST_BATCH = 8
+_FEWEST_STEPS_IN_AN_EPOCH = 5
 _RATE = 0.04
 """Divided by the model's width, as wider models need lower rates."""
-_WIDTH_STEP = 4
-_HEAD_RATE = 1e-2
-_MOST_TOKENS = 1_500_000
-"""Bounds the time, whatever the number of examples."""
+_PROTOTYPE_RATE = 1e-3
+_COSINE_SCALE = 10
+_SHARE_OF_CENTER_REMOVED = 0.5
 
 
-class Tuned(NamedTuple):
-    encoder: SentenceEncoder
-    head: Head
+def affordable_epochs(tokens_in_an_epoch: int) -> float:
+    return min(_EPOCHS, _MOST_TOKENS / tokens_in_an_epoch)
+
+
+class _Prototypes(nn.Module):
+    """Gives a logit for each label, from the cosine with its prototype."""
+
+    def __init__(self, features: NDArray[np.float32], data: TaggedTexts) -> None:
+        super().__init__()
+        center = features.mean(axis=0)
+        sums = data.has_label.T.astype(np.float32) @ (features - _SHARE_OF_CENTER_REMOVED * center)
+        # A label with no text in this fold has no direction of its own.
+        sums[data.label_counts == 0] = -center
+        self.directions = nn.Parameter(nn.functional.normalize(torch.from_numpy(sums)))
+        self.bias = nn.Parameter(torch.zeros(len(data.labels)))
+        if data.is_multi_label:
+            self.bias.data = torch.from_numpy(prior_logits(data)) - self(torch.from_numpy(center)).detach()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return _COSINE_SCALE * features @ nn.functional.normalize(self.directions).T + self.bias
 
 
 def fine_tune(
-    frozen: SentenceEncoder, head: Head, token_ids: Sequence[list[int]], data: TaggedTexts, device: str, seed: int
-) -> Tuned:
-    torch.manual_seed(seed)
+    frozen: SentenceEncoder,
+    frozen_features: NDArray[np.float32],
+    texts: TokenizedTexts,
+    data: TaggedTexts,
+    epochs: float,
+    seed: int,
+) -> SentenceEncoder:
+    """Return a tuned copy. Dropout stays off: over so few epochs it gains nothing, and takes a quarter of the time."""
     # The embeddings are most of the parameters, and few of their rows would move, so they are frozen and not copied.
     embeddings = frozen.model.get_input_embeddings().requires_grad_(False)
-    encoder = copy.deepcopy(frozen, {id(embeddings): embeddings}).to(device).train()
-    weights = torch.tensor(head.weights, device=device, requires_grad=True)
-    bias = torch.tensor(head.bias, device=device, requires_grad=True)
-    device_type = torch.device(device).type
-    # Where the processor has bfloat16, it is three times as fast.
-    has_bfloat16 = device_type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    encoder = copy.deepcopy(frozen, {id(embeddings): embeddings}).eval()
+    device = encoder.model.device
+    prototypes = _Prototypes(frozen_features, data).to(device)
 
     def loss(rows: Rows) -> Tensor:
-        sequences = [torch.tensor(token_ids[row]) for row in rows.tolist()]
-        ids = nn.utils.rnn.pad_sequence(sequences, batch_first=True, padding_value=-1).to(device)
-        # The processor's library keeps a compiled kernel for each shape, so fewer shapes take less memory.
-        ids = nn.functional.pad(ids, (0, -ids.shape[1] % _WIDTH_STEP), value=-1)
-        with torch.autocast(device_type, torch.bfloat16, enabled=has_bfloat16):
-            features = encoder(ids.clamp(min=0), ids >= 0)
+        logits = prototypes(features_of_batch(encoder, texts.take(rows)))
         wanted = torch.from_numpy(data.truth(rows)).float().to(device)
-        return label_loss(features @ weights + bias, wanted, data.is_multi_label) / len(rows)
+        return label_loss(logits, wanted, data.is_multi_label) / len(rows)
 
-    lengths = np.array([len(ids) for ids in token_ids])
-    epochs = min(_EPOCHS, _MOST_TOKENS / lengths.sum())
-    batches = training_batches(lengths, _BATCH_SIZE, math.ceil(epochs), seed)
-    batches = batches[: round(len(batches) * epochs / math.ceil(epochs))]
     tuned_parameters = [parameter for parameter in encoder.parameters() if parameter.requires_grad]
-    groups = [{"params": tuned_parameters, "lr": _RATE / encoder.width}, {"params": [weights, bias], "weight_decay": 0}]
-    optimize("Tuning the transformer", torch.optim.AdamW(groups, _HEAD_RATE, fused=True), batches, loss)
-    return Tuned(encoder.cpu().eval(), Head(weights.detach().cpu().numpy(), bias.detach().cpu().numpy()))
+    groups = [{"params": tuned_parameters, "lr": _RATE / encoder.width}, {"params": prototypes.parameters()}]
+    optimizer = torch.optim.AdamW(groups, _PROTOTYPE_RATE, fused=True)
+    optimize("Tuning the transformer", optimizer, _batches(texts, epochs, seed), loss)
+    optimizer.zero_grad()
+    return encoder
+
+
+def _batches(texts: TokenizedTexts, epochs: float, seed: int) -> list[Rows]:
+    batch_size = int(np.clip(len(texts.ids) // _FEWEST_STEPS_IN_AN_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH))
+    whole_epochs = math.ceil(epochs)
+    batches = training_batches(texts.lengths, min(batch_size, texts.largest_batch), whole_epochs, seed)
+    return batches[: math.ceil(len(batches) * epochs / whole_epochs)]

@@ -5,7 +5,8 @@ from typing import Any
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import AUTO, TaskSettings
-from subtone_training.release.task import LiveModel, Task
+from subtone_training.release.live_model import LiveModel
+from subtone_training.release.task import Task
 from subtone_training.release.trainers.base import Trainer
 from subtone_training.release.trainers.cascade.trainer import CascadeTrainer
 from subtone_training.release.trainers.classifier.trainer import ClassifierTrainer

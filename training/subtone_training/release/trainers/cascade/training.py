@@ -11,19 +11,18 @@ from msgspec.structs import replace
 from subtone_schemas.events import Event, event_type
 from subtone_schemas.manifest import Manifest, Reading, TrainingData
 from subtone_schemas.tasks import AUTO, TaskSettings
+from subtone_training.data.listing import first_few
 from subtone_training.data.tagged_dataset import TaggedDataset, held_out_folds, text_keys
+from subtone_training.data.tagged_files import name_as_words
 from subtone_training.data.tagged_texts import Rows, TaggedTexts
 from subtone_training.evaluation.metrics import Figures, rounded
 from subtone_training.evaluation.tagging import measure_tagging, predictions, quality, quality_name, weaknesses
+from subtone_training.recipes.cascade.descriptions import teacher_from_descriptions
 from subtone_training.recipes.cascade.handoff import NEVER_SURE, Handoff, choose_handoff
 from subtone_training.recipes.cascade.pretrained import ENGLISH, MULTILINGUAL, Pretrained, load_pretrained
 from subtone_training.recipes.cascade.student import teach_student
-from subtone_training.recipes.cascade.teacher import (
-    TeacherParts,
-    TrainedTeacher,
-    teacher_from_descriptions,
-    train_teacher,
-)
+from subtone_training.recipes.cascade.teacher import TeacherParts
+from subtone_training.recipes.cascade.teacher_search import TrainedTeacher, train_teacher
 from subtone_training.recipes.cascade.thresholds import FEWEST_TO_SCORE, choose_thresholds
 from subtone_training.release.bundling.cascade import (
     RUNNER,
@@ -34,6 +33,7 @@ from subtone_training.release.bundling.cascade import (
     events_per_second,
 )
 from subtone_training.release.gate.cascade_on_train import HeldOut
+from subtone_training.release.provenance.descriptions import descriptions_files
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.cascade.decisions import Thresholds, certainty_of, scores_of
 from subtone_workers.core.runners.scores import Floats
@@ -98,7 +98,7 @@ def train_cascade(materials: Materials) -> TrainedCascade:
     folds = held_out_folds(data, options.seed) if len(data) else []
     held_out = materials.dataset.take(np.concatenate([np.zeros(0, np.intp), *folds]))
 
-    teacher = _train_teacher(materials, folds, _load_transformer(options, is_english))
+    teacher = _train_teacher(materials, folds, is_english)
     log.info("The teacher is %s", teacher.parts.description)
     teacher_scores = scores_of(teacher.held_out_logits, data.is_multi_label)
     thresholds = choose_thresholds(teacher_scores, held_out.data)
@@ -120,7 +120,9 @@ def train_cascade(materials: Materials) -> TrainedCascade:
         min_certainty=student.handoff.min_certainty if student else NEVER_SURE,
         data=TrainingData(materials.dataset.fingerprint(), len(data), len(materials.unlabeled), options.description),
     )
-    files = teacher.parts.files | (student.files if student else {})
+    files = teacher.parts.files | descriptions_files(materials.descriptions)
+    if student:
+        files |= student.files
 
     figures: Figures = {}
     notes = [f"The teacher is {teacher.parts.description}"]
@@ -182,15 +184,19 @@ def _load_transformer(options: TaskSettings, is_english: bool) -> Pretrained | N
     return load_pretrained(ENGLISH if is_english else MULTILINGUAL)
 
 
-def _train_teacher(materials: Materials, folds: Sequence[Rows], pretrained: Pretrained | None) -> TrainedTeacher:
+def _train_teacher(materials: Materials, folds: Sequence[Rows], is_english: bool) -> TrainedTeacher:
     data = materials.dataset.data
-    described_labels = [[label] for label in materials.descriptions]
-    described = TaggedTexts.of(
-        list(materials.descriptions.values()), described_labels, data.labels, data.is_multi_label
-    )
+    options = materials.options
+    pretrained = _load_transformer(options, is_english)
+    descriptions = materials.descriptions
+    if pretrained and not descriptions:
+        # A name such as `card_arrival` is one more example, and `17` is none.
+        descriptions = {label: name_as_words(label) for label in data.labels if any(map(str.isalpha, label))}
+    described_labels = [[label] for label in descriptions]
+    described = TaggedTexts.of(list(descriptions.values()), described_labels, data.labels, data.is_multi_label)
     if len(data) or not pretrained:
-        return train_teacher(data.plus(described), folds, pretrained, materials.options)
-    parts = teacher_from_descriptions(pretrained, described.texts, data.is_multi_label)
+        return train_teacher(data.plus(described), folds, pretrained, options)
+    parts = teacher_from_descriptions(pretrained, described, is_english, options.seed)
     return TrainedTeacher(parts, np.zeros((0, len(data.labels))), baseline_logits=None)
 
 
@@ -253,10 +259,4 @@ def _warn_of_unused_labels(scores: Floats, thresholds: Thresholds, held_out: Tag
     unused = [held_out.labels[label] for label in np.flatnonzero(is_unused).tolist()]
     if unused:
         remedy = "Add examples, or merge such labels with others"
-        log.warning("Never predicted on held-out texts: %s. %s", _some_of(unused), remedy)
-
-
-def _some_of(labels: Sequence[str], limit: int = 10) -> str:
-    if len(labels) <= limit:
-        return ", ".join(labels)
-    return ", ".join([*labels[:limit], "..."])
+        log.warning("Never predicted on held-out texts: %s. %s", first_few(unused), remedy)

@@ -14,7 +14,7 @@ from subtone_schemas.tasks import Effort, TaskSettings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import StatelessRunner
 from subtone_workers.core.runners.cascade.decisions import (
-    certainty_of,
+    needs_teacher,
     probabilities_of,
     results_of,
     scores_of,
@@ -87,8 +87,7 @@ class CascadeRunner(StatelessRunner):
         logits = self._student.logits(split_words([text[:_LONGEST_STUDENT_TEXT] for text in texts]))
         if not self._teacher:
             return Answers(logits, np.zeros(len(texts), np.bool_))
-        is_multi_label = self.manifest.is_multi_label
-        is_in_doubt = certainty_of(scores_of(logits, is_multi_label), is_multi_label) < self.manifest.min_certainty
+        is_in_doubt = needs_teacher(scores_of(logits, self.manifest.is_multi_label), self.manifest, self.thresholds)
         rows_in_doubt = np.flatnonzero(is_in_doubt).tolist()
         if not rows_in_doubt:
             return Answers(logits, is_in_doubt)

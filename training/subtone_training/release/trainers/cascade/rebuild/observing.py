@@ -9,7 +9,8 @@ from subtone_schemas.tasks import TaskSettings
 from subtone_training.data.tagged_dataset import TaggedDataset, held_out_folds, word_matrix
 from subtone_training.evaluation.seen_texts import are_among, seen_keys
 from subtone_training.recipes.cascade.linear import linear_logits
-from subtone_training.recipes.cascade.teacher import TeacherParts, train_teacher
+from subtone_training.recipes.cascade.teacher import TeacherParts
+from subtone_training.recipes.cascade.teacher_search import train_teacher
 from subtone_training.release.corrections.observations import Observations, TextSource
 from subtone_training.release.trainers.cascade.rebuild.collected import Collected, without
 from subtone_workers.core.bundle import Bundle
