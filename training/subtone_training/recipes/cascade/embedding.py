@@ -1,5 +1,6 @@
 """Runs a transformer in PyTorch, on batches of texts. Serving takes one text at a time, in ONNX."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -17,8 +18,7 @@ from subtone_workers.runtime.progress import steps
 
 _PADDING = -1
 _WIDTH_STEP = 4
-_MOST_TOKENS_IN_A_BATCH = 4096
-"""It bounds the memory."""
+_MOST_TOKENS_IN_A_BATCH = 2048
 _TEXTS_TO_EMBED_AT_ONCE = 64
 
 
@@ -35,12 +35,17 @@ class TokenizedTexts:
     def lengths(self) -> NDArray[np.intp]:
         return np.array([len(ids) for ids in self.ids], np.intp)
 
-    @property
-    def largest_batch(self) -> int:
-        return _MOST_TOKENS_IN_A_BATCH // int(self.lengths.max())
-
     def take(self, rows: Rows) -> Self:
         return type(self)([self.ids[row] for row in rows.tolist()])
+
+
+def within_memory(batches: Sequence[Rows], lengths: NDArray[np.intp]) -> list[Rows]:
+    """Split the batches that have long texts."""
+    smaller_batches = []
+    for rows in batches:
+        token_count = len(rows) * lengths[rows].max()
+        smaller_batches += np.array_split(rows, math.ceil(token_count / _MOST_TOKENS_IN_A_BATCH))
+    return smaller_batches
 
 
 def features_of_batch(encoder: SentenceEncoder, batch: TokenizedTexts) -> Tensor:
@@ -57,7 +62,8 @@ def features_of_batch(encoder: SentenceEncoder, batch: TokenizedTexts) -> Tensor
 
 @torch.no_grad()
 def embed(encoder: SentenceEncoder, texts: TokenizedTexts) -> NDArray[np.float32]:
-    batches = batches_by_length(texts.lengths, min(_TEXTS_TO_EMBED_AT_ONCE, texts.largest_batch))
+    lengths = texts.lengths
+    batches = within_memory(batches_by_length(lengths, _TEXTS_TO_EMBED_AT_ONCE), lengths)
     features = []
     for rows in steps(batches, f"The transformer reads {len(texts.ids):,} texts"):
         features.append(features_of_batch(encoder, texts.take(rows)).cpu().numpy())

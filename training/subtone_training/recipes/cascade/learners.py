@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,8 @@ from subtone_training.recipes.cascade.embedding import TokenizedTexts, embed
 from subtone_training.recipes.cascade.head import fit_head
 from subtone_training.recipes.cascade.linear import fit_linear, linear_logits
 from subtone_training.recipes.cascade.pretrained import SentenceEncoder
-from subtone_training.recipes.cascade.tuning import fine_tune
+from subtone_training.recipes.cascade.tuning import EncoderWithHead, fine_tune
 from subtone_workers.core.runners.cascade.linear import SparseLinear
-from subtone_workers.core.runners.cascade.teacher import Head
 from subtone_workers.core.runners.scores import Floats
 
 Model = TypeVar("Model")
@@ -61,11 +60,6 @@ class LinearLearner:
         return linear_logits(model, self.data.take(rows).texts)
 
 
-class EncoderWithHead(NamedTuple):
-    encoder: SentenceEncoder
-    head: Head
-
-
 @dataclass(frozen=True)
 class FrozenLearner:
     data: TaggedTexts
@@ -93,8 +87,7 @@ class TunedLearner:
     def fit(self, rows: Rows) -> EncoderWithHead:
         texts = self.texts.take(rows)
         data = self.data.take(rows)
-        encoder = fine_tune(self.frozen.encoder, self.frozen.features[rows], texts, data, self.epochs, self.seed)
-        return EncoderWithHead(encoder, fit_head(embed(encoder, texts), data))
+        return fine_tune(self.frozen.encoder, self.frozen.features[rows], texts, data, self.epochs, self.seed)
 
     def logits(self, model: EncoderWithHead, rows: Rows) -> Floats:
         return model.head.logits(embed(model.encoder, self.texts.take(rows)))

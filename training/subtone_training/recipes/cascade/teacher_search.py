@@ -12,7 +12,6 @@ from subtone_training.recipes.cascade.blend import Blend, fit_blend, held_out_lo
 from subtone_training.recipes.cascade.embedding import TokenizedTexts, embed
 from subtone_training.recipes.cascade.learners import (
     CrossValidation,
-    EncoderWithHead,
     FrozenLearner,
     LinearLearner,
     TunedLearner,
@@ -20,7 +19,7 @@ from subtone_training.recipes.cascade.learners import (
 from subtone_training.recipes.cascade.linear import is_affordable
 from subtone_training.recipes.cascade.pretrained import Pretrained, SentenceEncoder
 from subtone_training.recipes.cascade.teacher import Encoder, TeacherParts
-from subtone_training.recipes.cascade.tuning import affordable_epochs
+from subtone_training.recipes.cascade.tuning import EncoderWithHead, affordable_epochs
 from subtone_workers.core.runners.scores import Floats
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ et al. 2022). With a fitted head in its place a few examples would have no loss 
 
 import copy
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,14 +14,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from subtone_training.data.tagged_texts import Rows, TaggedTexts
-from subtone_training.recipes.cascade.embedding import TokenizedTexts, features_of_batch
+from subtone_training.recipes.cascade.embedding import TokenizedTexts, features_of_batch, within_memory
 from subtone_training.recipes.cascade.head import prior_logits
 from subtone_training.recipes.cascade.loss import label_loss
 from subtone_training.recipes.cascade.pretrained import SentenceEncoder
 from subtone_training.recipes.networks.loop import optimize, training_batches
+from subtone_workers.core.runners.cascade.teacher import Head
 
 _EPOCHS = 3
-_MOST_TOKENS = 1_500_000
+_MOST_TOKENS = 1_200_000
 """Over all epochs and folds. It bounds the time, whatever the number of examples."""
 _LARGEST_BATCH = 32
 _SMALLEST_BATCH = 8
@@ -30,6 +32,11 @@ _RATE = 0.04
 _PROTOTYPE_RATE = 1e-3
 _COSINE_SCALE = 10
 _SHARE_OF_CENTER_REMOVED = 0.5
+
+
+class EncoderWithHead(NamedTuple):
+    encoder: SentenceEncoder
+    head: Head
 
 
 def affordable_epochs(tokens_in_an_epoch: int) -> float:
@@ -50,8 +57,16 @@ class _Prototypes(nn.Module):
         if data.is_multi_label:
             self.bias.data = torch.from_numpy(prior_logits(data)) - self(torch.from_numpy(center)).detach()
 
+    @property
+    def weights(self) -> Tensor:
+        return _COSINE_SCALE * nn.functional.normalize(self.directions).T
+
     def forward(self, features: Tensor) -> Tensor:
-        return _COSINE_SCALE * features @ nn.functional.normalize(self.directions).T + self.bias
+        return features @ self.weights + self.bias
+
+    def as_head(self) -> Head:
+        """A regression on the tuned features would be too sure of itself, since they have memorized the examples."""
+        return Head(self.weights.numpy(force=True), self.bias.numpy(force=True))
 
 
 def fine_tune(
@@ -61,7 +76,7 @@ def fine_tune(
     data: TaggedTexts,
     epochs: float,
     seed: int,
-) -> SentenceEncoder:
+) -> EncoderWithHead:
     """Return a tuned copy. Dropout stays off: over so few epochs it gains nothing, and takes a quarter of the time."""
     # The embeddings are most of the parameters, and few of their rows would move, so they are frozen and not copied.
     embeddings = frozen.model.get_input_embeddings().requires_grad_(False)
@@ -79,11 +94,12 @@ def fine_tune(
     optimizer = torch.optim.AdamW(groups, _PROTOTYPE_RATE, fused=True)
     optimize("Tuning the transformer", optimizer, _batches(texts, epochs, seed), loss)
     optimizer.zero_grad()
-    return encoder
+    return EncoderWithHead(encoder, prototypes.as_head())
 
 
 def _batches(texts: TokenizedTexts, epochs: float, seed: int) -> list[Rows]:
     batch_size = int(np.clip(len(texts.ids) // _FEWEST_STEPS_IN_AN_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH))
     whole_epochs = math.ceil(epochs)
-    batches = training_batches(texts.lengths, min(batch_size, texts.largest_batch), whole_epochs, seed)
-    return batches[: math.ceil(len(batches) * epochs / whole_epochs)]
+    lengths = texts.lengths
+    batches = training_batches(lengths, batch_size, whole_epochs, seed)
+    return within_memory(batches[: math.ceil(len(batches) * epochs / whole_epochs)], lengths)
