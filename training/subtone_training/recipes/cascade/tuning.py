@@ -90,8 +90,8 @@ def fine_tune(
         return label_loss(logits, wanted, data.is_multi_label) / len(rows)
 
     tuned_parameters = [parameter for parameter in encoder.parameters() if parameter.requires_grad]
-    groups = [{"params": tuned_parameters, "lr": _RATE / encoder.width}, {"params": prototypes.parameters()}]
-    optimizer = torch.optim.AdamW(groups, _PROTOTYPE_RATE, fused=True)
+    optimizer = torch.optim.AdamW(tuned_parameters, _RATE / encoder.width, fused=True)
+    optimizer.add_param_group({"params": prototypes.parameters(), "lr": _PROTOTYPE_RATE})
     optimize("Tuning the transformer", optimizer, _batches(texts, epochs, seed), loss)
     optimizer.zero_grad()
     return EncoderWithHead(encoder, prototypes.as_head())
