@@ -91,3 +91,11 @@ def test_near_copies_share_a_fold_and_a_label_with_one_text_is_never_held_out(st
     for fold in folds:
         assert set(fold) == {row ^ 1 for row in fold}
         assert 2 * stories not in fold
+
+
+def test_very_many_labels_are_scored_on_two_folds_of_five():
+    texts = [f"w{number} x{number} y{number}" for number in range(6000)]
+    labels = [[f"label {number % 1200}"] for number in range(6000)]
+    names = [f"label {number}" for number in range(1200)]
+    folds = held_out_folds(TaggedTexts.of(texts, labels, names, False), seed=0)
+    assert [len(fold) for fold in folds] == [1200, 1200]

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _FEWEST_PER_LABEL_FOR_ONE_FOLD = 20
 _SHARE_HELD_OUT = 0.1
 _FEWEST_HELD_OUT = 250
 _MOST_HELD_OUT = 4000
+_ENOUGH_IN_SEVERAL_FOLDS = 2000
 
 
 def text_keys(texts: Sequence[str]) -> list[int]:
@@ -109,7 +111,7 @@ def _agreed_labels(votes: Sequence[tuple[str, ...]], is_multi_label: bool) -> tu
 
 
 def held_out_folds(data: TaggedTexts, seed: int) -> list[Rows]:
-    """Return one fold where examples are plenty, and otherwise five.
+    """Return one fold where examples are plenty, and otherwise five, or of very many labels two to four fifths.
 
     Near-copies stay together. A label whose examples are all copies of one text is in no fold, so it is always learned.
     """
@@ -119,7 +121,9 @@ def held_out_folds(data: TaggedTexts, seed: int) -> list[Rows]:
         share = np.clip(_SHARE_HELD_OUT * len(data), _FEWEST_HELD_OUT, _MOST_HELD_OUT) / len(data)
         folds = [_one_fold(groups_by_label, float(share))]
     else:
-        folds = _several_folds(groups_by_label)
+        # Each fold costs a training run.
+        fold_count = max(2, math.ceil(FOLDS * _ENOUGH_IN_SEVERAL_FOLDS / len(data)))
+        folds = _several_folds(groups_by_label)[:fold_count]
     return [np.array(sorted(fold), np.intp) for fold in folds if fold]
 
 

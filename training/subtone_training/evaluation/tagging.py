@@ -40,10 +40,13 @@ def quality_name(is_multi_label: bool) -> str:
 
 
 def predictions(scores: Floats, thresholds: Thresholds) -> Chosen:
-    """Return the chosen labels. Where a text has one label and the model would abstain, that is its highest score."""
+    """Return the chosen labels. Where a text has one label and the model would abstain, that is its highest score.
+
+    A row of zeros stands for a text that the model refuses to score, which gets no label.
+    """
     chosen = thresholds.choose(scores)
     if not thresholds.is_multi_label:
-        abstained = np.flatnonzero(~chosen.any(axis=1))
+        abstained = np.flatnonzero(~chosen.any(axis=1) & scores.any(axis=1))
         chosen[abstained, scores[abstained].argmax(axis=1)] = True
     return chosen
 
@@ -94,7 +97,8 @@ def measure_tagging(scores: Floats, thresholds: Thresholds, data: TaggedTexts) -
     truth = data.truth()
     predicted = predictions(scores, thresholds)
     figures: Figures = {"examples": len(data)}
-    estimates = {quality_name(data.is_multi_label): quality(predicted, truth), "auc": macro_auc(scores, truth)}
+    estimate = quality(predicted, truth) if data.is_multi_label else _accuracy(predicted, truth)
+    estimates = {quality_name(data.is_multi_label): estimate, "auc": macro_auc(scores, truth)}
     for name, estimate in estimates.items():
         figures[name] = estimate.value
         figures[f"{name}_low"] = max(0, estimate.low)
@@ -116,6 +120,13 @@ def measure_tagging(scores: Floats, thresholds: Thresholds, data: TaggedTexts) -
         figures["coverage"] = is_answered.mean()
         figures["accuracy_when_answered"] = hits[is_answered].sum() / max(1, is_answered.sum())
     return rounded(figures)
+
+
+def _accuracy(predicted: Chosen, truth: Chosen) -> Estimate:
+    """A text with no prediction is a whole error, where micro-F1 would count half of one."""
+    has_no_label = ~predicted.any(axis=1)
+    is_never_true = np.zeros_like(has_no_label)
+    return quality(np.column_stack([predicted, has_no_label]), np.column_stack([truth, is_never_true]))
 
 
 def _f1_by_label(predicted: Chosen, truth: Chosen) -> Floats:

@@ -10,6 +10,7 @@ import pytest
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.loading import load_settings
 from subtone_training.recipes.cascade.pretrained import ENGLISH
+from subtone_training.release.provenance.descriptions import descriptions_in
 from subtone_workers import Labeler
 from subtone_workers.runtime.models.store import ModelStore
 from tests.support.cli import invoke, json_lines, write_lines
@@ -135,6 +136,17 @@ def test_a_language_that_few_of_the_examples_are_in_is_not_refused():
     assert results(["Wir kochen morgen Suppen mit frischem Gemüse"])[0].label == "food"
 
 
+def test_evaluate_counts_a_text_that_the_model_refuses_to_score_as_an_error(capfd):
+    train(topic_rows(150), *QUICK)
+    german = [{"text": "Wir kochen heute Suppen mit frischem Gemüse und essen sie", "label": label} for label in TOPICS]
+    rows = [*topic_rows(len(german), seed=1), *german]
+    assert results([german[0]["text"]])[0].abstained == "not_english"
+    capfd.readouterr()
+    invoke("evaluate", write_lines("new.jsonl", rows), "--task", "tags", "--json", "--set", "min_confidence=0.1")
+    figures = json.loads(capfd.readouterr().out)
+    assert (figures["accuracy"], figures["coverage"], figures["accuracy_when_answered"]) == (0.5, 0.5, 1)
+
+
 def test_label_names_in_another_language_get_the_multilingual_encoder(monkeypatch):
     def refuse(name):
         raise SubtoneError(name)
@@ -219,11 +231,28 @@ def test_label_names_alone_label_texts_that_share_no_word_with_them(english_enco
     card = store.bundle("tags", store.state("tags").live).file("README.md").decode()
     assert "It was given no labeled texts" in card
     assert "| Figure |" not in card
+    assert descriptions_in(store.bundle("tags", store.state("tags").live))["cannot_sign_in"] == "cannot sign in"
     # The transformer reads both ends of a text that is longer than its window.
     ending = "My parcel never arrived, and the courier lost the package. " * 15
     long_text = "and so on, " * 3000 + ending
     texts = ["Where is my receipt for the fee?", "I forgot my password", "When will the parcel arrive?", long_text]
     assert [result.label for result in results(texts)] == ["Billing", "cannot_sign_in", "Delivery", "Delivery"]
+
+
+def test_tuning_on_a_few_examples_learns_what_the_frozen_transformer_overlooks(english_encoder):
+    """The label is in the order of two words, which says next to nothing of a text's meaning."""
+
+    def rows(count, seed):
+        draw = random.Random(seed)
+        for number in range(count):
+            first, second = sentence(draw, draw.choice(sorted(TOPICS))).split()[:2]
+            orders = {"a": f"from me to {first} {second}", "b": f"to me from {first} {second}"}
+            label = "ab"[number % 2]
+            yield {"text": orders[label], "label": label}
+
+    manifest = train(list(rows(60, seed=0)), "--set", "epochs=1")
+    assert manifest.encoder.is_tuned
+    assert accuracy(list(rows(40, seed=1))) > 0.95
 
 
 def test_a_few_examples_carry_over_to_other_words_and_most_texts_that_fit_no_label_are_refused(english_encoder):

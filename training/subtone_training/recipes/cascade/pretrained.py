@@ -87,6 +87,7 @@ class SentenceEncoder(nn.Module):
         super().__init__()
         self.model = model
         self.width: int = model.config.hidden_size
+        self.depth: int = model.config.num_hidden_layers
 
     def forward(self, ids: Tensor, is_token: Tensor | None = None) -> Tensor:
         outputs = self.model(input_ids=ids, attention_mask=is_token).last_hidden_state.float()

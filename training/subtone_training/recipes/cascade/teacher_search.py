@@ -86,19 +86,18 @@ class _TeacherSearch:
         texts = TokenizedTexts.of(self._data.texts, pretrained)
         frozen = FrozenLearner(self._data, encoder, embed(encoder, texts))
         candidates = [self._candidate(CrossValidation(frozen, self._folds), is_tuned=False)]
-        epochs = self._epochs_of_tuning(texts)
+        epochs = self._epochs_of_tuning(encoder, texts)
         if epochs:
             log.info("Tuning the transformer")
             tuned = TunedLearner(frozen, texts, epochs, self._options.seed)
             candidates.append(self._candidate(CrossValidation(tuned, self._folds), is_tuned=True))
         return candidates
 
-    def _epochs_of_tuning(self, texts: TokenizedTexts) -> float:
+    def _epochs_of_tuning(self, encoder: SentenceEncoder, texts: TokenizedTexts) -> float:
         """Return 0 if the transformer is to stay frozen."""
         if self._options.tune_teacher is False or len(self._held_out) < _FEWEST_HELD_OUT_TO_TUNE:
             return 0
-        # Five folds and the final model read the texts five times over in all.
-        epochs = affordable_epochs(len(self._folds) * int(texts.lengths.sum()))
+        epochs = affordable_epochs(encoder, texts, len(self._folds))
         if len(self._folds) == 1 or epochs >= 1:
             return epochs
         return 1 if self._options.tune_teacher else 0

@@ -22,8 +22,11 @@ from subtone_training.recipes.networks.loop import optimize, training_batches
 from subtone_workers.core.runners.cascade.teacher import Head
 
 _EPOCHS = 3
-_MOST_TOKENS = 1_200_000
-"""Over all epochs and folds. It bounds the time, whatever the number of examples."""
+_MOST_WORK = 7_200_000
+"""Tokens times layers, over all epochs and folds. It bounds the time, whatever the number of examples."""
+_MOST_WORK_ON_FEW_TEXTS = 480_000
+"""A first try with a small file must be quick."""
+_FEW_TEXTS = 300
 _LARGEST_BATCH = 32
 _SMALLEST_BATCH = 8
 _FEWEST_STEPS_IN_AN_EPOCH = 5
@@ -39,8 +42,11 @@ class EncoderWithHead(NamedTuple):
     head: Head
 
 
-def affordable_epochs(tokens_in_an_epoch: int) -> float:
-    return min(_EPOCHS, _MOST_TOKENS / tokens_in_an_epoch)
+def affordable_epochs(encoder: SentenceEncoder, texts: TokenizedTexts, fold_count: int) -> float:
+    # Each fold's model reads four fifths of the texts, which about makes up for the final model.
+    work_in_an_epoch = fold_count * int(texts.lengths.sum()) * encoder.depth
+    most_work = _MOST_WORK_ON_FEW_TEXTS if len(texts.ids) < _FEW_TEXTS else _MOST_WORK
+    return min(_EPOCHS, most_work / work_in_an_epoch)
 
 
 class _Prototypes(nn.Module):

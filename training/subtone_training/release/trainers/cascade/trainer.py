@@ -103,13 +103,12 @@ class CascadeTrainer(Trainer[CascadeRunner]):
 
         columns = in_parallel(scores_and_tier, dataset.data.texts, "Scoring")
         scores = columns[:, :-1]
+        scores[_refused_rows([example.event for example in dataset.examples], manifest)] = 0
         figures = measure_tagging(scores, model.thresholds, dataset.data)
         if model.has_both_tiers:
             figures["encoder_share"] = round(float(columns[:, -1].mean()), 4)
         if precision is not None:
-            served_scores = scores.copy()
-            served_scores[_refused_rows([example.event for example in dataset.examples], manifest)] = 0
-            figures |= thresholds_for_precision(served_scores, dataset.data, precision)
+            figures |= thresholds_for_precision(scores, dataset.data, precision)
         return Evaluation(figures, weaknesses(scores, model.thresholds, dataset.data))
 
     def read_files(self, paths: Sequence[Path], descriptions: Mapping[str, str]) -> TaggedFiles:
