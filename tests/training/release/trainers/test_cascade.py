@@ -107,6 +107,14 @@ def test_a_script_without_spaces_is_learned(script, flags):
     assert accuracy(list(rows(seed=1))) > 0.9
 
 
+def test_the_student_gives_no_label_to_a_text_of_which_it_knows_nothing():
+    rows = [*noisy_rows(200, seed=0), *({"text": f"x{number}", "label": "odd"} for number in range(200))]
+    train(rows, *QUICK, "--set", "english_only=false")
+    unreadable = ["。。。", "नमस्ते आप कैसे हैं", "абв где жзи клм ноп рст"]
+    assert [result.abstained for result in results(unreadable, effort="fast")] == ["uncertain"] * 3
+    assert results(["x12345"], effort="fast")[0].label == "odd"
+
+
 def test_a_text_gets_any_number_of_labels_and_thresholds_change_without_training(capfd):
     def rows(seed):
         draw = random.Random(seed)

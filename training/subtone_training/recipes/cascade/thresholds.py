@@ -14,6 +14,7 @@ _SHARE_ABSTAINED = 0.03
 _HIGHEST_THRESHOLD = 0.9
 _BEST_LABEL_THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _FURTHER_LABEL_THRESHOLDS = (0.25, 0.3, 0.35, 0.4, 0.5)
+_TEXTS_THAT_MAY_BE_LUCK = 2
 
 
 def _floor(labels: tuple[str, ...]) -> float:
@@ -44,4 +45,8 @@ def choose_thresholds(scores: Floats, held_out: TaggedTexts) -> Thresholds:
     pairs = product(_BEST_LABEL_THRESHOLDS, _FURTHER_LABEL_THRESHOLDS)
     candidates = [Thresholds(held_out.labels, best, further) for best, further in pairs if best <= further]
     # Of equally good ones, the strictest.
-    return max(reversed(candidates), key=micro_f1)
+    best = max(reversed(candidates), key=micro_f1)
+    # Held-out texts nearly all have a label, so they seldom show what a low threshold does to those that have none.
+    least_f1 = micro_f1(best) - _TEXTS_THAT_MAY_BE_LUCK / len(held_out)
+    alike = [candidate for candidate in candidates if candidate.further_labels == best.further_labels]
+    return [candidate for candidate in alike if micro_f1(candidate) >= least_f1][-1]

@@ -35,6 +35,11 @@ def scores_of(logits: Floats, is_multi_label: bool) -> Floats:
     return probabilities_of(logits, is_multi_label).round(SCORE_DECIMALS)
 
 
+def logit_of_no_label(is_multi_label: bool) -> float:
+    """Given to every label, it makes the scores even, or where each label stands alone zero."""
+    return -_LARGEST_LOGIT if is_multi_label else 0
+
+
 def certainty_of(scores: Floats, is_multi_label: bool) -> Floats:
     """Return the probability that each text's likeliest answer is wholly right."""
     if is_multi_label:

@@ -14,6 +14,7 @@ from subtone_schemas.tasks import Effort, TaskSettings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import StatelessRunner
 from subtone_workers.core.runners.cascade.decisions import (
+    logit_of_no_label,
     needs_teacher,
     probabilities_of,
     results_of,
@@ -84,10 +85,12 @@ class CascadeRunner(StatelessRunner):
             assert self._teacher
             logits = self._teacher.logits(texts, is_overdue)
             return Answers(logits, np.ones(len(logits), np.bool_))
-        logits = self._student.logits(split_words([text[:_LONGEST_STUDENT_TEXT] for text in texts]))
+        logits, is_unreadable = self._student.answer(split_words([text[:_LONGEST_STUDENT_TEXT] for text in texts]))
         if not self._teacher:
+            logits[is_unreadable] = logit_of_no_label(self.manifest.is_multi_label)
             return Answers(logits, np.zeros(len(texts), np.bool_))
         is_in_doubt = needs_teacher(scores_of(logits, self.manifest.is_multi_label), self.manifest, self.thresholds)
+        is_in_doubt |= is_unreadable
         rows_in_doubt = np.flatnonzero(is_in_doubt).tolist()
         if not rows_in_doubt:
             return Answers(logits, is_in_doubt)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,12 @@ class StudentVocabulary:
         return cls(**{name: HashIndex.from_array(stored) for name, stored in arrays_from_file(content).items()})
 
 
+class StudentAnswers(NamedTuple):
+    logits: Floats
+    is_unreadable: NDArray[np.bool_]
+    """Not one word or n-gram of the text is known, so its logits say only which label needs the least evidence."""
+
+
 class Student:
     """A known word's vector already holds those of its character n-grams, so only new words cost their look-ups."""
 
@@ -52,6 +58,9 @@ class Student:
         self._vocabulary = StudentVocabulary.from_file(vocabulary)
 
     def logits(self, words: Words) -> Floats:
+        return self.answer(words).logits
+
+    def answer(self, words: Words) -> StudentAnswers:
         word_ids = self._vocabulary.words.ids(words.hashes)
         pair_ids = self._vocabulary.pairs.ids(words.with_word_before(words.hashes))
         is_new = word_ids == UNKNOWN
@@ -61,6 +70,7 @@ class Student:
 
         groups = groups_of_similar_length(np.maximum(1, lengths))
         logits_by_group = []
+        is_unreadable = np.zeros(len(lengths), np.bool_)
         for rows in groups:
             starts = words.starts[rows]
             inputs = self._new_word_inputs(words, pad(new_word_places, starts, lengths[rows]))
@@ -69,8 +79,9 @@ class Student:
             inputs["lengths"] = np.maximum(1, lengths[rows]).astype(np.int32)
             (logits,) = self._session.run(["logits"], inputs)
             logits_by_group.append(logits)
+            is_unreadable[rows[_unreadable_rows(inputs)]] = True
         in_given_order = np.concatenate(groups).argsort()
-        return np.concatenate(logits_by_group, dtype=np.float64)[in_given_order]
+        return StudentAnswers(np.concatenate(logits_by_group, dtype=np.float64)[in_given_order], is_unreadable)
 
     def _new_word_inputs(self, words: Words, places: Ids) -> dict[str, Ids]:
         """`ngrams` has an empty row and then one for each new word, and `new_words` says which row each word takes."""
@@ -80,3 +91,9 @@ class Student:
         new_words[is_new] = np.arange(1, len(ngram_ids) + 1)
         empty_row = np.zeros((1, ngram_ids.shape[1]), np.int32)
         return {"new_words": new_words, "ngrams": np.concatenate([empty_row, ngram_ids])}
+
+
+def _unreadable_rows(inputs: dict[str, Ids]) -> Rows:
+    rows = np.flatnonzero(~inputs["words"].any(axis=1))
+    ngram_ids = inputs["ngrams"][inputs["new_words"][rows]]
+    return rows[~ngram_ids.any(axis=(1, 2))]
