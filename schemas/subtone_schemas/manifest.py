@@ -42,6 +42,8 @@ class AbstentionRules(msgspec.Struct, frozen=True):
     min_topic: float | None = None
     min_further_label: float | None = None
     """Where a text may have several labels, the score that each needs beside the best."""
+    min_evidence: float | None = None
+    """A text to which a cascade's teacher gives less evidence for all labels together fits none of them."""
 
 
 class PairRules(msgspec.Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Reads examples that may have any number of labels, and files of label descriptions."""
 
+import logging
 import re
 import tomllib
 from collections import Counter
@@ -14,6 +15,7 @@ from subtone_training.data.sources import Record, examples_in, read_with_fields
 from subtone_training.data.spellings import Spellings
 from subtone_workers.core.decoding.labels import LABEL_FIELDS, labels_of, strip_invisible
 
+log = logging.getLogger(__name__)
 _SEPARATOR = re.compile(r"\s*[,;|]\s*")
 _NAME_SEPARATORS = re.compile(r"[_./:-]+|(?<=[a-z])(?=[A-Z])")
 
@@ -52,6 +54,9 @@ def read_tagged(
             continue
         spelled = filter(None, map(label_by_spelling.__getitem__, labels))
         files.examples.append(TaggedExample(record.event, tuple(sorted(set(spelled)))))
+    if files.unlabeled and all(example.labels for example in files.examples):
+        message = "%d records with blank labels count as unlabeled, and are not scored. Where none applies, write []"
+        log.warning(message, len(files.unlabeled))
     return files
 
 
@@ -99,7 +104,7 @@ def read_descriptions(path: Path) -> dict[str, str]:
     except UnicodeDecodeError:
         raise SubtoneError(f"{path} is not UTF-8; save it as UTF-8") from None
     except ValueError as error:
-        advice = 'Write a `name = "description"` line for each label, with quotes around a name that has spaces'
+        advice = 'Write a `"name" = "description"` line for each label, with quotes around a name beyond A to Z and _'
         raise SubtoneError(f"{path} is not valid TOML: {error}. {advice}") from None
     if table.keys() == {"labels"} and isinstance(table["labels"], dict):
         table = table["labels"]

@@ -49,7 +49,8 @@ def find_recipe(name: str) -> Recipe:
     if name in METHODS:
         return _distilled(METHODS[name])
     if name not in RECIPES:
-        raise SubtoneError(f"there is no recipe {name!r}; the recipes are {', '.join([*RECIPES, *METHODS])}")
+        names = ", ".join([*RECIPES, *METHODS])
+        raise SubtoneError(f"there is no recipe {name!r}; the recipes are cascade, and for a classifier {names}")
     return RECIPES[name]
 
 

@@ -28,7 +28,7 @@ def _task_names(context: typer.Context) -> list[str]:
 
 
 File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="JSON, CSV, TSV or fastText (also .gz), Excel, Parquet, or - for stdin.")
+    Path, typer.Argument(metavar="FILE", help="JSON, CSV, TSV or fastText (also .gz), Excel, Parquet; - pipes in JSON.")
 ]
 Kind = Annotated[
     str, typer.Option(metavar="KIND", help="What the records are, such as article, or a kind from your [kinds].")

@@ -137,6 +137,16 @@ def test_a_text_gets_any_number_of_labels_and_thresholds_change_without_training
         results([text], thresholds={"fod": 0.5})
 
 
+def test_blank_cells_among_lists_of_labels_and_a_column_that_is_not_read_are_named(caplog):
+    lines = [f"{row['text']},More words,{row['label']};news" for row in topic_rows(30)]
+    Path("tickets.csv").write_text("\n".join(["subject,description,labels", *lines, "Hello,Thank you,"]))
+    invoke("train", "tickets.csv", "--task", "tags", "--recipe", "linear", "--force")
+    assert "1 records with blank labels count as unlabeled" in caplog.text
+    assert "only titles are read. If another column holds the text, name it as `body` under [input.text" in caplog.text
+    with pytest.raises(SubtoneError, match="Did you mean tags"):
+        invoke("label", "tickets.csv", "--task", "tgas")
+
+
 def test_a_language_that_few_of_the_examples_are_in_is_not_refused():
     assert train(topic_rows(150), *QUICK).abstention.english_only
     german = [{"text": f"Wir kochen heute {count} Suppen mit frischem Gemüse", "label": "food"} for count in range(4)]
@@ -263,7 +273,7 @@ def test_tuning_on_a_few_examples_learns_what_the_frozen_transformer_overlooks(e
     assert accuracy(list(rows(40, seed=1))) > 0.95
 
 
-def test_a_few_examples_carry_over_to_other_words_and_most_texts_that_fit_no_label_are_refused(english_encoder):
+def test_a_few_examples_carry_over_to_other_words_and_texts_that_fit_no_label_are_refused(english_encoder):
     subjects = {
         "food": "bread soup chicken cake pasta onions salad".split(),
         "sport": "football tennis basketball hockey boxing baseball rugby".split(),
@@ -276,4 +286,6 @@ def test_a_few_examples_carry_over_to_other_words_and_most_texts_that_fit_no_lab
     assert {result.tier for result in found} == {"encoder"}
 
     others = ["renew my mortgage", "the printer is offline", "election results", "a flight to Oslo", "algebra", "rain"]
-    assert sum(result.abstained == "uncertain" for result in results(others)) > len(others) / 2
+    assert sum(result.abstained == "uncertain" for result in results(others)) == len(others)
+    # They are refused by their scores, so a threshold of the user's still decides.
+    assert all(result.label for result in results(others, min_confidence=0))

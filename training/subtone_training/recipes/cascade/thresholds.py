@@ -5,12 +5,14 @@ from itertools import product
 import numpy as np
 
 from subtone_training.data.tagged_texts import TaggedTexts
-from subtone_workers.core.runners.cascade.decisions import Thresholds
+from subtone_workers.core.runners.cascade.decisions import Thresholds, evidence_of
 from subtone_workers.core.runners.scores import SCORE_DECIMALS, Floats
 
 FEWEST_TO_SCORE = 20
 _SHARE_ABSTAINED = 0.03
 """Of texts that do have a label. Most that fit no label score lower than these."""
+_SHARE_WITHOUT_EVIDENCE = 0.02
+"""Likewise. Many of them are among those that score lowest, too."""
 _HIGHEST_THRESHOLD = 0.9
 _BEST_LABEL_THRESHOLDS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _FURTHER_LABEL_THRESHOLDS = (0.25, 0.3, 0.35, 0.4, 0.5)
@@ -27,6 +29,13 @@ def usual_thresholds(labels: tuple[str, ...], is_multi_label: bool) -> Threshold
     if is_multi_label:
         return Thresholds(labels, best_label=0.3, further_labels=0.5)
     return Thresholds(labels, best_label=_floor(labels))
+
+
+def choose_min_evidence(logits: Floats, is_multi_label: bool) -> float | None:
+    """Where a text may have several labels, each score already says how well its label fits."""
+    if is_multi_label or len(logits) < FEWEST_TO_SCORE:
+        return None
+    return float(np.quantile(evidence_of(logits), _SHARE_WITHOUT_EVIDENCE, method="lower"))
 
 
 def choose_thresholds(scores: Floats, held_out: TaggedTexts) -> Thresholds:

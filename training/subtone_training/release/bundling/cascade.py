@@ -43,13 +43,14 @@ def _foreign_share(events: Sequence[Event], reading: Reading) -> float:
     return float(np.mean(Batch(sample, reading).words_and_foreignness.is_foreign))
 
 
-def abstention_rules(thresholds: Thresholds, english_only: bool) -> AbstentionRules:
+def abstention_rules(thresholds: Thresholds, english_only: bool, min_evidence: float | None = None) -> AbstentionRules:
     return AbstentionRules(
         min_confidence=thresholds.best_label,
         min_further_label=thresholds.further_labels,
         # One word or one emoji can be a whole ticket.
         min_words=0,
         english_only=english_only,
+        min_evidence=min_evidence,
     )
 
 

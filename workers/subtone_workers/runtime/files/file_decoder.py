@@ -65,7 +65,13 @@ class FileDecoder:
             yield f"{file_name}: {alias} was read as `{field}`"
         if self._has_events:
             for path in fields.paths_never_found():
-                yield f"{file_name} has no `{path}` in any record"
+                yield f"{file_name} has no `{path}` in any record{self._advice_without(path)}"
+
+    def _advice_without(self, path: str) -> str:
+        kind = self._decoder.kind
+        if not kind.second_names or path != kind.paths["body"]:
+            return ""
+        return f", so only titles are read. If another column holds the text, name it as `body` under {kind.section}"
 
     def _locate_first_drops(self, batch: FileBatch) -> None:
         """Go through a batch again the first time that a field is dropped, since decoding counts by the batch."""

@@ -8,6 +8,7 @@ import msgspec
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.manifest import NAME_PATTERN, Manifest
+from subtone_schemas.section import nearest_names
 from subtone_workers.core.bundle import MANIFEST, Bundle, read_manifest
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.runtime.models.folders import STARTERS, starter_tasks
@@ -48,11 +49,13 @@ class ModelStore:
         return sorted(tasks)
 
     def require(self, task: str) -> None:
-        if task not in starter_tasks() and not self.versions(task):
-            raise SubtoneError(
-                f"there is no task {task!r}; the tasks are {', '.join(self.tasks())}. "
-                f"`subtone train FILE --task {task}` makes it"
-            )
+        if task in starter_tasks() or self.versions(task):
+            return
+        tasks = self.tasks()
+        advice = f"`subtone train FILE --task {task}` makes it"
+        for nearest in nearest_names(task, tasks, count=1):
+            advice = f"Did you mean {nearest}?"
+        raise SubtoneError(f"there is no task {task!r}; the tasks are {', '.join(tasks)}. {advice}")
 
     def versions(self, task: str) -> list[str]:
         files = self._list(f"{check_name(task)}/versions", recursive=True)

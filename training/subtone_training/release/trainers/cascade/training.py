@@ -23,7 +23,7 @@ from subtone_training.recipes.cascade.pretrained import ENGLISH, MULTILINGUAL, P
 from subtone_training.recipes.cascade.student import teach_student
 from subtone_training.recipes.cascade.teacher import TeacherParts
 from subtone_training.recipes.cascade.teacher_search import TrainedTeacher, train_teacher
-from subtone_training.recipes.cascade.thresholds import FEWEST_TO_SCORE, choose_thresholds
+from subtone_training.recipes.cascade.thresholds import FEWEST_TO_SCORE, choose_min_evidence, choose_thresholds
 from subtone_training.release.bundling.cascade import (
     RUNNER,
     abstention_rules,
@@ -35,7 +35,12 @@ from subtone_training.release.bundling.cascade import (
 from subtone_training.release.gate.cascade_on_train import HeldOut
 from subtone_training.release.provenance.descriptions import descriptions_files
 from subtone_workers.core.bundle import Bundle
-from subtone_workers.core.runners.cascade.decisions import Thresholds, certainty_of, scores_of
+from subtone_workers.core.runners.cascade.decisions import (
+    Thresholds,
+    certainty_of,
+    flattened_without_evidence,
+    scores_of,
+)
 from subtone_workers.core.runners.scores import Floats
 from subtone_workers.core.text.plain import plain_texts
 
@@ -104,7 +109,12 @@ def train_cascade(materials: Materials) -> TrainedCascade:
     thresholds = choose_thresholds(teacher_scores, held_out.data)
     student = _teach_student(materials, teacher.parts, folds, teacher_scores, thresholds)
 
-    served_scores = _served_scores(student, teacher_scores, len(folds), thresholds)
+    min_evidence = None
+    # A linear model's margins say less of what fits no label than its scores do.
+    if teacher.parts.encoder:
+        min_evidence = choose_min_evidence(teacher.held_out_logits, data.is_multi_label)
+    served_logits = flattened_without_evidence(teacher.held_out_logits, min_evidence)
+    served_scores = _served_scores(student, scores_of(served_logits, data.is_multi_label), len(folds), thresholds)
     english_only = options.english_only
     if english_only is None:
         english_only = are_all_english(events, materials.reading)
@@ -115,7 +125,7 @@ def train_cascade(materials: Materials) -> TrainedCascade:
         runner=RUNNER,
         recipe=LINEAR if options.recipe == LINEAR else RUNNER,
         reading=materials.reading,
-        abstention=abstention_rules(thresholds, english_only),
+        abstention=abstention_rules(thresholds, english_only, min_evidence),
         encoder=teacher.parts.encoder.rules if teacher.parts.encoder else None,
         min_certainty=student.handoff.min_certainty if student else NEVER_SURE,
         data=TrainingData(materials.dataset.fingerprint(), len(data), len(materials.unlabeled), options.description),
@@ -131,6 +141,8 @@ def train_cascade(materials: Materials) -> TrainedCascade:
         figures |= _figures_of_parts(teacher, student, len(folds), thresholds, held_out.data)
         notes += weaknesses(served_scores, thresholds, held_out.data)
         _warn_of_unused_labels(served_scores, thresholds, held_out.data)
+    elif not len(data):
+        notes.append("With no examples the model has no score. `subtone evaluate FILE` gives it one")
     else:
         notes.append(
             f"There are too few examples to score the model: that takes {FEWEST_TO_SCORE} which can be held out"

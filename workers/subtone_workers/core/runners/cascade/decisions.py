@@ -21,6 +21,8 @@ FEW_LABELS = 10
 TOP_SCORES = 5
 _LABELS_TO_SUGGEST = 3
 _LARGEST_LOGIT = 50
+_SPREAD_OF_FLAT_LOGITS = 0.3
+"""Keeps the labels' order, with the best one under any threshold that training chooses."""
 
 
 def probabilities_of(logits: Floats, is_multi_label: bool) -> Floats:
@@ -38,6 +40,20 @@ def scores_of(logits: Floats, is_multi_label: bool) -> Floats:
 def logit_of_no_label(is_multi_label: bool) -> float:
     """Given to every label, it makes the scores even, or where each label stands alone zero."""
     return -_LARGEST_LOGIT if is_multi_label else 0
+
+
+def evidence_of(logits: Floats) -> Floats:
+    """Return how well each text fits any label, which a softmax throws away: the energy of Liu et al. 2020, negated."""
+    return np.asarray(np.logaddexp.reduce(logits, axis=1))
+
+
+def flattened_without_evidence(logits: Floats, min_evidence: float | None) -> Floats:
+    """Make the scores nearly even for a text that fits no label, though it may fit one less badly than the others."""
+    if min_evidence is None:
+        return logits
+    spreads = np.maximum(_SPREAD_OF_FLAT_LOGITS, np.ptp(logits, axis=1))
+    factors = np.where(evidence_of(logits) < min_evidence, _SPREAD_OF_FLAT_LOGITS / spreads, 1)
+    return np.asarray(logits * factors[:, None])
 
 
 def certainty_of(scores: Floats, is_multi_label: bool) -> Floats:

@@ -14,6 +14,7 @@ from subtone_schemas.tasks import Effort, TaskSettings
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.runners.base import StatelessRunner
 from subtone_workers.core.runners.cascade.decisions import (
+    flattened_without_evidence,
     logit_of_no_label,
     needs_teacher,
     probabilities_of,
@@ -82,8 +83,7 @@ class CascadeRunner(StatelessRunner):
     def answer(self, texts: Sequence[str], is_overdue: IsOverdue = never_overdue) -> Answers:
         """Once overdue, answer only the texts before the first that the teacher has not got to."""
         if not self._student:
-            assert self._teacher
-            logits = self._teacher.logits(texts, is_overdue)
+            logits = self._ask_teacher(texts, is_overdue)
             return Answers(logits, np.ones(len(logits), np.bool_))
         logits, is_unreadable = self._student.answer(split_words([text[:_LONGEST_STUDENT_TEXT] for text in texts]))
         if not self._teacher:
@@ -94,10 +94,15 @@ class CascadeRunner(StatelessRunner):
         rows_in_doubt = np.flatnonzero(is_in_doubt).tolist()
         if not rows_in_doubt:
             return Answers(logits, is_in_doubt)
-        teacher_logits = self._teacher.logits([texts[row] for row in rows_in_doubt], is_overdue)
+        teacher_logits = self._ask_teacher([texts[row] for row in rows_in_doubt], is_overdue)
         logits[rows_in_doubt[: len(teacher_logits)]] = teacher_logits
         answered = min(rows_in_doubt[len(teacher_logits) :], default=len(texts))
         return Answers(logits[:answered], is_in_doubt[:answered])
+
+    def _ask_teacher(self, texts: Sequence[str], is_overdue: IsOverdue) -> Floats:
+        assert self._teacher
+        logits = self._teacher.logits(texts, is_overdue)
+        return flattened_without_evidence(logits, self.manifest.abstention.min_evidence)
 
     def answer_events(self, events: Sequence[Event]) -> Answers:
         parts = []
