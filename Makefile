@@ -80,7 +80,7 @@ $(ENVS)/serve/ready: pyproject.toml constraints.txt | $(UV)
 
 $(ENVS)/dev/ready: pyproject.toml constraints.txt | $(UV)
 	@echo "Setting up $(@D)" >&2
-	@$(call install,-c constraints.txt -e ".[train$(comma)registry$(comma)index$(comma)linguistics]" --group dev)
+	@$(call install,-c constraints.txt -e ".[train$(comma)registry$(comma)index$(comma)aws$(comma)linguistics]" --group dev)
 
 $(ENVS)/peers/ready: benchmarks/peers/requirements.txt | $(UV)
 	@echo "Setting up $(@D)" >&2

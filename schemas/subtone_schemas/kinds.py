@@ -4,12 +4,13 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from subtone_schemas.events import Event, event_type
 from subtone_schemas.manifest import NAME_PATTERN
+from subtone_schemas.routes import Route
 from subtone_schemas.section import Section
 
 
@@ -33,6 +34,8 @@ class KindSettings(Section):
     text: OneOrMore | None = None
     """One path is the body. Of several, the first is the title, and the others make up the body."""
     tasks: Annotated[list[TaskName], BeforeValidator(_as_list)] | None = None
+    enrich: NonEmptyText | None = None
+    routes: list[Route] = []
 
 
 class InputSettings(Section):
@@ -41,6 +44,7 @@ class InputSettings(Section):
     fields: dict[str, str] = {}
     carry: list[str] = []
     id_from_key: bool = False
+    envelope: Literal["debezium"] | None = None
 
 
 class BuiltInKind(KindSettings):
@@ -75,6 +79,10 @@ class Kind:
     """Where a text field is read from if its own path holds no text. A title that has one is optional."""
     carry: tuple[str, ...] = ()
     id_from_key: bool = False
+    envelope: Literal["debezium"] | None = None
+    enrich: str | None = None
+    """The field under which the results are added to the original event, which is then the output."""
+    routes: tuple[Route, ...] = ()
     is_optional: bool = False
     """Nothing in the settings asks for this kind, so a cluster need not have its topics."""
 
@@ -113,7 +121,7 @@ def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: Inpu
     entry = BUILT_IN_KINDS.get(name, BuiltInKind())
     is_optional = not (entry.tasks or own_entry or input_settings)
     if own_entry:
-        entry = entry.model_copy(update=own_entry.model_dump(exclude_none=True))
+        entry = entry.model_copy(update={name: value for name, value in own_entry if value is not None})
     if not entry.text:
         raise ValueError(f'kinds.{name} needs `text`, the paths of its text, such as ["subject", "description"]')
     input_settings = input_settings or InputSettings()
@@ -144,5 +152,8 @@ def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: Inpu
         second_names=second_names,
         carry=tuple(input_settings.carry),
         id_from_key=input_settings.id_from_key,
+        envelope=input_settings.envelope,
+        enrich=entry.enrich,
+        routes=tuple(entry.routes),
         is_optional=is_optional,
     )

@@ -14,6 +14,7 @@ from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import BUILT_IN_KINDS, InputSettings, Kind, KindSettings, resolve_kind
 from subtone_schemas.manifest import NAME_PATTERN
 from subtone_schemas.section import Section, no_such_setting
+from subtone_schemas.serve_settings import ServeSettings
 from subtone_schemas.tasks import Effort, TaskSettings
 
 _KAFKA_TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
@@ -75,6 +76,7 @@ class Settings(Section):
     index: IndexSettings = IndexSettings()
     change: ChangeSettings = ChangeSettings()
     experts: ExpertsSettings = ExpertsSettings()
+    serve: ServeSettings = ServeSettings()
     kinds: dict[str, KindSettings] = {}
     input: dict[str, InputSettings] = {}
     tasks: dict[str, TaskSettings] = {}
