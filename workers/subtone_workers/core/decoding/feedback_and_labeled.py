@@ -16,9 +16,12 @@ _LONGEST_PATH = 80
 _decode_labeled = msgspec.json.Decoder(LabeledEvent).decode
 
 
-def decode_feedback(raw: bytes) -> Feedback:
-    """Read feedback for either sort of task. A list of one label also fills `label`, which single-label tasks read."""
-    fields = parse_json(raw)
+def decode_feedback(record: object) -> Feedback:
+    """Read JSON bytes, or a record that is already parsed, for either sort of task.
+
+    A list of one label also fills `label`, which single-label tasks read.
+    """
+    fields = parse_json(record) if isinstance(record, bytes) else record
     if not isinstance(fields, dict):
         fields = {}
     record_id = read_id(fields.get("id"))

@@ -7,7 +7,7 @@ import msgspec
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.labeled import LabeledEvent, Result
 from subtone_schemas.position import Position
-from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
+from subtone_workers.core.records.labeled import labeled_of
 from subtone_workers.core.records.record import Record
 from subtone_workers.core.records.tombstones import tombstone_ids, tombstone_position
 
@@ -63,7 +63,7 @@ class Update(msgspec.Struct, omit_defaults=True, gc=False):
 def updates_of(record: Record) -> list[Update]:
     """Return what a record of a labeled topic asks for. A tombstone can erase more than one id."""
     if record.value is not None:
-        return [Update.of(decode_labeled(record.value))]
+        return [Update.of(labeled_of(record))]
     position = tombstone_position(record)
     ids = filter(is_valid_id, tombstone_ids(record))
     return [Update.erasing(record_id, position) for record_id in ids]
