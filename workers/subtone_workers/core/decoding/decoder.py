@@ -1,7 +1,7 @@
 """Turns one record, as bytes or as a mapping, into an event."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -9,6 +9,7 @@ from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.events import Event, Post, Span
 from subtone_schemas.kinds import Kind
 from subtone_workers.core.decoding.aliases import find_long_text
+from subtone_workers.core.decoding.debezium import read_change
 from subtone_workers.core.decoding.envelopes import (
     ENVELOPE_FIELDS,
     Change,
@@ -18,6 +19,7 @@ from subtone_workers.core.decoding.envelopes import (
 )
 from subtone_workers.core.decoding.field_reader import FieldReader, has_standard_layout
 from subtone_workers.core.decoding.fields import REPLACEMENT_CHARACTER, content_id, find
+from subtone_workers.core.decoding.framing import ID_MARK, Unframe, is_framed
 from subtone_workers.core.decoding.keys import FieldChoice, IdField, KeyIds, id_of_key, read_key_text, read_key_value
 from subtone_workers.core.decoding.mapped_shortcut import MappedShortcut, has_plain_names
 from subtone_workers.core.decoding.nulls import is_null_marker
@@ -27,7 +29,6 @@ from subtone_workers.core.decoding.readers import read_id
 from subtone_workers.core.decoding.shortcut import MAX_ID_CHARACTERS, MAX_RECORD_BYTES, Shortcut
 
 MAX_CLAIMS = 1000
-REGISTRY_MARK = b"\0"
 
 Decoded = tuple[Event, dict[str, Any] | None]
 """An event, and the user's own fields that travel with it. It is a bare tuple because one is made for each event.
@@ -35,8 +36,6 @@ Decoded = tuple[Event, dict[str, Any] | None]
 Nothing else that a record can become, such as an error or a tombstone, is a tuple. So `type(record) is tuple` means
 "is an event", and code that runs for each event writes that test inline, which is quicker than a call.
 """
-Unframe = Callable[[bytes], Any]
-"""Reads a schema registry's framing, and returns the record as JSON bytes or as a mapping."""
 
 
 class EventDecoder:
@@ -49,19 +48,19 @@ class EventDecoder:
         self.fields = FieldReader(kind)
         self.dropped: Counter[str] = self.fields.dropped
         """By field of the event, how many records held a value that was not used."""
+        self.unframe = unframe
 
-        self._unframe = unframe
         self._event_type = kind.event_type
         self._id_field = IdField(name=self.paths.id.rpartition(".")[2], is_mapped="id" in kind.mapped_fields)
         self._shortcut: Shortcut | MappedShortcut | None = None
         if has_standard_layout(kind):
             self._shortcut = Shortcut(kind)
-        elif has_plain_names(kind, self.fields):
+        elif not kind.envelope and has_plain_names(kind, self.fields):
             self._shortcut = MappedShortcut(kind, self.fields)
 
     def copy_without_counts(self) -> "EventDecoder":
         """Return a decoder like this one that has counted nothing yet."""
-        return EventDecoder(self.kind, self._unframe)
+        return EventDecoder(self.kind, self.unframe)
 
     def decode(self, record: Any, key: bytes | None = None) -> Decoded:
         """Decode JSON bytes, bytes that a schema registry framed, or a mapping.
@@ -73,7 +72,7 @@ class EventDecoder:
             return self._decode_parsed(record, key)
         if len(record) > MAX_RECORD_BYTES:
             raise too_large()
-        if record.startswith(REGISTRY_MARK):
+        if record.startswith(ID_MARK):
             return self.decode(self._unframed(record), key)
 
         event, carried = self._decode_parsed(parse_json(record), key)
@@ -119,7 +118,7 @@ class EventDecoder:
 
     def _read_key(self, key: bytes, choose_field: FieldChoice) -> KeyIds:
         content: Any = key
-        if key.startswith(REGISTRY_MARK):
+        if is_framed(key):
             content = self._unframed(key)
 
         if isinstance(content, bytes):
@@ -131,9 +130,9 @@ class EventDecoder:
         return key_ids
 
     def _unframed(self, framed: bytes) -> Any:
-        if self._unframe is None:
+        if self.unframe is None:
             raise BadRecordError("not_json", "the record looks framed by a schema registry; set registry.url")
-        return self._unframe(framed)
+        return self.unframe(framed)
 
     def _decode_parsed(self, record: Any, key: bytes | None) -> Decoded:
         if not isinstance(record, Mapping):
@@ -147,7 +146,8 @@ class EventDecoder:
                 raise Deletion(self._id_of_change(change, key))
             else:
                 row = change.row
-                values = self.fields.read(row, is_unwrapped=True, is_change=is_change_event(record))
+                is_change = change.is_keyed or is_change_event(record)
+                values = self.fields.read(row, is_unwrapped=True, is_change=is_change)
                 if change.is_keyed:
                     values["id"] = self._id_of_change(change, key)
 
@@ -159,6 +159,8 @@ class EventDecoder:
 
     def _unwrap(self, record: Mapping[str, Any]) -> Change | None:
         """Return what the record's envelope holds, or None if the record is to be read as it is."""
+        if self.kind.envelope:
+            return read_change(record)
         if ENVELOPE_FIELDS.isdisjoint(record):
             # The usual record: it has none of an envelope's fields.
             return None

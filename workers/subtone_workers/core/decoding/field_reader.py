@@ -9,6 +9,7 @@ from subtone_schemas.events import Article
 from subtone_schemas.kinds import BUILT_IN_KINDS, Kind
 from subtone_workers.core.decoding.advice import advice_for
 from subtone_workers.core.decoding.aliases import ALIASES, find_alias, find_long_text, is_alias, name_for_log
+from subtone_workers.core.decoding.debezium import DEBEZIUM_READERS
 from subtone_workers.core.decoding.envelopes import path_in_row
 from subtone_workers.core.decoding.fields import find, to_json_safe
 from subtone_workers.core.decoding.nulls import is_blank, is_null_marker
@@ -35,6 +36,7 @@ class FieldReader:
         self._kind = kind
         self._advice = advice_for(kind)
         self._may_quote_json = kind.event_type is not Article
+        self._readers = DEBEZIUM_READERS if kind.envelope else READERS
 
         self.paths = kind.paths
         self.row_paths = {field: path_in_row(path) for field, path in self.paths.items()}
@@ -118,7 +120,7 @@ class FieldReader:
     def _read_field(self, field: str, path: str, found: Any, is_change: bool, path_in_settings: str = "") -> Any:
         """Read one value. `path_in_settings` is needed only where it is not the field's own path."""
         try:
-            value = READERS[field](found)
+            value = self._readers[field](found)
             if value and field == "body":
                 value = read_stored(value, may_quote_json=self._may_quote_json)
         except UnreadTextError:
@@ -229,7 +231,7 @@ class FieldReader:
 
 def has_standard_layout(kind: Kind) -> bool:
     """Tell whether a kind's records hold each of the event's fields under its own name, and nothing else is read."""
-    is_customized = kind.mapped_fields or kind.more_body_paths or kind.carry or kind.id_from_key
+    is_customized = kind.mapped_fields or kind.more_body_paths or kind.carry or kind.id_from_key or kind.envelope
     return kind.has_title and not is_customized
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,6 +12,7 @@ from subtone_schemas.labeled import Source
 from subtone_schemas.position import NO_PARTITION, Position
 from subtone_workers.core.decoding.decoder import Decoded, EventDecoder
 from subtone_workers.core.decoding.keys import id_of_key, ids_without_mapping
+from subtone_workers.core.records.framing import key_of, keys_of, values_of
 from subtone_workers.core.records.record import Headers, Record
 
 _SOURCE_HEADER = "subtone.source"
@@ -28,10 +28,13 @@ class Tombstone:
     ids: tuple[str, ...]
 
 
-def decode_records(decoder: EventDecoder, records: Sequence[Record]) -> list[Decoded | Tombstone | BadRecordError]:
-    """Return what each record is: an event, a tombstone, or a bad record."""
-    values = map(attrgetter("value"), records)
-    keys = map(attrgetter("key"), records)
+def decode_records(
+    decoder: EventDecoder, records: Sequence[Record], values: Sequence[Any] | None = None
+) -> list[Decoded | Tombstone | BadRecordError]:
+    """Return what each record is: an event, a tombstone, or a bad record. Pass `values_of` them if you have it."""
+    if values is None:
+        values = values_of(records, decoder.unframe)
+    keys = keys_of(records, decoder.unframe)
     outcomes: list[Any] = decoder.decode_batch(values, keys)
     # Most batches hold only events, and this tells so without a loop in Python. An event is a tuple: see `Decoded`.
     are_all_events = set(map(type, outcomes)) == {tuple}
@@ -40,7 +43,7 @@ def decode_records(decoder: EventDecoder, records: Sequence[Record]) -> list[Dec
 
     for index, record in enumerate(records):
         if record.value is None:
-            outcomes[index] = _tombstone_of_key(decoder, record.key)
+            outcomes[index] = _tombstone_of_key(decoder, key_of(record, decoder.unframe))
         elif isinstance(outcomes[index], Deletion):
             outcomes[index] = _tombstone_of_deletion(outcomes[index])
     return outcomes

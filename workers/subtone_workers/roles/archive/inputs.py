@@ -12,6 +12,8 @@ from subtone_schemas.errors import BadRecordError
 from subtone_schemas.position import Position
 from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback, decode_labeled
+from subtone_workers.core.decoding.framing import Unframe
+from subtone_workers.core.records.framing import json_of
 from subtone_workers.core.records.record import Record, Rejects
 from subtone_workers.core.records.tombstones import Tombstone, decode_records
 from subtone_workers.runtime.archive import tables
@@ -86,18 +88,23 @@ class LabeledInput(Input):
 class FeedbackInput(Input):
     table = tables.FEEDBACK
 
+    def __init__(self, unframe: Unframe | None) -> None:
+        self._unframe = unframe
+
     def decode(self, records: Sequence[Record]) -> DecodedBatch:
-        return _decode_values(records, decode_feedback)
+        return _decode_values(records, decode_feedback, self._unframe)
 
 
-def _decode_values(records: Sequence[Record], decode: Callable[[bytes], object]) -> DecodedBatch:
+def _decode_values(
+    records: Sequence[Record], decode: Callable[[bytes], object], unframe: Unframe | None = None
+) -> DecodedBatch:
     """Decode each record that has a value, and skip the others."""
     batch = DecodedBatch()
     for record in records:
         if record.value is None:
             continue
         try:
-            batch.add_item(record, decode(record.value))
+            batch.add_item(record, decode(json_of(record, unframe)))
         except BadRecordError as error:
             batch.rejects.append((record, error))
     return batch

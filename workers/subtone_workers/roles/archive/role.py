@@ -18,7 +18,7 @@ from subtone_workers.runtime.archive.purging import purge_new
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.archive.tables import Table
 from subtone_workers.runtime.kafka.admin import readable_topics
-from subtone_workers.runtime.kafka.decoders import decoder_for
+from subtone_workers.runtime.kafka.decoders import decoder_for, registry_reader
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.role import Role, default_group
 
@@ -109,5 +109,5 @@ def _inputs_by_topic(settings: Settings, kinds: Sequence[Kind]) -> dict[str, Inp
             inputs[topic] = RawInput(topic, decoder_for(kind, settings))
     for kind in kinds:
         inputs[kind.output] = LabeledInput(kind.name)
-    inputs[settings.topics.feedback] = FeedbackInput()
+    inputs[settings.topics.feedback] = FeedbackInput(registry_reader(settings))
     return inputs

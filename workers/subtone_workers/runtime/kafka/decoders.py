@@ -3,12 +3,17 @@
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.core.decoding.framing import Unframe
 from subtone_workers.core.extras import needing_extra
 
 
 def decoder_for(kind: Kind, settings: Settings) -> EventDecoder:
+    return EventDecoder(kind, registry_reader(settings))
+
+
+def registry_reader(settings: Settings) -> Unframe | None:
     if not settings.registry.url:
-        return EventDecoder(kind)
+        return None
     with needing_extra("registry"):
-        from subtone_workers.runtime.kafka.schema_registry import RegistryReader
-    return EventDecoder(kind, RegistryReader(settings.registry))
+        from subtone_workers.runtime.kafka.registry.reader import RegistryReader
+    return RegistryReader(settings.registry)

@@ -6,19 +6,22 @@ The archive's ledger knows of `forget`, and Kafka of the newest tombstones. Each
 from collections.abc import Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.kinds import Kind
 from subtone_schemas.position import NO_PARTITION, Position
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback, decode_labeled
 from subtone_workers.core.records.dead_letters import DeadLetter
+from subtone_workers.core.records.framing import json_of, key_of, value_of
 from subtone_workers.core.records.order import is_erased
 from subtone_workers.core.records.record import Record
 from subtone_workers.runtime.archive.erasures import Erasures
 from subtone_workers.runtime.archive.feedback import ErasedFeedback, task_kinds
 from subtone_workers.runtime.archive.search import IdSearch
 from subtone_workers.runtime.archive.store import Archive
-from subtone_workers.runtime.kafka.decoders import decoder_for
+from subtone_workers.runtime.kafka.decoders import decoder_for, registry_reader
 from subtone_workers.tools.replay.tombstones import TombstonesById, input_tombstones, output_tombstones
 
 
@@ -26,6 +29,7 @@ class ErasedLetters:
     def __init__(self, settings: Settings, letters: Sequence[DeadLetter]) -> None:
         self._settings = settings
         self._archive = Archive(settings.archive_location)
+        self._unframe = registry_reader(settings)
         self._by_input_topic: dict[str, _ErasedOfKind] = {}
         self._by_output_topic: dict[str, _ErasedOfKind] = {}
         for kind in settings.all_kinds:
@@ -36,17 +40,19 @@ class ErasedLetters:
     def covers(self, letter: DeadLetter, original: Record) -> bool:
         if original.value is None:
             return False
+        # Its own topic tells the schema registry where to look.
+        restored = replace(original, topic=letter.topic)
         if letter.topic in self._by_input_topic:
-            return self._by_input_topic[letter.topic].covers_input(letter, original)
+            return self._by_input_topic[letter.topic].covers_input(letter, restored)
         if letter.topic in self._by_output_topic:
             return self._by_output_topic[letter.topic].covers_output(letter, original.value)
         if letter.topic == self._settings.topics.feedback:
-            return self._covers_feedback(letter, original.value)
+            return self._covers_feedback(letter, restored)
         return False
 
-    def _covers_feedback(self, letter: DeadLetter, value: bytes) -> bool:
+    def _covers_feedback(self, letter: DeadLetter, original: Record) -> bool:
         try:
-            feedback = decode_feedback(value)
+            feedback = decode_feedback(json_of(original, self._unframe))
         except BadRecordError:
             return False
         return self._erased_feedback.covers(feedback.id, feedback.task, letter.timestamp)
@@ -90,7 +96,8 @@ class _ErasedOfKind:
 
     def _ids_of(self, record: Record) -> Sequence[str]:
         """A record that still cannot be read is known by its key."""
-        decoded = self._decoder.decode_or_error(record.value, record.key)
+        key = key_of(record, self._decoder.unframe)
+        decoded = self._decoder.decode_or_error(value_of(record, self._decoder.unframe), key)
         if isinstance(decoded, tuple):
             event, _ = decoded
             return [event.id]
@@ -98,7 +105,7 @@ class _ErasedOfKind:
             # It has yet to erase anything, and must be replayed.
             return []
         try:
-            return self._decoder.ids_of_key(record.key or b"")
+            return self._decoder.ids_of_key(key or b"")
         except BadRecordError:
             return []
 

@@ -1,0 +1,1 @@
+"""Reads what a Confluent-compatible schema registry framed. Needs the `registry` extra."""
