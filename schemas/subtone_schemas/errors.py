@@ -12,6 +12,10 @@ class BadRecordError(SubtoneError):
         super().__init__(detail)
         self.reason = reason
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # The default would call the class with the message alone, and break the process pool that it came from.
+        return type(self), (self.reason, str(self))
+
 
 class Deletion(BadRecordError):  # noqa: N818
     """A change-capture record that deletes a row: treat it as a tombstone. `id` is empty if it names no row."""
@@ -19,6 +23,9 @@ class Deletion(BadRecordError):  # noqa: N818
     def __init__(self, record_id: str) -> None:
         super().__init__("deletion", "the record is a deletion, and holds nothing to label")
         self.id = record_id
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.id,)
 
 
 class SettingsMismatchError(SubtoneError):
