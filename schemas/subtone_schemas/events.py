@@ -7,6 +7,8 @@ import msgspec
 
 Offset = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Span = tuple[Offset, Offset]
+GROUPING_FIELDS = ("time", "by")
+"""When an event happened, and its group in drift and reports. An article has `published_at` and `outlet` for these."""
 
 
 class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -76,3 +78,13 @@ def event_type(kind: str) -> type[Event]:
             return richer_type
     text_type = msgspec.defstruct("Text", [], bases=(Event,), namespace={"kind": kind})
     return cast(type[Event], text_type)
+
+
+@cache
+def grouped_type(kind: str) -> type[Event]:
+    """Return a kind's type with the `GROUPING_FIELDS`. Only a kind whose settings name one of them reads them."""
+    plain_type = event_type(kind)
+    if plain_type is Article:
+        return Article
+    fields = [(name, str | None, None) for name in GROUPING_FIELDS]
+    return cast(type[Event], msgspec.defstruct(plain_type.__name__, fields, bases=(plain_type,), kw_only=True))

@@ -1,17 +1,41 @@
 """Kinds of event, as data: where each is read and published, where its fields stand, and which tasks label it."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from subtone_schemas.events import Event, event_type
+from subtone_schemas.events import GROUPING_FIELDS, Article, Event, event_type, grouped_type
 from subtone_schemas.manifest import NAME_PATTERN
+from subtone_schemas.namespaces import namespaced
 from subtone_schemas.routes import Route
 from subtone_schemas.section import Section
+
+# A key or a column may have any name, so only what is surely meant as a pattern or a query counts.
+_NO_PATH = re.compile(
+    r"""
+    ^\s*$                   # nothing
+    | ^\. | \.\.            # an empty step, as in jq
+    | ^\$($|[.\[])          # the root of JSONPath
+    | (^|\.)\*+($|\.)       # a wildcard
+    | \[\*?\]               # every item of a list
+    """,
+    re.VERBOSE,
+)
+_ARTICLE_FIELDS = {"time": "published_at", "by": "outlet"}
+
+
+def _check_carried(path: str) -> str:
+    if _NO_PATH.search(path):
+        raise ValueError(
+            f"the path {path!r} can never match. Join names and list numbers with dots, as in `meta.tags.0`, with no "
+            "`$` or `*`. To keep every field, set `enrich` under [kinds]"
+        )
+    return path
 
 
 def _as_list(value: object) -> object:
@@ -33,6 +57,9 @@ class KindSettings(Section):
     id: NonEmptyText | None = None
     text: OneOrMore | None = None
     """One path is the body. Of several, the first is the title, and the others make up the body."""
+    time: NonEmptyText | None = None
+    by: NonEmptyText | None = None
+    """What drift and reports group by."""
     tasks: Annotated[list[TaskName], BeforeValidator(_as_list)] | None = None
     enrich: NonEmptyText | None = None
     routes: list[Route] = []
@@ -42,7 +69,7 @@ class InputSettings(Section):
     """`[input.<kind>]`: where our fields stand in the user's events, as paths such as `content.blocks.0.text`."""
 
     fields: dict[str, str] = {}
-    carry: list[str] = []
+    carry: list[Annotated[str, AfterValidator(_check_carried)]] = []
     id_from_key: bool = False
     envelope: Literal["debezium"] | None = None
 
@@ -88,7 +115,24 @@ class Kind:
 
     @property
     def event_type(self) -> type[Event]:
-        return event_type(self.name)
+        if self.mapped_fields.keys().isdisjoint(GROUPING_FIELDS):
+            return event_type(self.name)
+        return grouped_type(self.name)
+
+    @property
+    def time_field(self) -> str:
+        """The field of an event that holds its time, if the kind has one."""
+        return _field_of(self.name, "time")
+
+    @property
+    def time(self) -> str | None:
+        """The path of an event's time."""
+        return self.paths.get(self.time_field)
+
+    @property
+    def by(self) -> str | None:
+        """The path of what drift and reports group by."""
+        return self.paths.get(_field_of(self.name, "by"))
 
     @property
     def section(self) -> str:
@@ -103,6 +147,9 @@ class Kind:
         paths = {name: self.mapped_fields.get(name, name) for name in self.event_type.__struct_fields__}
         if not self.has_title:
             del paths["title"]
+        for name in GROUPING_FIELDS:
+            if name not in self.mapped_fields:
+                paths.pop(name, None)
         return paths
 
     @property
@@ -116,7 +163,15 @@ def plural(kind_name: str) -> str:
     return kind_name.removesuffix("s") + "s"
 
 
-def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: InputSettings | None) -> Kind:
+def _field_of(kind_name: str, grouping_field: str) -> str:
+    if kind_name == Article.kind:
+        return _ARTICLE_FIELDS[grouping_field]
+    return grouping_field
+
+
+def resolve_kind(
+    name: str, own_entry: KindSettings | None, input_settings: InputSettings | None, namespace: str | None = None
+) -> Kind:
     """Lay the user's `[kinds.<name>]` and `[input.<name>]` over the built-in entry of that name, if there is one."""
     entry = BUILT_IN_KINDS.get(name, BuiltInKind())
     is_optional = not (entry.tasks or own_entry or input_settings)
@@ -133,6 +188,10 @@ def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: Inpu
         body_paths = entry.text[1:]
     paths["body"] = body_paths[0]
     moved_fields = {field_name: path for field_name, path in paths.items() if path != field_name}
+    if entry.time:
+        moved_fields[_field_of(name, "time")] = entry.time
+    if entry.by:
+        moved_fields[_field_of(name, "by")] = entry.by
 
     second_names = {}
     if not (own_entry and own_entry.text):
@@ -144,7 +203,7 @@ def resolve_kind(name: str, own_entry: KindSettings | None, input_settings: Inpu
     return Kind(
         name=name,
         topics=tuple(entry.topics or [f"{plural(name)}.raw"]),
-        output=entry.output or f"{plural(name)}.labeled",
+        output=entry.output or namespaced(namespace, f"{plural(name)}.labeled"),
         tasks=tuple(entry.tasks or ()),
         mapped_fields=moved_fields | input_settings.fields,
         has_title="title" in paths or "title" in input_settings.fields,

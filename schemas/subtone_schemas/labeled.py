@@ -73,7 +73,10 @@ class Result(msgspec.Struct, gc=False):
 
 
 class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):
-    """An event's labels by task. Readers need only `id`, `kind` and `labels`."""
+    """An event's labels by task. Readers need only `id`, `kind` and `labels`.
+
+    An article has `outlet`, `published_at` and `url`. Another kind has `time` and `by`, if its settings name them.
+    """
 
     id: str
     kind: str
@@ -87,6 +90,8 @@ class LabeledEvent(msgspec.Struct, omit_defaults=True, gc=False):
     url: str | None = None
     source: Source | None = None
     carried: dict[str, Any] | None = None
+    time: str | None = None
+    by: str | None = None
 
     @property
     def position(self) -> Position:

@@ -6,13 +6,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Self, get_args
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from subtone_schemas.command_settings import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
 from subtone_schemas.connection import KafkaSettings, RegistrySettings
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import BUILT_IN_KINDS, InputSettings, Kind, KindSettings, resolve_kind
 from subtone_schemas.manifest import NAME_PATTERN
+from subtone_schemas.namespaces import namespaced, namespaced_location
 from subtone_schemas.section import Section, no_such_setting
 from subtone_schemas.serve_settings import ServeSettings
 from subtone_schemas.tasks import Effort, TaskSettings
@@ -56,6 +57,8 @@ class Settings(Section):
         'tickets.labeled'
     """
 
+    namespace: str | None = None
+    """Keeps groups, stored data and the topics that have default names apart from another deployment's."""
     broker: str = "localhost:9092"
     home: Path = Path("~/.local/share/subtone")
     model_store: str | None = None
@@ -69,11 +72,11 @@ class Settings(Section):
     stall_seconds: float = Field(default=30, gt=0)
     effort: Effort = "auto"
     tagger: str = "en_core_web_sm"
-    topics: Topics = Topics()
+    topics: Topics = Field(default=Topics(), validate_default=True)
     kafka: KafkaSettings = KafkaSettings()
     registry: RegistrySettings = RegistrySettings()
     drift: DriftSettings = DriftSettings()
-    index: IndexSettings = IndexSettings()
+    index: IndexSettings = Field(default=IndexSettings(), validate_default=True)
     change: ChangeSettings = ChangeSettings()
     experts: ExpertsSettings = ExpertsSettings()
     serve: ServeSettings = ServeSettings()
@@ -83,11 +86,11 @@ class Settings(Section):
 
     @property
     def model_store_location(self) -> str:
-        return self.model_store or str(self.home / "models")
+        return namespaced_location(self.namespace, self.model_store or str(self.home / "models"))
 
     @property
     def archive_location(self) -> str:
-        return self.archive or str(self.home / "archive")
+        return namespaced_location(self.namespace, self.archive or str(self.home / "archive"))
 
     @property
     def kind_names(self) -> list[str]:
@@ -99,6 +102,11 @@ class Settings(Section):
         return [self.kind(name) for name in self.kind_names]
 
     @property
+    def monitored_kinds(self) -> list[Kind]:
+        """Articles, and each kind that has a `time` or a `by`."""
+        return [kind for kind in self.all_kinds if kind.time or kind.by]
+
+    @property
     def all_topics(self) -> list[str]:
         topics: list[str] = []
         for kind in self.all_kinds:
@@ -108,12 +116,16 @@ class Settings(Section):
     def kind(self, name: str) -> Kind:
         if name not in self.kind_names:
             raise SubtoneError(self._no_such_kind(name))
-        kind = resolve_kind(name, self.kinds.get(name), self.input.get(name))
+        kind = resolve_kind(name, self.kinds.get(name), self.input.get(name), self.namespace)
         if raw_topic := getattr(self.topics, raw_topic_key(name), None):
             kind = dataclasses.replace(kind, topics=(raw_topic,))
         if labeled_topic := getattr(self.topics, labeled_topic_key(name), None):
             kind = dataclasses.replace(kind, output=labeled_topic)
         return kind
+
+    def group_name(self, default: str) -> str:
+        """Return a role's consumer group. Even a named one has the namespace, or each deployment would miss events."""
+        return namespaced(self.namespace, self.group or default)
 
     def with_effort(self, effort: Effort | None) -> Self:
         """Return these settings with one effort for every task, whatever its own table says. None changes nothing."""
@@ -130,6 +142,31 @@ class Settings(Section):
     def _no_such_kind(self, name: str) -> str:
         known = ", ".join(self.kind_names)
         return f"there is no kind {name!r}; the kinds are {known}, and [kinds] in subtone.toml adds more"
+
+    @field_validator("namespace")
+    @classmethod
+    def _check_namespace(cls, namespace: str | None) -> str | None:
+        if namespace and not re.fullmatch(NAME_PATTERN, namespace):
+            raise ValueError("use up to 64 letters, digits, - and _")
+        return namespace
+
+    @field_validator("topics")
+    @classmethod
+    def _add_namespace_to_topics(cls, topics: Topics, info: ValidationInfo) -> Topics:
+        namespace = info.data.get("namespace")
+        if not namespace:
+            return topics
+        unnamed_keys = topics.shared.keys() - topics.model_fields_set
+        return topics.model_copy(update={key: namespaced(namespace, topics.shared[key]) for key in unnamed_keys})
+
+    @field_validator("index")
+    @classmethod
+    def _add_namespace_to_index_field(cls, index: IndexSettings, info: ValidationInfo) -> IndexSettings:
+        """The index is the user's, so two deployments may write to the same documents."""
+        namespace = info.data.get("namespace")
+        if not namespace or "field" in index.model_fields_set:
+            return index
+        return index.model_copy(update={"field": f"{index.field}_{namespace}"})
 
     @model_validator(mode="after")
     def _check_kinds(self) -> Self:

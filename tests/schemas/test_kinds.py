@@ -50,6 +50,30 @@ def test_an_entry_for_a_built_in_kind_changes_only_what_it_names():
     assert article.tasks == ("hyperpartisan", "perspective")
 
 
+def test_time_and_by_are_an_articles_date_and_outlet_and_further_fields_of_any_other_kind():
+    settings = settings_from(
+        '[kinds.article]\nby = "desk"\n[kinds.post]\nby = "forum"\n[kinds.ticket]\ntext = "a"\ntime = "time"'
+    )
+    assert settings.kind("article").mapped_fields == {"outlet": "desk"}
+    assert settings.kind("ticket").paths == {"id": "id", "body": "a", "time": "time"}
+    assert [(kind.name, kind.time, kind.by) for kind in settings.monitored_kinds] == [
+        ("article", "published_at", "desk"),
+        ("post", None, "forum"),
+        ("ticket", "time", None),
+    ]
+
+
+@pytest.mark.parametrize("path", ["", " ", "*", "meta.*", "a.**.b", "$", "$.meta", ".meta", "a..b", "a[*].b", "a[]"])
+def test_a_carried_path_that_can_never_match_is_refused(path):
+    with pytest.raises(SubtoneError, match=r"input\.article\.carry\.1: the path .* can never match"):
+        settings_from(f'[input.article]\ncarry = ["fine", "{path}"]')
+
+
+def test_odd_names_that_keys_and_columns_have_may_be_carried():
+    paths = ["$oid", "_id.$oid", "No.", "Price [USD]", "Name*", "@timestamp", "a.0.b"]
+    assert list(settings_from(f"[input.article]\ncarry = {paths}").kind("article").carry) == paths
+
+
 def test_a_variable_renames_a_topic_of_any_kind(monkeypatch):
     monkeypatch.setenv("SUBTONE_TOPICS__ARTICLES_RAW", "news")
     monkeypatch.setenv("SUBTONE_TOPICS__TICKETS_LABELED", "tagged")
@@ -81,6 +105,7 @@ def test_only_a_kind_that_nothing_asks_for_is_optional():
         ('[kinds.ticket]\ntext = "a"\ntopics = "a b"', "'a b' is no valid name for a topic"),
         ('[topics]\nalerts = ".."', "no valid name for a topic"),
         ("[input.ticket]\nid_from_key = true", "there is no kind 'ticket'"),
+        ('[input.article.fields]\nby = "desk"', "input.article.fields maps by"),
         ('[tasks.tags]\nkind = "ticket"', "there is no kind 'ticket'"),
     ],
 )

@@ -10,10 +10,10 @@ from subtone_schemas.labeled import LABELED_SCHEMA, LabeledEvent, Origin, Result
 from subtone_workers.core.decoding.decoder import Decoded
 from subtone_workers.core.runners.base import Runner
 from subtone_workers.core.text.batch import Block, IsOverdue, blocks, never_overdue
-from subtone_workers.core.text.names import outlet_name, shown_title
+from subtone_workers.core.text.names import outlet_name, shown_title, tidy_name
 
 MAX_ECHOED_CHARACTERS = 2000
-"""Titles, outlets and URLs are cut to this in the output."""
+"""Titles, outlets, groups and URLs are cut to this in the output."""
 
 NoEvent = TypeVar("NoEvent")
 """What a record became that is no event, such as an error or a tombstone."""
@@ -174,6 +174,10 @@ def _labeled_events(
         if type(event) is Article:
             _echo_article(event, labeled)
         labeled_events.append(labeled)
+    # Events that are labeled together have one type, so the loop above need not ask each.
+    if decoded and hasattr(decoded[0][0], "by"):
+        for (event, _), labeled in zip(decoded, labeled_events, strict=True):
+            _echo_time_and_group(event, labeled)
     return labeled_events
 
 
@@ -184,3 +188,10 @@ def _echo_article(article: Article, labeled: LabeledEvent) -> None:
     if article.url:
         labeled.url = article.url[:limit]
     labeled.published_at = article.published_at
+
+
+def _echo_time_and_group(event: Any, labeled: LabeledEvent) -> None:
+    limit = MAX_ECHOED_CHARACTERS
+    labeled.time = event.time
+    if event.by:
+        labeled.by = tidy_name(event.by[:limit])[:limit] or None

@@ -14,16 +14,18 @@ KINDS = Settings(
         "review": {"text": ["subject", "text"]},
         "ticket": {"id": "key", "text": ["subject", "text", "steps"]},
         "note": {"text": "body"},
+        "call": {"text": "text", "time": "at", "by": "team"},
     }
 )
-KIND_NAMES = ["text", "review", "ticket", "note"]
+KIND_NAMES = ["text", "review", "ticket", "note", "call"]
 USUAL_TEXTS = ["It broke", "word", "你好", "[urgent] It broke"]
 ODD_VALUES = [
     None, "", " ", "NULL", "\\N", UNAVAILABLE_VALUE, 0, 7, 2**70, 7.0, True, "\ufffd", "half \ud83d", "x" * 1025,
     "SXQgYnJva2Ugd2hlbiBJIHByZXNzZWQgdGhlIGJ1dHRvbg==", '{"rendered": "It broke"}', ["One two", "Three four"],
     {"string": "It broke"}, "A long text that might be the body. " * 9, "d", "true", {"__deleted": "true", "id": 1},
+    "2024-03-01 10:00", 1709251260000,
 ]  # fmt: skip
-OUR_NAMES = ["id", "key", "subject", "text", "steps", "body"]
+OUR_NAMES = ["id", "key", "subject", "text", "steps", "body", "at", "team"]
 OTHER_NAMES = ["label", "ID", "title", "content", "op", "before", "after", "payload", "__op", "__deleted"]
 
 
@@ -79,7 +81,9 @@ def test_records_that_only_look_plain(record):
 
 
 @pytest.mark.parametrize("kind_name", KIND_NAMES)
-@pytest.mark.parametrize("extra", [{}, {"id": 7, "key": 7}, {"label": "a"}, {"id": "x", "labels": ["a", "b"]}])
+@pytest.mark.parametrize(
+    "extra", [{}, {"id": 7, "key": 7}, {"label": "a", "at": "2024-03-01", "team": 7}, {"id": "x", "labels": ["a", "b"]}]
+)
 def test_usual_records_take_the_shortcut_with_or_without_an_id_and_gold_columns(kind_name, extra):
     decoder = EventDecoder(KINDS.kind(kind_name))
     decoder.decode_or_error = lambda record, key: pytest.fail("it went the lenient way")

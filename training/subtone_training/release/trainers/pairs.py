@@ -27,7 +27,7 @@ class PairsTrainer(Trainer[PairsRunner]):
     learns_from = "marked spans"
 
     def check_settings(self) -> None:
-        if self.task.kind.event_type is not Post:
+        if self.task.kind.name != Post.kind:
             raise SubtoneError(f"the recipe {STRUCTURE} is for posts")
 
     def train(self, path: Path | None) -> TrainedModel:

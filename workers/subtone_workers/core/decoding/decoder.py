@@ -195,7 +195,7 @@ class EventDecoder:
         has_body = event.body and not event.body.isspace()
         if not has_title and not has_body:
             raise BadRecordError("no_text", self._why_no_text(row))
-        if type(event) is Post and event.claims:
+        if isinstance(event, Post) and event.claims:
             _check_claims(event.claims, len(event.body or ""))
 
         if key and self.kind.id_from_key:

@@ -52,6 +52,7 @@ class FieldReader:
         self.aliases_read: dict[str, str] = {}
         """The fields that were found under another name, and that name."""
         self._unseen_body_paths = set(kind.more_body_paths)
+        self._unseen_carried_paths = set(kind.carry)
         self._unseen_fields: set[str] = set()
         # Most records of a standard layout take the shortcut, so that this reader cannot tell what none of them has.
         if not has_standard_layout(kind):
@@ -97,12 +98,14 @@ class FieldReader:
                 found = find(record, path)
             if found is not None:
                 carried[path] = to_json_safe(found)
+        if self._unseen_carried_paths:
+            self._unseen_carried_paths -= carried.keys()
         return carried or None
 
     def paths_never_found(self) -> list[str]:
         """Return the paths that the settings name, and at which no record so far has had a value."""
         field_paths = [self.paths[field] for field in sorted(self._unseen_fields)]
-        return field_paths + sorted(self._unseen_body_paths)
+        return field_paths + sorted(self._unseen_body_paths) + sorted(self._unseen_carried_paths)
 
     def note_found(self, path: str) -> None:
         """Learn that a record which took a shortcut had a value at this path."""
@@ -219,7 +222,7 @@ class FieldReader:
         self._drop(field, why)
 
     def _drop_unreadable(self, field: str, path: str) -> None:
-        if field == "published_at":
+        if field == self._kind.time_field:
             self._drop(field, f"has an unclear `{path}`; write it as 2024-03-01T10:00:00Z")
         else:
             self._drop(field, f"has an unreadable `{path}`")

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from subtone_schemas.events import Event
+from subtone_schemas.events import GROUPING_FIELDS, Event
 
 CONTENT_FIELDS = ("title", "body", "outlet", "url", "published_at", "thread", "author")
 REPLACEMENT_CHARACTER = "\ufffd"
@@ -57,4 +57,6 @@ def to_json_safe(value: Any) -> Any:
 def content_id(event: Event) -> str:
     """Return the id of an event that came without one: a hash of its content."""
     content = [getattr(event, name, None) or None for name in CONTENT_FIELDS]
+    if hasattr(event, "by"):
+        content += [getattr(event, name) for name in GROUPING_FIELDS]
     return hashlib.blake2b(msgspec.json.encode(content), digest_size=_CONTENT_ID_BYTES).hexdigest()

@@ -1,4 +1,4 @@
-"""The shortcut for kinds with only an id and texts, under top-level names of the user's choosing, such as `text`."""
+"""The shortcut for kinds with only an id, texts, `time` and `by`, under top-level names of the user's choosing."""
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
-from subtone_schemas.events import Event
+from subtone_schemas.events import GROUPING_FIELDS, Event
 from subtone_schemas.kinds import Kind
 from subtone_workers.core.decoding.aliases import is_alias
+from subtone_workers.core.decoding.dates import read_date
 from subtone_workers.core.decoding.envelopes import ENVELOPE_FIELDS
 from subtone_workers.core.decoding.field_reader import PARAGRAPH_BREAK, FieldReader
 from subtone_workers.core.decoding.fields import REPLACEMENT_CHARACTER, content_id
@@ -20,25 +21,28 @@ from subtone_workers.core.decoding.shortcut import (
     LenientWay,
     check_as_json_would,
     decode_field_names,
+    is_plain_name,
     is_plain_text,
 )
 
 _DELETION_MARKS = sorted(ENVELOPE_FIELDS - {"payload", "after"})
 """Without one of these, a record whose text is at its path is read as it is."""
 _ABSENT = (None, "")
-_OPTIONAL_ATTRIBUTES = frozenset(("title", "second_title", "second_body"))
+_OPTIONAL_ATTRIBUTES = frozenset(("title", "second_title", "second_body", *GROUPING_FIELDS))
 """A row of a kind that lacks one of these has it as None."""
+_READABLE_FIELDS = frozenset((*Event.__struct_fields__, *GROUPING_FIELDS))
+_MAY_BE_NUMBERS = ("id", *GROUPING_FIELDS)
 _UNFIT_FOR_A_NAME = frozenset('.\\"')
 
 
 def has_plain_names(kind: Kind, fields: FieldReader) -> bool:
     """Tell whether `MappedShortcut` can read a kind."""
-    if kind.event_type.__struct_fields__ != Event.__struct_fields__ or kind.carry or kind.id_from_key:
+    if not _READABLE_FIELDS.issuperset(kind.paths) or kind.carry or kind.id_from_key:
         return False
     # Where a missing text is looked for under other names, the other fields of a record matter.
     if set(fields.guessable_fields) - {"id"}:
         return False
-    names = [kind.paths["id"], *kind.text_paths, *kind.second_names.values()]
+    names = [*kind.paths.values(), *kind.more_body_paths, *kind.second_names.values()]
     are_plain = all(name.isprintable() and _UNFIT_FOR_A_NAME.isdisjoint(name) for name in names)
     return are_plain and len(set(names)) == len(names) and ENVELOPE_FIELDS.isdisjoint(names)
 
@@ -47,7 +51,8 @@ class MappedShortcut:
     """Gives what the lenient way would give, and hands it every record about which there is any doubt."""
 
     def __init__(self, kind: Kind, fields: FieldReader) -> None:
-        self._type = kind.event_type
+        self._type: Any = kind.event_type
+        self._is_grouped = bool(kind.time or kind.by)
         self._fields = fields
         self._may_have_id_elsewhere = "id" in fields.guessable_fields
         self._attribute_by_path = {path: field for field, path in kind.paths.items()}
@@ -58,7 +63,7 @@ class MappedShortcut:
 
         columns: list[Any] = []
         for path, attribute in self._attribute_by_path.items():
-            value_type = str | int | None if attribute == "id" else str | None
+            value_type = str | int | None if attribute in _MAY_BE_NUMBERS else str | None
             columns.append((attribute, value_type, msgspec.field(default=None, name=path)))
         for number, mark in enumerate(_DELETION_MARKS):
             columns.append((f"mark_{number}", None, msgspec.field(default=None, name=mark)))
@@ -112,16 +117,19 @@ class MappedShortcut:
         if not title and not body:
             return None
 
+        event: Event = self._type(title=title, body=body)
+        if self._is_grouped and not _add_time_and_group(event, row):
+            return None
         if row.id in _ABSENT:
             if self._may_have_id_elsewhere and self._has_alias(record):
                 return None
-            event = self._type(title=title, body=body)
             event.id = content_id(event)
             return event
         event_id = str(row.id)
         if len(event_id) > MAX_ID_CHARACTERS or event_id in NO_VALUES or REPLACEMENT_CHARACTER in event_id:
             return None
-        return self._type(id=event_id, title=title, body=body)
+        event.id = event_id
+        return event
 
     def _has_alias(self, record: bytes | dict[str, Any]) -> bool:
         try:
@@ -135,6 +143,17 @@ class MappedShortcut:
             values = map(attrgetter(self._attribute_by_path[path]), rows)
             if any(value not in _ABSENT for value in values):
                 self._fields.note_found(path)
+
+
+def _add_time_and_group(event: Any, row: Any) -> bool:
+    """Return False if the record must go the lenient way, which counts what it cannot read."""
+    if row.time not in _ABSENT:
+        event.time = read_date(row.time)
+        if event.time is None:
+            return False
+    if row.by not in _ABSENT:
+        event.by = str(row.by)
+    return is_plain_name(event.by)
 
 
 def _is_plain(text: str) -> bool:

@@ -85,6 +85,13 @@ def read_wrapped_name(value: Any, keys: tuple[str, ...] = _NAME_KEYS) -> str | N
     return read_name(value)
 
 
+def read_group(value: Any) -> str | None:
+    """Read the value of a kind's `by` field, which may also be a flag."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return read_wrapped_name(value)
+
+
 def read_url(value: Any) -> str | None:
     return read_wrapped_name(value, _URL_KEYS)
 
@@ -199,4 +206,6 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "thread": read_wrapped_name,
     "author": read_wrapped_name,
     "claims": read_spans,
+    "time": read_date,
+    "by": read_group,
 }

@@ -157,16 +157,16 @@ def _may_be_long(value: Any) -> bool:
 def _finish_metadata(event: Event) -> bool:
     """Do what an article or a post still needs, or tell that it must go the lenient way."""
     if type(event) is not Article:
-        return type(event) is Post and not event.claims and _is_plain(event.thread) and _is_plain(event.author)
+        return type(event) is Post and not event.claims and is_plain_name(event.thread) and is_plain_name(event.author)
     if event.published_at:
         event.published_at = read_date(event.published_at)
         if event.published_at is None:
             return False
     else:
         event.published_at = None
-    return _is_plain(event.outlet) and _is_plain(event.url)
+    return is_plain_name(event.outlet) and is_plain_name(event.url)
 
 
-def _is_plain(name: str | None) -> bool:
+def is_plain_name(name: str | None) -> bool:
     """A table's cell may hold an object or a list as text."""
     return not name or (name[0] not in "{[" and name not in NO_VALUES)

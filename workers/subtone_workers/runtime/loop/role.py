@@ -30,7 +30,7 @@ class Role(ABC):
         """
         if isinstance(destination, str):
             destination = dict.fromkeys(inputs, destination)
-        self.group = settings.group or group
+        self.group = settings.group_name(group)
         self.inputs = inputs
         self.destinations = {topic: destination[topic] for topic in inputs}
         self.registry = new_registry()

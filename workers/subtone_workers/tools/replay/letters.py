@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from subtone_schemas.namespaces import namespaced
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.dead_letters import FACT_PREFIX, DeadLetter, facts_of
 from subtone_workers.core.records.labeled import LABELED_HEADER
@@ -12,7 +13,7 @@ from subtone_workers.runtime.kafka.publisher import Publisher, publisher
 from subtone_workers.runtime.kafka.reading import reader, record_at
 from subtone_workers.tools.replay.erased import ErasedLetters
 
-REPLAY_GROUP = "subtone-replay"
+_REPLAY_GROUP = "subtone-replay"
 _OUTPUT_HEADERS = (*TOMBSTONE_HEADERS, LABELED_HEADER)
 _NEVER_REPLAYED = {"empty": "empty", "not_internal": "written to an internal topic by another program"}
 """The outcome that the user is told, by the letter's reason."""
@@ -30,7 +31,7 @@ class Replay(NamedTuple):
 
 
 def list_letters(settings: Settings, *, replayed_too: bool) -> Iterator[ListedLetter]:
-    group = None if replayed_too else REPLAY_GROUP
+    group = None if replayed_too else _replay_group(settings)
     with reader(settings, settings.topics.dead_letter, group) as letter_reader:
         for record in letter_reader.until_now():
             letter = facts_of(record)
@@ -45,7 +46,7 @@ def replay(settings: Settings) -> Iterator[Replay]:
     handled = set()
     next_offsets = {}
     with (
-        reader(settings, settings.topics.dead_letter, REPLAY_GROUP) as letter_reader,
+        reader(settings, settings.topics.dead_letter, _replay_group(settings)) as letter_reader,
         publisher(settings, compress=True) as sender,
     ):
         replayer = _Replayer(settings, erased, sender)
@@ -60,6 +61,10 @@ def replay(settings: Settings) -> Iterator[Replay]:
         sender.confirm()
         if next_offsets:
             letter_reader.commit(next_offsets)
+
+
+def _replay_group(settings: Settings) -> str:
+    return namespaced(settings.namespace, _REPLAY_GROUP)
 
 
 class _Replayer:
