@@ -60,7 +60,10 @@ def _export_paths(settings: Settings, kind: str) -> Mapping[str, str] | None:
 
 def _under_paths(row: Mapping[str, Any], paths: Mapping[str, str]) -> dict[str, Any]:
     """Each path is one key, as a column's name would be. Unlike nesting, that also works for a path through a list."""
-    record = {path: row[field] for field, path in paths.items()}
+    record: dict[str, Any] = {}
+    for field, path in paths.items():
+        # `by` may have the path of an earlier field.
+        record.setdefault(path, row.get(field))
     for column, value in row.items():
         if column not in paths and value is not None:
             record.setdefault(column, value)

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_schemas.kinds import Kind
+from subtone_schemas.kinds import Kind, plural
 from subtone_schemas.labeled import Source
 from subtone_schemas.position import NOWHERE, Position
 from subtone_schemas.settings import Settings
@@ -87,9 +87,12 @@ class Backfill:
 
         self._erasures = Erasures(self._archive, kind.name)
         # Reading the archive applies the erasures up to now.
-        self._erasures.take_new_ids()
+        self._erasures.take_new()
+        self._newly_erased_ids: set[str] = set()
         if not self._archive.files(tables.raw(kind.name)):
-            raise SubtoneError(f"{self._archive.folder.root} holds no {kind.name}s; `subtone archive` writes them")
+            raise SubtoneError(
+                f"{self._archive.folder.root} holds no {plural(kind.name)}; `subtone archive` writes them"
+            )
 
         folder = f"backfills/{kind.name}/{'+'.join(self._tasks)}"
         self._checkpoints = _Checkpoints(self._archive, folder, self._run_id())
@@ -106,6 +109,7 @@ class Backfill:
                     sender.confirm()
                     self._checkpoints.save()
                     self._erasures.refresh()
+                    self._newly_erased_ids.update(erasure.id for erasure in self._erasures.take_new())
                     self._require_same_models()
                     saved_at = time.monotonic()
         self._require_same_models()
@@ -136,7 +140,7 @@ class Backfill:
                 yield Relabeled(event.id, None)
 
     def _was_erased_meanwhile(self, record_id: str, position: Position) -> bool:
-        return record_id in self._erasures.new_ids and self._erasures.covers(record_id, position)
+        return record_id in self._newly_erased_ids and self._erasures.covers(record_id, position)
 
     def _source_at(self, position: Position) -> Source:
         """An id that Kafka no longer knows gets the first topic's name. Order follows from the id, not the name."""

@@ -7,7 +7,7 @@ from subtone_schemas.loading import load_settings
 from subtone_schemas.position import Position
 from subtone_training.release.rebuild.run import rebuild
 from subtone_training.release.trainers.registry import open_trainer
-from subtone_workers.runtime.archive import tables, upkeep
+from subtone_workers.runtime.archive import upkeep
 from subtone_workers.runtime.archive.examples import examples_table
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.models.store import ModelStore
@@ -129,8 +129,7 @@ def test_erasure_reaches_the_examples_that_train_kept(desk):
     desk.train(examples)
     archive = Archive(load_settings().archive_location)
     upkeep.forget(archive, "question", [examples[0]["id"]])
-    ledger = tables.erasures("question")
-    archive.write(ledger.folder, ledger.rows({"id": [examples[1]["id"]]}, [Position(NOW, 0, 0)]))
+    archive.add_erasures("question", [examples[1]["id"]], [Position(NOW, 0, 0)])
     kept = open_trainer("desk", load_settings()).task.live_examples()
     assert sorted(event.id for event, _ in kept) == sorted(row["id"] for row in examples[2:])
 

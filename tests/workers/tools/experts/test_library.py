@@ -73,9 +73,8 @@ def test_an_erased_article_leaves_the_archives_ranking_and_its_fit(query_experts
     archive.append(table, tables.struct_rows(table, articles, [Position(1, 0, 0)] * len(articles)))
     assert query_experts("garlic")["policy"]
 
-    ledger = tables.erasures("article")
     ids = [article.id for article in articles if article.outlet == "Example Institute"]
-    archive.write(ledger.folder, ledger.rows({"id": ids}, [Position(2, 0, 9)] * len(ids)))
+    archive.add_erasures("article", ids, [Position(2, 0, 9)] * len(ids))
     assert query_experts("garlic")["policy"] == []
 
     forget(archive, "article", ids)

@@ -48,7 +48,7 @@ class Indexer(Role):
         self._needs_rechecks = index.versioning != "internal"
         self._backlog = Backlog(settings)
         self._erasures = Erasures(Archive(settings.archive_location), kind.name)
-        self._ledger = LedgerFollower(self._erasures, self._send, needs_rechecks=self._needs_rechecks)
+        self._ledger = LedgerFollower(settings, self._erasures, self._send, needs_rechecks=self._needs_rechecks)
 
         self._outcomes = Counter("subtone_index_updates", "Tries at an update", ["outcome"], registry=self.registry)
         waiting = Gauge("subtone_index_waiting", "Updates to try again", registry=self.registry)
@@ -56,6 +56,7 @@ class Indexer(Role):
 
     async def assign(self, partitions: Collection[Partition]) -> None:
         self._backlog.snapshots.assign(self.group, partitions)
+        self._ledger.assign(self.group, partitions)
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
         await self._backlog.snapshots.load(outbox)
@@ -82,10 +83,11 @@ class Indexer(Role):
         if not final:
             await self._backlog.snapshots.load(outbox)
             try:
-                await self._ledger.clear_next()
+                await self._ledger.clear_next(outbox)
                 await self._work_off_backlog(outbox)
             except (TryAgainError, OSError) as error:
                 log.warning("Trying again soon: %s", error)
+        await self._ledger.save(outbox, at_once=final)
         return await self._backlog.snapshots.save(outbox, at_once=final)
 
     async def _make_room(self, outbox: Outbox) -> None:

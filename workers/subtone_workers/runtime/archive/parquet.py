@@ -28,6 +28,7 @@ _REPEATING = [
     "published_at",
     "topic_id",
     "tier",
+    "by",
 ]
 # Other statistics would copy text into the footer, and nothing here reads them.
 _WRITER_OPTIONS = {"compression": "zstd", "use_dictionary": _REPEATING, "write_statistics": ["timestamp"]}

@@ -83,8 +83,7 @@ def _settle_erasures(
     erased = selection.erased(table, candidates, ledger, within_logs=within_logs)
     # A tombstone with a slow clock takes its time from the rows that it erases, so the ledger must note that first.
     if len(erased.raised_erasures):
-        ledger_table = tables.erasures(table.erased_with)
-        archive.write(ledger_table.folder, erased.raised_erasures.cast(ledger_table.schema))
+        archive.add_to_ledger(table.erased_with, erased.raised_erasures)
     return erased.versions
 
 

@@ -7,6 +7,7 @@ Which rows count is decided from their keys: a table of the key columns, and of 
 `file` is an index into the list of names from which the keys were read.
 """
 
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
@@ -20,9 +21,11 @@ from subtone_schemas.position import Position
 from subtone_workers.runtime.archive import parquet, selection, tables
 from subtone_workers.runtime.archive.retry import restart_after_compaction, retry_after_compaction
 from subtone_workers.runtime.archive.tables import KindFolder, Table
+from subtone_workers.runtime.changes import ChangeMark
 from subtone_workers.runtime.storage import Folder
 
 _DAY_MILLISECONDS = 86_400_000
+_NANOSECONDS_PER_MICROSECOND = 1000
 _EPOCH = date(1970, 1, 1)
 _LAST_DAY = (date.max - _EPOCH).days
 _IS_NOT_BACKFILL = pc.field("origin").is_null() | (pc.field("origin") != "backfill")
@@ -74,8 +77,19 @@ class Archive:
 
     def add_erasures(self, kind: str, ids: Sequence[str], positions: Sequence[Position]) -> None:
         """Add to the kind's ledger. Readers skip the erased rows from now on, and a purge deletes them."""
+        self.add_to_ledger(kind, tables.erasures(kind).rows({"id": ids, "noted_at": [None] * len(ids)}, positions))
+
+    def add_to_ledger(self, kind: str, keys: pa.Table) -> None:
+        """Write erasures with the present time, and tell those who follow the ledger."""
         table = tables.erasures(kind)
-        self.write(table.folder, table.rows({"id": ids}, positions))
+        noted_at = pa.repeat(time.time_ns() // _NANOSECONDS_PER_MICROSECOND, len(keys))
+        rows = keys.select(table.keys).append_column("noted_at", noted_at)
+        self.write(table.folder, rows.select(table.schema.names).cast(table.schema))
+        self.ledger_mark(kind).set()
+
+    def ledger_mark(self, kind: str) -> ChangeMark:
+        # It stands outside the table's folder, which other programs may read as one Parquet data set.
+        return ChangeMark(self.folder, f"{KindFolder.ERASURES}/{kind}.change")
 
     def ledger(self, kind: str | None) -> pa.Table:
         """Return the keys of the kind's erasures. With no kind, there are none."""

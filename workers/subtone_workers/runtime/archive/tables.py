@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from subtone_schemas.events import Event, Feedback, event_type
+from subtone_schemas.events import GROUPING_FIELDS, Event, Feedback, event_type, grouped_type
 from subtone_schemas.labeled import LabeledEvent, Result, Source
 from subtone_schemas.position import NO_PARTITION, UNKNOWN_TOPIC, Position
 
 ARCHIVE_FORMAT = 2
-ADDED_COLUMNS = ("topic_id", "labels", "tier")
+ADDED_COLUMNS = ("topic_id", "labels", "tier", *GROUPING_FIELDS, "noted_at")
 """Format 1 lacks these, and they are null in its rows."""
 FORMAT_KEY = "subtone.format"
 FORMAT_METADATA = {FORMAT_KEY: str(ARCHIVE_FORMAT)}
@@ -29,11 +29,12 @@ _NON_TEXT_COLUMNS = {
     "tags": pa.list_(pa.string()),
     "answers": pa.list_(pa.struct({"text": pa.string(), "best": pa.bool_()})),
     "claims": pa.list_(_SPAN),
+    "noted_at": pa.int64(),
     "scores": pa.map_(pa.string(), pa.float64()),
     "factors": pa.map_(pa.string(), pa.float64()),
     "pairs": pa.list_(pa.struct({"claim": _SPAN, "sentence": _SPAN, "score": pa.float64()})),
 }
-_LABELED_EVENT_FIELDS = ("id", "title", "outlet", "published_at", "url", "origin", "labeled_at")
+_LABELED_EVENT_FIELDS = ("id", "title", "outlet", "published_at", "url", "origin", "labeled_at", *GROUPING_FIELDS)
 _RESULT_FIELDS = ("label", "scores", "abstained", "model")
 _OPTIONAL_RESULT_FIELDS = ("pairs", "issue", "factors", "labels", "tier")
 
@@ -78,7 +79,7 @@ class Table:
 
 def raw(kind: str) -> Table:
     """A row per event, whichever of the kind's topics it came from."""
-    return Table(f"{KindFolder.RAW}/{kind}", event_type(kind).__struct_fields__, erased_with=kind)
+    return Table(f"{KindFolder.RAW}/{kind}", grouped_type(kind).__struct_fields__, erased_with=kind)
 
 
 def labeled(kind: str) -> Table:
@@ -88,8 +89,8 @@ def labeled(kind: str) -> Table:
 
 
 def erasures(kind: str) -> Table:
-    """The ledger. It holds ids and no text, and never expires."""
-    return Table(f"{KindFolder.ERASURES}/{kind}", ("id",))
+    """The ledger. It holds ids and no text, and never expires. `noted_at` is in microseconds."""
+    return Table(f"{KindFolder.ERASURES}/{kind}", ("id", "noted_at"))
 
 
 FEEDBACK = Table("feedback", Feedback.__struct_fields__, identity=("id", "task"))
@@ -101,7 +102,10 @@ def columns_of(items: Sequence[object], names: Sequence[str]) -> dict[str, list[
 
 
 def struct_rows(table: Table, items: Sequence[Event | Feedback], positions: Sequence[Position]) -> pa.Table:
-    columns = columns_of(items, table.fields)
+    columns = columns_of(items, [name for name in table.fields if name not in GROUPING_FIELDS])
+    for name in GROUPING_FIELDS:
+        if name in table.fields:
+            columns[name] = [getattr(item, name, None) for item in items]
     if "answers" in columns:
         columns["answers"] = msgspec.to_builtins(columns["answers"])
     return table.rows(columns, positions)
@@ -136,6 +140,9 @@ def positions_of(rows: pa.Table) -> list[Position]:
 
 def events_of(kind: str, rows: pa.Table) -> Iterator[Event]:
     struct_type = event_type(kind)
+    for name in GROUPING_FIELDS:
+        if name in rows.column_names and rows[name].null_count < len(rows):
+            struct_type = grouped_type(kind)
     for row in rows.to_pylist():
         yield msgspec.convert(row, struct_type)
 

@@ -11,6 +11,7 @@ from subtone_schemas.manifest import NAME_PATTERN, Manifest
 from subtone_schemas.section import nearest_names
 from subtone_workers.core.bundle import MANIFEST, Bundle, read_manifest
 from subtone_workers.core.decoding.dates import now
+from subtone_workers.runtime.changes import ChangeMark
 from subtone_workers.runtime.models.folders import STARTERS, starter_tasks
 from subtone_workers.runtime.models.history import EMPTY_HISTORY, HISTORY_FORMAT, Action, Entry, next_entry
 from subtone_workers.runtime.models.lock import locked
@@ -40,6 +41,7 @@ class ModelStore:
 
     def __init__(self, location: str) -> None:
         self._folder = Folder(location)
+        self.change_mark = ChangeMark(self._folder, "last.change")
 
     def tasks(self) -> list[str]:
         tasks = set(starter_tasks())
@@ -105,6 +107,7 @@ class ModelStore:
                 check(state, entry)
             lease.require()
             self._folder.write(f"{task}/history/{_next_entry_name(names)}", msgspec.json.encode(entry))
+        self.change_mark.set()
         return entry
 
     def _entry_names(self, task: str) -> list[str]:
