@@ -49,6 +49,17 @@ def stream(outlet, days, *, shift_on=None, shift=0.1, each_day=10, seed=0, **fie
     return events
 
 
+def as_tickets(articles):
+    """The same scores for the task `mood` of tickets, with each outlet as the group."""
+    tickets = []
+    for article in articles:
+        grouping = {"time": article["published_at"], "by": article["outlet"]}
+        tickets.append(
+            {"id": article["id"], "kind": "ticket", "labels": {"mood": article["labels"]["tone"]}} | grouping
+        )
+    return tickets
+
+
 def in_time_order(*streams):
     return sorted(itertools.chain(*streams), key=lambda event: event["published_at"])
 

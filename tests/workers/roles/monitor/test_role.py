@@ -5,7 +5,7 @@ import msgspec
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.roles.monitor.role import Monitor
 from subtone_workers.tools.report.formats import as_json
-from tests.support.labels import in_time_order, keyed, labeled, stream
+from tests.support.labels import as_tickets, in_time_order, keyed, labeled, stream
 from tests.support.reports import report_of
 
 SHIFT_DAYS = {"Post": 50, "Times": 70, "Herald": 90}
@@ -68,6 +68,47 @@ def test_three_processes_and_a_kill_give_what_one_gives_and_what_the_report_give
     assert distinct_alerts(memory) == alerts
     for name in ("subtone_outlet_mean", "subtone_outlet_median", "subtone_drift"):
         assert sorted(restarted.metric(name)) == sorted(alone.metric(name)) != []
+
+
+def test_tickets_are_watched_by_their_own_field_beside_articles_and_through_a_kill(memory):
+    kinds = {"ticket": {"text": "note", "time": "at", "by": "product"}, "call": {"text": "note", "by": "team"}}
+    settings = memory.settings(kinds=kinds, drift={"settle_seconds": 3})
+    memory.create("tickets.labeled", "calls.labeled")
+    articles = stream("Post", range(80), shift_on=50)
+    tickets = as_tickets(stream("Post", range(80), shift_on=30))
+    first = memory.start(Monitor(settings), settings)
+    # Both kinds keep changing, out of step, and yet offsets are committed.
+    for start in range(0, 400, 10):
+        send(memory, keyed(articles[start : start + 10]))
+        if start > 10:
+            memory.send("tickets.labeled", keyed(tickets[start - 20 : start - 10]))
+        memory.run_for(0.5)
+    assert memory.committed("tickets.labeled") > 200
+    first.kill()
+
+    second = memory.start(Monitor(settings), settings)
+    send(memory, keyed(articles[400:]))
+    memory.send("tickets.labeled", keyed(tickets[380:]))
+    memory.run_until(lambda: articles_tested(second) == [790, 790])
+    memory.run_for(1)
+    of_tickets, of_articles = distinct_alerts(memory)
+    assert [of_articles] == json.loads(as_json(report_of(articles)))["alerts"]
+    assert "kind" not in of_articles
+    assert [of_tickets[key] for key in ("kind", "by", "outlet", "task")] == ["ticket", "product", "Post", "mood"]
+    assert "2020-01-31" <= of_tickets["at"] < "2020-02-10"
+
+
+def test_a_kind_with_neither_field_is_one_group_in_the_time_of_kafka(memory):
+    settings = memory.settings(group=None, drift={"settle_seconds": 3})
+    monitor = Monitor(settings, settings.kind("question"))
+    assert monitor.group == "subtone-monitor.question"
+    process = memory.start(monitor, settings)
+    for day in range(1, 5):
+        source = {"topic": "raw", "partition": 0, "offset": day, "timestamp": day * 86_400_000}
+        question = labeled(day, 0.5, None, None, kind="question", source=source)
+        memory.send(memory.topics.questions_labeled, keyed([question]))
+    memory.run_for(15)
+    assert process.metric("subtone_outlet_articles", outlet="all") == [2]
 
 
 def test_metrics_count_each_outcome_and_show_only_the_largest_outlets(memory):

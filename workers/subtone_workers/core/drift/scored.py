@@ -6,7 +6,7 @@ import msgspec
 
 from subtone_schemas.labeled import LabeledEvent, Result
 from subtone_schemas.position import Position
-from subtone_workers.core.decoding.dates import read_seconds
+from subtone_workers.core.drift.grouping import ARTICLES, Grouping
 
 _FUTURE_SECONDS = 86_400
 """A local time that was sent without its zone can be up to 14 hours ahead."""
@@ -27,11 +27,11 @@ class Scored(msgspec.Struct, array_like=True, gc=False):
     is_multi_label: bool = False
 
 
-def scored_of(event: LabeledEvent, now: float) -> list[Scored]:
+def scored_of(event: LabeledEvent, now: float, grouping: Grouping = ARTICLES) -> list[Scored]:
     """Return a `Scored` for each task. One that abstained has no scores, but still replaces an earlier version."""
-    if event.origin == "backfill" or event.kind != "article":
+    if event.origin == "backfill" or event.kind != grouping.kind:
         return []
-    time = _publication_time(event, now)
+    time = _plausible(grouping.time_of(event), now)
     position = event.position
     return [
         Scored(event.id, task, result.model, time, _watched_scores(result), position, result.is_multi_label)
@@ -39,8 +39,7 @@ def scored_of(event: LabeledEvent, now: float) -> list[Scored]:
     ]
 
 
-def _publication_time(event: LabeledEvent, now: float) -> int | None:
-    time = read_seconds(event.published_at)
+def _plausible(time: int | None, now: float) -> int | None:
     # Feeds send the epoch for a date that they lack.
     if time is None or time <= 0 or time > now + _FUTURE_SECONDS:
         return None

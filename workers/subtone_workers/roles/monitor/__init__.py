@@ -1,1 +1,1 @@
-"""`subtone monitor`: labeled articles in, drift alerts and metrics out."""
+"""`subtone monitor`: labeled events in, drift alerts and metrics out."""

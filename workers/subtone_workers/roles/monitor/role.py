@@ -1,110 +1,58 @@
-"""The monitoring role: labeled articles in, drift alerts and per-outlet metrics out."""
+"""The monitoring role: labeled events in, drift alerts and metrics for each outlet or other group out."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 
-import msgspec
-
-from subtone_schemas.alerts import DriftAlert
-from subtone_schemas.errors import BadRecordError
-from subtone_schemas.events import Article
+from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
-from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
-from subtone_workers.core.drift.outlet import Outlet
-from subtone_workers.core.drift.outlet_names import OutletNames
-from subtone_workers.core.drift.scored import Scored, scored_of
-from subtone_workers.core.drift.tracker import Arrival, Tracker, partition_capacity
-from subtone_workers.core.records.record import Outgoing, Record
+from subtone_workers.core.drift.tracker import Tracker
+from subtone_workers.core.records.record import Partition, Record
+from subtone_workers.roles.monitor.kind_monitor import KindMonitor
 from subtone_workers.roles.monitor.metrics import MonitorMetrics
-from subtone_workers.runtime.loop.role import default_group
-from subtone_workers.runtime.state.keyed import Applied, Item, KeyedRole
-from subtone_workers.runtime.state.merge import Routed
+from subtone_workers.runtime.loop.outbox import Outbox
+from subtone_workers.runtime.loop.role import Role, default_group
 
 
-class _RoutedArticle(msgspec.Struct, array_like=True, gc=False):
-    """What goes through the repartition topic to the process that owns the outlet."""
+class Monitor(Role):
+    """Runs a `KindMonitor` for each kind in one consumer group. A kind whose topic is missing holds up no other."""
 
-    outlet: str
-    scores: list[Scored]
+    def __init__(self, settings: Settings, kind: Kind | None = None) -> None:
+        """Without a kind, it watches all that have a `time` or a `by`."""
+        kinds = settings.monitored_kinds
+        group = default_group("monitor")
+        if kind:
+            kinds = [kind]
+            group = default_group("monitor", kind.name)
+        topics = settings.topics
+        inputs = [*(watched.output for watched in kinds), topics.by_outlet]
+        super().__init__(settings, group, inputs, destination=f"{topics.alerts} {topics.by_outlet} {topics.state}")
 
+        metrics = MonitorMetrics(self.registry, self._trackers, settings.drift.metric_outlets)
+        self._monitors = [KindMonitor(settings, group, watched, metrics) for watched in kinds]
+        for monitor in self._monitors:
+            monitor.flood_guard = self.flood_guard
 
-_encode_article = msgspec.msgpack.Encoder().encode
-_decode_article = msgspec.msgpack.Decoder(_RoutedArticle).decode
+    async def assign(self, partitions: Collection[Partition]) -> None:
+        for monitor in self._monitors:
+            # This name marks a kind's state and its items on the shared topic. That of articles is as in format 1.
+            monitor.group = self.group
+            if not monitor.grouping.is_of_articles:
+                monitor.group += f":{monitor.grouping.kind}"
+            await monitor.assign(partitions)
 
+    def caught_up(self, partitions: Collection[Partition], at: float) -> None:
+        for monitor in self._monitors:
+            monitor.caught_up(partitions, at)
 
-class Monitor(KeyedRole[Tracker]):
-    """Routes each article's scores by outlet, and hands them to the `Tracker` of the outlet's partition."""
+    async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> None:
+        for monitor in self._monitors:
+            if topic in monitor.inputs:
+                await monitor.process(topic, records, outbox)
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(
-            settings,
-            default_group("monitor"),
-            Tracker,
-            source=settings.kind(Article.kind).output,
-            by_key=settings.topics.by_outlet,
-            sink=settings.topics.alerts,
-        )
-        self._drift = settings.drift
-        self._outlet_names = OutletNames(settings.drift.aliases)
-        self._metrics = MonitorMetrics(self.registry, lambda: self.states, settings.drift.metric_outlets)
+    async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
+        return await KindMonitor.checkpoint_together(self._monitors, outbox, final=final)
 
-    async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError | None]:
-        return [self._route(record) for record in records]
-
-    def apply(self, state: Tracker, items: Sequence[Routed], second: int) -> Applied:
-        capacity = partition_capacity(self._drift.max_outlets, self.shard_count)
-        result = state.update(map(self._arrival, items), second, capacity, self._drift)
-        self._metrics.count_batch(result)
-        records = [_alert_record(alert) for alert in result.alerts]
-        return Applied(records, result.state_changed)
-
-    def upgraded_key(self, key: str) -> str:
-        return self._outlet_names.name(key).casefold()
-
-    def regroup(self, states: Sequence[Tracker], is_ours: Callable[[str], bool]) -> Tracker:
-        """Gather this partition's outlets. Of spellings that are now one outlet, the largest keeps its baselines."""
-        outlets: list[Outlet] = []
-        for state in states:
-            outlets += state.outlets.values()
-        outlets.sort(key=lambda outlet: -outlet.articles)
-
-        tracker = Tracker()
-        for outlet in outlets:
-            name = self._outlet_names.name(outlet.name)
-            key = name.casefold()
-            if name and is_ours(key):
-                renamed = msgspec.structs.replace(outlet, name=name)
-                tracker.outlets.setdefault(key, renamed).take_open(outlet)
-        return tracker
-
-    def _route(self, record: Record) -> Item | BadRecordError | None:
-        if record.value is None:
-            return None
-        try:
-            event = decode_labeled(record.value)
-        except BadRecordError as error:
-            return error
-        scores = scored_of(event, _sent_at(record))
-        if not scores:
-            return None
-        name = self._outlet_names.name(event.outlet)
-        if not name:
-            self._metrics.count_without_outlet(len(scores))
-            return None
-        return Item(name.casefold(), _encode_article(_RoutedArticle(name, scores)))
-
-    def _arrival(self, routed: Routed) -> Arrival:
-        article = _decode_article(routed.item)
-        name = self._outlet_names.name(article.outlet)
-        return Arrival(routed.arrival // 1000, routed.key, name, article.scores)
-
-
-def _sent_at(record: Record) -> float:
-    """Return the record's timestamp in seconds, or the time now if it has none."""
-    if record.timestamp > 0:
-        return record.timestamp / 1000
-    return time.time()
-
-
-def _alert_record(alert: DriftAlert) -> Outgoing:
-    return alert.outlet.encode(), msgspec.json.encode(alert), []
+    def _trackers(self) -> list[Tracker]:
+        trackers = []
+        for monitor in self._monitors:
+            trackers += monitor.states
+        return trackers

@@ -7,7 +7,7 @@ order of arrival. The results are then the same with any number of processes, an
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -108,10 +108,19 @@ class KeyedRole(Role, Generic[S]):
             await self._apply_released(held, outbox)
 
     async def checkpoint(self, outbox: Outbox, *, final: bool) -> bool:
-        if self._unsent_marks and not final:
-            await self._load(outbox)
-            await self._broadcast_marks(outbox)
-        return await self._snapshots.save(outbox, at_once=final)
+        return await self.checkpoint_together([self], outbox, final=final)
+
+    @staticmethod
+    async def checkpoint_together(roles: Sequence["KeyedRole[Any]"], outbox: Outbox, *, final: bool) -> bool:
+        """Save all the states or none. Roles that share offsets, and saved in turn, might never be durable at once."""
+        if not final:
+            for role in roles:
+                await role._broadcast_marks(outbox)
+            if any(role._snapshots.must_wait for role in roles):
+                return False
+        for role in roles:
+            await role._snapshots.save(outbox, at_once=True)
+        return True
 
     async def _repartition(self, records: Sequence[Record], outbox: Outbox) -> None:
         now_ms = time.time_ns() // 10**6
@@ -137,6 +146,9 @@ class KeyedRole(Role, Generic[S]):
         self._unsent_marks.update(latest_arrivals)
 
     async def _broadcast_marks(self, outbox: Outbox) -> None:
+        if not self._unsent_marks:
+            return
+        await self._load(outbox)
         times = {partition: read_until - _CLOCK_SKEW_MS for partition, read_until in self._unsent_marks.items()}
         self._unsent_marks = {}
         marks = Marks(await outbox.partition_count(self._source), times)

@@ -87,12 +87,18 @@ class Snapshots(Generic[S]):
     def decode(self, snapshot: Snapshot) -> S:
         return msgspec.msgpack.decode(snapshot.content, type=self._shape)
 
+    @property
+    def must_wait(self) -> bool:
+        """Whether something has changed, and it is too early to write it."""
+        has_changes = any(held.changed for held in self.held.values())
+        return has_changes and time.monotonic() <= self._next_save_at
+
     async def save(self, outbox: Outbox, *, at_once: bool) -> bool:
         """Write what changed, if it is time to, and say whether all is now durable."""
         changed = {partition: held for partition, held in self.held.items() if held.changed}
         if not changed:
             return True
-        if not at_once and time.monotonic() <= self._next_save_at:
+        if self.must_wait and not at_once:
             return False
         written_bytes = 0
         for partition, held in changed.items():

@@ -12,6 +12,7 @@ from subtone_schemas.events import Article, Question
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings, Topics, labeled_topic_key, raw_topic_key
 from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.core.drift.grouping import Grouping
 from subtone_workers.core.records.record import Outgoing
 from subtone_workers.runtime.kafka.admin import admin_client, create_missing
 from subtone_workers.runtime.models.serving import ModelLoader
@@ -63,8 +64,9 @@ def run_demo(settings: Settings, own_file: OwnFile | None, report_path: Path, *,
                     display.count(event)
     display.summarize()
 
-    report = build_report(display.events, settings.drift, (), time.time())
-    if report.entries:
+    grouping = Grouping.of(kinds[0])
+    report = build_report(display.events, settings.drift, (), time.time(), grouping)
+    if report.entries and grouping.by:
         report_path.write_bytes(as_html(report))
         display.show_report(report.alerts, report_path)
     display.note("\nNext: subtone label FILE --kind article, or subtone worker --broker HOST:PORT")
@@ -78,7 +80,9 @@ def _with_demo_topics(settings: Settings) -> Settings:
         names[labeled_topic_key(kind)] = f"{kind}s.labeled"
     demo_names = {key: f"subtone.demo.{name}" for key, name in names.items()}
     topics = Topics.model_validate(demo_names)
-    return settings.model_copy(update={"topics": topics, "group": "subtone-demo", "metrics_port": 0})
+    # The demo reads plain labeled events, and a route would lead to a real topic.
+    kinds = {name: entry.model_copy(update={"enrich": None, "routes": []}) for name, entry in settings.kinds.items()}
+    return settings.model_copy(update={"topics": topics, "kinds": kinds, "group": "subtone-demo", "metrics_port": 0})
 
 
 def _default_tasks(settings: Settings, kinds: Sequence[Kind]) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from subtone_schemas.labeled import LabeledEvent
+from subtone_workers.core.drift.grouping import Grouping
 from subtone_workers.core.drift.outlet_names import OutletNames
 from subtone_workers.core.drift.scored import Scored, scored_of
 from subtone_workers.core.records.order import Version, in_order
@@ -48,7 +49,7 @@ class _SharedIdCounter:
 
     def add(self, event: LabeledEvent, scored: Scored) -> None:
         identity = (scored.task, scored.id)
-        content = (event.title, event.outlet, event.url, scored.time, *scored.scores.values())
+        content = (event.title, event.outlet, event.by, event.url, scored.time, *scored.scores.values())
         self._identities.add(hash(identity))
         self._versions.add(hash((identity, content)))
 
@@ -58,18 +59,18 @@ class _SharedIdCounter:
 
 
 def latest_articles(
-    events: Iterable[LabeledEvent], outlet_names: OutletNames, tasks: Sequence[str], now: float
+    events: Iterable[LabeledEvent], grouping: Grouping, outlet_names: OutletNames, tasks: Sequence[str], now: float
 ) -> LatestArticles:
     """Keep the results of these tasks, or of all if none is given."""
     versions_by_identity: dict[tuple[str, str], list[Version[Headline]]] = defaultdict(list)
     shared_ids = _SharedIdCounter()
     for event in events:
-        for scored in scored_of(event, now):
+        for scored in scored_of(event, now, grouping):
             if tasks and scored.task not in tasks:
                 continue
             if event.source is None:
                 shared_ids.add(event, scored)
-            headline = Headline(scored, outlet_names.name(event.outlet), event.title, event.url)
+            headline = Headline(scored, outlet_names.name(grouping.group_of(event)), event.title, event.url)
             versions_by_identity[scored.task, scored.id].append(Version(scored.position, headline))
     articles = [in_order(versions)[-1].content for versions in versions_by_identity.values()]
     return LatestArticles(articles, shared_ids.replaced)

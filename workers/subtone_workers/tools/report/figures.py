@@ -13,6 +13,7 @@ from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.dates import format_seconds
 from subtone_workers.core.drift.buckets import bucket_seconds
 from subtone_workers.core.drift.detector import Sensitivity
+from subtone_workers.core.drift.grouping import ARTICLES, Grouping
 from subtone_workers.core.drift.moments import Floats
 from subtone_workers.core.drift.outlet_names import OutletNames
 from subtone_workers.core.drift.series import Point, Series
@@ -57,18 +58,25 @@ class Report:
     """How many results do not count, by reason."""
     tasks_with_many_labels: Sequence[str]
     """Only their commonest labels have entries."""
+    grouping: Grouping
 
     @property
     def alerts(self) -> list[DriftAlert]:
-        alerts = []
+        alerts: list[DriftAlert] = []
         for entry in self.entries:
-            alerts += entry.alerts
+            alerts += map(self.grouping.described, entry.alerts)
         return sorted(alerts, key=lambda alert: alert.at)
 
 
-def build_report(events: Iterable[LabeledEvent], settings: DriftSettings, tasks: Sequence[str], now: float) -> Report:
-    """Report on these tasks, or on all if none is given."""
-    latest = latest_articles(events, OutletNames(settings.aliases), tasks, now)
+def build_report(
+    events: Iterable[LabeledEvent],
+    settings: DriftSettings,
+    tasks: Sequence[str],
+    now: float,
+    grouping: Grouping = ARTICLES,
+) -> Report:
+    """Report on one kind: on these of its tasks, or on all if none is given."""
+    latest = latest_articles(events, grouping, OutletNames(settings.aliases, grouping), tasks, now)
     articles_by_task = defaultdict(list)
     for article in latest.articles:
         if article.outlet and article.scored.scores:
@@ -83,7 +91,7 @@ def build_report(events: Iterable[LabeledEvent], settings: DriftSettings, tasks:
         if shortlist.has_many_labels:
             tasks_with_many_labels.append(task)
     entries.sort(key=lambda entry: (entry.row.task, entry.row.label, -entry.row.mean, entry.row.outlet))
-    return Report(entries, _count_left_out(latest), tasks_with_many_labels)
+    return Report(entries, _count_left_out(latest), tasks_with_many_labels, grouping)
 
 
 def _shortlist_of(articles: list[Headline]) -> Shortlist:

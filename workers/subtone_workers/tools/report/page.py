@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
+from subtone_workers.core.drift.grouping import Grouping
 from subtone_workers.tools.report.articles import Headline
 from subtone_workers.tools.report.figures import Entry, Report
 from subtone_workers.tools.report.timeline import timeline
@@ -39,11 +40,21 @@ class Section:
     cards: list[Card]
 
 
+class Wording(NamedTuple):
+    """What the page calls things."""
+
+    title: str
+    event: str
+    group: str
+    group_heading: str
+
+
 def as_html(report: Report) -> bytes:
     sections = _sections(report)
     alerts = report.alerts
     newest_alerts = alerts[::-1][:_MOST_ALERTS]
     page = _template().render(
+        words=_wording(report.grouping),
         sections=sections,
         anchors=_anchors(sections),
         alerts=newest_alerts,
@@ -56,6 +67,16 @@ def as_html(report: Report) -> bytes:
         fewest_to_rank=_FEWEST_TO_RANK,
     )
     return page.encode()
+
+
+def _wording(grouping: Grouping) -> Wording:
+    if grouping.is_of_articles:
+        return Wording("Outlet report", "article", "outlet", "Outlet")
+    event = grouping.kind.removesuffix("s")
+    title = f"{event.capitalize()} report"
+    if grouping.by:
+        title += f" by {grouping.by}"
+    return Wording(title, event, "group", grouping.by or "Group")
 
 
 def _template() -> jinja2.Template:
