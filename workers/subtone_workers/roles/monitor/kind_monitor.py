@@ -9,12 +9,12 @@ from subtone_schemas.alerts import DriftAlert
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
-from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.drift.grouping import Grouping
 from subtone_workers.core.drift.outlet import Outlet
 from subtone_workers.core.drift.outlet_names import OutletNames
 from subtone_workers.core.drift.scored import Scored, scored_of
 from subtone_workers.core.drift.tracker import Arrival, Tracker, partition_capacity
+from subtone_workers.core.records.labeled import labeled_of
 from subtone_workers.core.records.record import Outgoing, Record
 from subtone_workers.roles.monitor.metrics import MonitorMetrics
 from subtone_workers.runtime.state.keyed import Applied, Item, KeyedRole
@@ -76,7 +76,7 @@ class KindMonitor(KeyedRole[Tracker]):
         if record.value is None:
             return None
         try:
-            event = decode_labeled(record.value)
+            event = labeled_of(record)
         except BadRecordError as error:
             return error
         scores = scored_of(event, _sent_at(record), self.grouping)
