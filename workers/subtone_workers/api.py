@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.labeled import LabeledEvent
@@ -12,13 +13,21 @@ from subtone_schemas.settings import Settings
 from subtone_schemas.tasks import Effort
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.core.decoding.plain_texts import as_records, is_data_frame
 from subtone_workers.core.labeling import ProgressCallback, label_events
 from subtone_workers.runtime.files.reading import read_batches
-from subtone_workers.runtime.models.serving import ModelLoader, choose_kind
+from subtone_workers.runtime.models.portable import LoadedModels, PortableModels, load_portable
+from subtone_workers.runtime.models.serving import choose_kind
 from subtone_workers.runtime.tuning import keep_freed_arrays
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from subtone_workers.runtime.tables.labeler import TableLabeler
 
 log = logging.getLogger(__name__)
 Outcome = LabeledEvent | BadRecordError
+OnErrors = Literal["raise", "mark"]
 
 
 class LabeledBatch(NamedTuple):
@@ -43,6 +52,8 @@ class Labeler:
         'conversational'
 
     For a task that compares an event with earlier ones, such as `change`, each call or file is a stream of its own.
+
+    A pickle of it holds its models, and needs neither the model store nor the settings. It holds no login.
     """
 
     def __init__(
@@ -59,14 +70,34 @@ class Labeler:
             tasks = [tasks]
         settings = settings.with_effort(effort)
         resolved_kind = choose_kind(settings, kind, tasks)
-        self._runners = ModelLoader(settings).load_for_kind(resolved_kind, tasks)
-        self._decoder = EventDecoder(resolved_kind)
-        keep_freed_arrays()
+        self._start(load_portable(settings, resolved_kind, tasks))
+
+    def __getstate__(self) -> PortableModels:
+        return self._portable
+
+    def __setstate__(self, portable: PortableModels) -> None:
+        self._start(LoadedModels(portable.open(), portable))
+
+    def _start(self, models: LoadedModels) -> None:
+        self._runners = models.runners
+        self._portable = models.portable
+        self._decoder = EventDecoder(models.portable.kind)
         self._fields_warned_of: set[str] = set()
+        keep_freed_arrays()
+
+    @property
+    def schema(self) -> "pa.Schema":
+        """The columns that `label_table` gives, whatever the data.
+
+        Example:
+            >>> Labeler(tasks=["intent"]).schema.names[:5]
+            ['intent_label', 'intent_score', 'intent_scores', 'intent_abstained', 'intent_model']
+        """
+        return self._table_labeler.schema
 
     @property
     def dropped(self) -> Mapping[str, int]:
-        """By field, how many of the records given to `label` held a value that could not be used.
+        """By field, how many of the records given to `label` or `label_table` held a value that could not be used.
 
         Example:
             >>> labeler = Labeler("article", ["hyperpartisan"])
@@ -76,8 +107,8 @@ class Labeler:
         """
         return self._decoder.dropped
 
-    def label(self, records: Iterable[Mapping[str, Any] | bytes]) -> list[LabeledEvent]:
-        """Label mappings or JSON bytes, in order. A call has a fixed cost, so give it many records.
+    def label(self, records: Iterable[Mapping[str, Any] | bytes | str]) -> list[LabeledEvent]:
+        """Label mappings, JSON or plain strings, in order. A call has a fixed cost, so give it many records.
 
         Raises:
             BadRecordError: A record cannot be labeled. The message gives its index.
@@ -89,13 +120,39 @@ class Labeler:
         """
         if isinstance(records, Mapping | str | bytes):
             raise TypeError('label takes a list of records, such as [{"title": "..."}]')
-        decoded = self._decoder.decode_batch(records)
+        if is_data_frame(records):
+            raise TypeError("label takes a list of records; for a table, call label_table")
+        decoded = self._decoder.decode_batch(as_records(records, self._decoder.kind))
         self._warn_of_dropped_fields()
         outcomes: list[Any] = list(label_events(self._runners, decoded, now()))
         # Comparing types in one call spares a good batch the loop.
         if set(map(type, outcomes)) - {LabeledEvent}:
             _raise_first_error(outcomes)
         return outcomes
+
+    def label_table(self, table: Any, *, keep: Sequence[str] = (), errors: OnErrors = "raise") -> Any:
+        """Return a table of the same library with the columns of `schema`, and a row for each row, in order.
+
+        Args:
+            table: A table or a column of pandas, Polars or Arrow. A list of strings or records gives an Arrow table.
+            keep: Columns of the table to copy into the result, before the others.
+            errors: With `mark`, a bad row has its reason under `error`, and null for its results.
+
+        Raises:
+            BadRecordError: A row cannot be labeled. The message gives its place, counted from 0.
+
+        Example:
+            >>> results = Labeler(tasks=["intent"]).label_table(["How do I reset my router?", ""], errors="mark")
+            >>> results.select(["intent_label", "error"]).to_pydict()
+            {'intent_label': ['informational', None], 'error': [None, 'no_text']}
+        """
+        if errors not in get_args(OnErrors):
+            raise ValueError(f'errors is "raise" or "mark", not {errors!r}')
+        if isinstance(keep, str):
+            keep = [keep]
+        results = self._table_labeler.label(table, list(keep), marks_errors=errors == "mark")
+        self._warn_of_dropped_fields()
+        return results
 
     def label_file(self, path: Path | str) -> Iterator[tuple[str, Outcome]]:
         """Yield each record's position, with its labeled event or the reason why it has none.
@@ -115,6 +172,13 @@ class Labeler:
         for batch in read_batches(Path(path), self._decoder, whole=needs_whole_file):
             outcomes = label_events(self._runners, batch.decoded, now(), progress=progress)
             yield LabeledBatch(batch.positions, outcomes)
+
+    @cached_property
+    def _table_labeler(self) -> "TableLabeler":
+        # Imported late, so that `subtone label` does not wait for it.
+        from subtone_workers.runtime.tables.labeler import TableLabeler
+
+        return TableLabeler(self._runners, self._decoder)
 
     def _warn_of_dropped_fields(self) -> None:
         for name, why in self._decoder.fields.why_dropped.items():
