@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from subtone_schemas.kinds import Kind
+from subtone_schemas.kinds import Kind, resolve_kind
 from subtone_workers.core.decoding.advice import Advice, advice_for
 
 
@@ -36,6 +36,20 @@ class RecordPaths:
             all=(*path_by_field.values(), *kind.more_body_paths, *kind.second_names.values(), *kind.carry),
             claims=path_by_field.get("claims"),
             advice=advice_for(kind),
+        )
+
+    @classmethod
+    def unknown(cls, text: tuple[str, ...] = ()) -> Self:
+        """For a file that is read to find its paths. A table's first row of names is then its header."""
+        return cls(
+            id="id",
+            body=("text",),
+            text=text,
+            quoted_text_paths="text",
+            has_optional_title=False,
+            all=(),
+            claims=None,
+            advice=advice_for(resolve_kind("text", None, None)),
         )
 
 

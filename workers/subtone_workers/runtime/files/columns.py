@@ -78,6 +78,8 @@ def name_columns(header: Sequence[str], paths: RecordPaths) -> list[str]:
 
 def best_header(candidates: Iterable[Header], paths: RecordPaths) -> Header | None:
     """Return the candidate that names most of our columns. A general sniffer drops rows that it finds odd."""
+    if not paths.text:
+        return _first_header(candidates)
     text_keys = text_column_keys(paths)
     our_keys = text_keys.union(map(column_key, paths.all))
 
@@ -93,6 +95,24 @@ def best_header(candidates: Iterable[Header], paths: RecordPaths) -> Header | No
             best = candidate
             best_rank = rank
     return best
+
+
+def _first_header(candidates: Iterable[Header]) -> Header | None:
+    """With no paths to look for, take the first row that has several names, or else the first that has one."""
+    filled = [header for header in candidates if _names_in(header)]
+    # In a file of one column, a text with a comma would pass for several names.
+    wide = [header for header in filled if len(_names_in(header)) > 1 and not _has_sentence(header)]
+    return min(wide or filled, key=lambda header: (header.line, -len(header.cells)), default=None)
+
+
+def _names_in(header: Header) -> list[str]:
+    return [cell for cell in header.cells if cell.strip()]
+
+
+def _has_sentence(header: Header) -> bool:
+    """Tell prose that was split at its commas from a row of names."""
+    names = _names_in(header)
+    return header.delimiter == "," and all(name.startswith(" ") for name in names[1:]) and " " in names[0].strip()
 
 
 def no_header(paths: RecordPaths) -> SubtoneError:

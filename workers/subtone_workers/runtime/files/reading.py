@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_workers.core.decoding.decoder import Decoded, EventDecoder
+from subtone_workers.core.decoding.paths import RecordPaths
 from subtone_workers.runtime.files.delimited import read_delimited
 from subtone_workers.runtime.files.file_decoder import FileDecoder
 from subtone_workers.runtime.files.lines import read_lines
@@ -55,6 +56,11 @@ def read_batches(path: Path, decoder: EventDecoder, *, whole: bool = False) -> I
 
 def read_records(path: Path, decoder: EventDecoder) -> Iterator[FileRecord]:
     """Yield each record's position, with the record as bytes, as a mapping or as a `BadRecordError`."""
+    return read_records_at(path, decoder.paths)
+
+
+def read_records_at(path: Path, paths: RecordPaths) -> Iterator[FileRecord]:
+    """As `read_records`, for a caller that has no decoder."""
     uncompressed_name = path.name.lower().removesuffix(_GZIP_SUFFIX)
     suffix = Path(uncompressed_name).suffix
     try:
@@ -62,17 +68,17 @@ def read_records(path: Path, decoder: EventDecoder) -> Iterator[FileRecord]:
         if suffix in _WORKBOOK_SUFFIXES:
             from subtone_workers.runtime.files.workbooks import read_workbook
 
-            yield from read_workbook(path, decoder.paths)
+            yield from read_workbook(path, paths)
         elif suffix in _PARQUET_SUFFIXES:
             from subtone_workers.runtime.files.parquet import read_parquet
 
-            yield from read_parquet(path, decoder.paths)
+            yield from read_parquet(path, paths)
         elif suffix in _DELIMITER_BY_SUFFIX:
             with _open(path) as stream:
-                yield from read_delimited(stream, decoder.paths, _DELIMITER_BY_SUFFIX[suffix])
+                yield from read_delimited(stream, paths, _DELIMITER_BY_SUFFIX[suffix])
         else:
             with _open(path) as stream:
-                yield from read_lines(stream, decoder.paths)
+                yield from read_lines(stream, paths)
     except (OSError, EOFError, zlib.error, SubtoneError) as error:
         cause = getattr(error, "strerror", None) or error
         raise SubtoneError(f"{path}: {cause}") from None

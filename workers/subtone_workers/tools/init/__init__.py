@@ -1,0 +1,1 @@
+"""`subtone init`: proposes a `[kinds]` entry from real events."""
