@@ -18,9 +18,9 @@ from subtone_workers.core.labeling import label_events, run_runners
 from subtone_workers.core.records.record import Outgoing, Record
 from subtone_workers.core.records.tombstones import Tombstone, decode_records
 from subtone_workers.core.runners.base import Finding, State, StatefulRunner
-from subtone_workers.roles.label.metrics import LabelMetrics
 from subtone_workers.roles.label.outputs import OutputEncoder
 from subtone_workers.runtime.kafka.decoders import decoder_for
+from subtone_workers.runtime.label_metrics import LabelMetrics
 from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.models.serving import kind_of_model
 from subtone_workers.runtime.state.keyed import Applied, Item, KeyedRole

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Record
-from subtone_workers.roles.label.metrics import LabelMetrics, ModelMetrics
 from subtone_workers.roles.label.outputs import OutputEncoder
 from subtone_workers.roles.label.pacing import LONG_TURN_SECONDS, SHORT_TURN_SECONDS, TurnLength
 from subtone_workers.roles.label.shadow import ShadowScoring
 from subtone_workers.roles.label.topic import TopicLabeler
 from subtone_workers.runtime.kafka.decoders import decoder_for
+from subtone_workers.runtime.label_metrics import LabelMetrics, ModelMetrics
 from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.role import Role

@@ -3,9 +3,9 @@ from pathlib import Path
 from prometheus_client import CollectorRegistry
 
 from subtone_schemas.labeled import LabeledEvent, Result
-from subtone_workers.roles.label.metrics import MOST_LABEL_SERIES, OTHER_LABELS, LabelMetrics
+from subtone_workers.runtime.label_metrics import MOST_LABEL_SERIES, OTHER_LABELS, LabelMetrics
 
-DASHBOARD = Path(__file__).parents[4] / "deploy" / "grafana" / "subtone.json"
+DASHBOARD = Path(__file__).parents[3] / "deploy" / "grafana" / "subtone.json"
 
 
 def counted(*batches):

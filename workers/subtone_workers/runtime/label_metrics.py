@@ -1,4 +1,4 @@
-"""What a worker tells Prometheus of its labels and its models."""
+"""What a worker or a server tells Prometheus of its labels and its models."""
 
 import collections
 import logging
