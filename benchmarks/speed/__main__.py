@@ -18,6 +18,7 @@ from subtone_training.release.starters import public_dataset
 
 _FASTEST_PEER = "Quix Streams + fastText"
 _SUBTONE = "Subtone"
+_ENRICHING = "Subtone, enriching"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def main() -> None:
     parser.add_argument("peer_python")
     parser.add_argument("--kind", choices=[workload.kind for workload in WORKLOADS])
     parser.add_argument("--with-answers", action="store_true", help="Leave the answers in the questions.")
-    parser.add_argument("--quick", action="store_true", help="Only the fastest peer, and one task.")
+    parser.add_argument("--quick", action="store_true", help="One turn of the fastest peer, the worker and enriching.")
     options = Options(**vars(parser.parse_args()))
     os.sched_setaffinity(0, BROKER_CORES)
     with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder)) as kafka:
@@ -63,7 +64,8 @@ def compare(broker: str, folder: Path, workload: Workload, options: Options) -> 
             figures = measure(rig, workload, records, contender)
         runs.setdefault(contender.name, []).append(figures)
     _print_middle_runs(runs)
-    _print_ratios(runs)
+    print("\nThe ratio in each turn:", *_ratios(runs[_SUBTONE], runs[_FASTEST_PEER]))
+    print("Enriching against the plain worker in each turn:", *_ratios(runs[_ENRICHING], runs[_SUBTONE]))
 
     without_kafka.compare_throughput(workload, records, options.peer_python, fasttext_model, folder)
     without_kafka.time_start_up(workload, records[0], folder)
@@ -71,9 +73,12 @@ def compare(broker: str, folder: Path, workload: Workload, options: Options) -> 
 
 def _main_contenders(workload: Workload, peer_python: str, fasttext_model: Path) -> list[Contender]:
     quix = [peer_python, str(PEERS / "quix_fasttext.py")]
+    worker = ["worker", "--task", workload.task]
+    enriching = {f"SUBTONE_KINDS__{workload.kind.upper()}__ENRICH": "ml"}
     return [
         Contender(_FASTEST_PEER, workload.events, ["serve", str(fasttext_model)], peer_program=quix),
-        Contender(_SUBTONE, workload.events, ["worker", "--task", workload.task]),
+        Contender(_SUBTONE, workload.events, worker),
+        Contender(_ENRICHING, workload.events, worker, environment=enriching),
     ]
 
 
@@ -112,11 +117,11 @@ def _print_middle_runs(runs: Mapping[str, Sequence[Figures]]) -> None:
         )
 
 
-def _print_ratios(runs: Mapping[str, Sequence[Figures]]) -> None:
+def _ratios(runs: Sequence[Figures], baseline_runs: Sequence[Figures]) -> list[str]:
     ratios = []
-    for peer, ours in zip(runs[_FASTEST_PEER], runs[_SUBTONE], strict=True):
-        ratios.append(f"{ours.per_cpu_second / peer.per_cpu_second:.2f}")
-    print("\nThe ratio in each turn:", *ratios)
+    for run, baseline in zip(runs, baseline_runs, strict=True):
+        ratios.append(f"{run.per_cpu_second / baseline.per_cpu_second:.2f}")
+    return ratios
 
 
 if __name__ == "__main__":

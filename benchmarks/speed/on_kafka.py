@@ -3,9 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class Contender:
     peer_program: Sequence[str] = ()
     """What runs in place of `subtone`. It is also given the broker, the group and the topics as arguments."""
     processes: int = 1
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def _start_on_own_core(rig: Rig, contender: Contender, source: str, sink: str) -
 
 def _start(rig: Rig, contender: Contender, source: str, sink: str) -> Process:
     if not contender.peer_program:
-        return rig.start(*contender.arguments)
+        return rig.start(*contender.arguments, **contender.environment)
     broker = rig.environment["SUBTONE_BROKER"]
     return rig.start(*contender.arguments, broker, rig.group, source, sink, program=contender.peer_program)
 

@@ -10,10 +10,12 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_v
 
 from subtone_schemas.command_settings import ChangeSettings, DriftSettings, ExpertsSettings, IndexSettings
 from subtone_schemas.connection import KafkaSettings, RegistrySettings
+from subtone_schemas.enrich import check_enrich
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import BUILT_IN_KINDS, InputSettings, Kind, KindSettings, resolve_kind
 from subtone_schemas.manifest import NAME_PATTERN
 from subtone_schemas.namespaces import namespaced, namespaced_location
+from subtone_schemas.routes import check_destinations, topics_of
 from subtone_schemas.section import Section, no_such_setting
 from subtone_schemas.serve_settings import ServeSettings
 from subtone_schemas.tasks import Effort, TaskSettings
@@ -108,6 +110,11 @@ class Settings(Section):
 
     @property
     def all_topics(self) -> list[str]:
+        topics = self._inputs_outputs_and_shared_topics()
+        routes = [route for kind in self.all_kinds for route in kind.routes]
+        return topics + [topic for topic in topics_of(routes) if topic not in topics]
+
+    def _inputs_outputs_and_shared_topics(self) -> list[str]:
         topics: list[str] = []
         for kind in self.all_kinds:
             topics += [*kind.topics, kind.output]
@@ -200,4 +207,11 @@ class Settings(Section):
                 raise ValueError(
                     f"{topic} is used twice; each topic needs a name of its own, or a worker would read its own output"
                 )
+        check_destinations(self.all_kinds, self.topics.shared.values())
+        return self
+
+    @model_validator(mode="after")
+    def _check_enrich(self) -> Self:
+        for kind in self.all_kinds:
+            check_enrich(kind)
         return self

@@ -1,6 +1,9 @@
 import time
 
+import pytest
+
 from benchmarks.rig import wait_for
+from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.archive.upkeep import forget
@@ -79,3 +82,29 @@ def test_a_record_that_is_erased_during_a_backfill_is_not_published(rig, kafka, 
     forget(archive, "question", ["2"])
     list(run)
     assert sorted(event["id"] for event in rig.events(output)) == ["0", "1"]
+
+
+def test_a_backfill_follows_routes_only_if_it_is_told_to(rig, kafka):
+    fill(rig, 3)
+    output = rig.topics.questions_labeled
+    routed = f"{rig.group}.routed"
+    rig.create(routed, partitions=1)
+    question = {"output": output, "routes": [{"task": "intent", "label": "informational", "topic": routed}]}
+    settings = Settings(home="home", broker=kafka.address, kinds={"question": question})
+    for with_routes in (False, True):
+        list(Backfill(settings, settings.kind("question"), ["intent"], with_routes=with_routes).run(rate=1000))
+    assert (rig.end(output), rig.end(routed)) == (6, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "--topic names a topic for plain labeled events"),
+        ({"topic": "relabeled", "with_routes": True}, "which its routes carry"),
+        ({"topic": "questions.raw"}, "has another use"),
+    ],
+)
+def test_a_backfill_never_puts_plain_events_among_the_users_own_unasked(options, message):
+    settings = Settings(home="home", kinds={"question": {"enrich": "ml"}})
+    with pytest.raises(SubtoneError, match=message):
+        Backfill(settings, settings.kind("question"), None, **options)

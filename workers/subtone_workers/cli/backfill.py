@@ -19,6 +19,8 @@ def backfill(
     since: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Only what reached Kafka on or after this day.")
     ] = None,
+    topic: Annotated[str | None, typer.Option(help="Publish here, and not to the kind's output.")] = None,
+    routes: Annotated[bool, typer.Option("--routes", help="Also send copies along the kind's routes.")] = False,
     broker: Broker = None,
 ) -> None:
     """Label the archive again with the live models.
@@ -33,7 +35,7 @@ def backfill(
     if kind is None and not tasks:
         kind = DEFAULT_KIND
     chosen_kind = choose_kind(settings, kind, tasks)
-    job = Backfill(settings, chosen_kind, tasks, _epoch_milliseconds(since))
+    job = Backfill(settings, chosen_kind, tasks, _epoch_milliseconds(since), topic=topic, with_routes=routes)
     if len(job.done_before):
         print(f"Going on after {len(job.done_before):,} events", file=sys.stderr)
 
@@ -45,7 +47,7 @@ def backfill(
             else:
                 published += 1
         models = ", ".join(f"{runner.task} {runner.version}" for runner in job.models)
-        print(f"Published {published:,} events to {chosen_kind.output}, labeled by {models}")
+        print(f"Published {published:,} events to {job.topic}, labeled by {models}")
 
 
 def _epoch_milliseconds(day: datetime | None) -> int:

@@ -63,15 +63,20 @@ def tail(
     ] = False,
     follow: Annotated[bool, typer.Option(help="Wait for new records.")] = True,
     count: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
+    labeled: Annotated[
+        bool, typer.Option("--labeled", help="Of an enriched output, print the labeled event, which `report` reads.")
+    ] = False,
 ) -> None:
     """Print a topic's values, one a line. A tombstone prints as null."""
+    from subtone_workers.core.records.labeled import labeled_json
     from subtone_workers.runtime.kafka.reading import reader
 
     settings = settings_of(context, broker=broker)
     with reader(settings, topic, from_end=follow and not from_start) as topic_reader:
         records = topic_reader.follow() if follow else topic_reader.until_now()
         for record in islice(records, count):
-            print(_as_line(record.value), flush=True)
+            value = labeled_json(record.value, record.headers) if labeled else record.value
+            print(_as_line(value), flush=True)
 
 
 def _as_line(value: bytes | None) -> str:

@@ -2,7 +2,7 @@
 
 import collections
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from operator import attrgetter, itemgetter
 
@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.decoder import EventDecoder
+from subtone_workers.core.records.record import Outgoing
 from subtone_workers.runtime.metrics import LiveGauge
 from subtone_workers.runtime.models.serving import FollowedTask
 
@@ -35,6 +36,9 @@ class LabelMetrics:
         )
         self._dropped_fields = Counter(
             "subtone_dropped_fields", "Values that could not be read", ["topic", "field"], registry=registry
+        )
+        self._routed = Counter(
+            "subtone_routed_events", "Events copied to a route's topic", ["kind", "topic"], registry=registry
         )
         self._labels_with_series: dict[str, set[str]] = collections.defaultdict(set)
         self._warned_of: set[tuple[str, str]] = set()
@@ -71,6 +75,11 @@ class LabelMetrics:
                 others += count
         if others:
             self._labels.labels(task, OTHER_LABELS).inc(others)
+
+    def count_copies(self, kind: str, copies: Mapping[str, Sequence[Outgoing]]) -> None:
+        """Tombstones go to every route, and are not counted."""
+        for topic, outputs in copies.items():
+            self._routed.labels(kind, topic).inc(sum(value is not None for _, value, _ in outputs))
 
     def count_dropped_fields(self, topic: str, decoder: EventDecoder) -> None:
         """Take over the decoder's counts, and warn the first time that a field is dropped."""

@@ -10,11 +10,13 @@ import pyarrow as pa
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
 from subtone_schemas.kinds import Kind, plural
-from subtone_schemas.labeled import Source
+from subtone_schemas.labeled import LabeledEvent, Source
 from subtone_schemas.position import NOWHERE, Position
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.labeling import label_events
+from subtone_workers.core.records.record import Outgoing
+from subtone_workers.roles.label.routes import Router
 from subtone_workers.runtime.archive import tables
 from subtone_workers.runtime.archive.erasures import Erasures
 from subtone_workers.runtime.archive.store import Archive
@@ -69,8 +71,19 @@ class _Checkpoints:
 class Backfill:
     """One run. It saves checkpoints, so a run with the same models goes on where the last one stopped."""
 
-    def __init__(self, settings: Settings, kind: Kind, tasks: Sequence[str] | None, since: int = 0) -> None:
-        """`since` is a timestamp in milliseconds."""
+    def __init__(
+        self,
+        settings: Settings,
+        kind: Kind,
+        tasks: Sequence[str] | None,
+        since: int = 0,
+        *,
+        topic: str | None = None,
+        with_routes: bool = False,
+    ) -> None:
+        """`since` is a timestamp in milliseconds, and `topic` takes the place of the kind's output."""
+        _check_destinations(settings, kind, topic, with_routes)
+        self.topic = topic or kind.output
         self._settings = settings
         self._kind = kind
         self._since = since
@@ -84,6 +97,8 @@ class Backfill:
                 raise SubtoneError(f"{runner.task} judges each event against those before it, and has no backfill")
         self._tasks = [runner.manifest.task for runner in self.models]
         self._promotions = self._latest_promotions()
+        self._router = Router(kind, self.models if with_routes else [])
+        self._with_routes = with_routes
 
         self._erasures = Erasures(self._archive, kind.name)
         # Reading the archive applies the erasures up to now.
@@ -135,9 +150,16 @@ class Backfill:
             elif not self._was_erased_meanwhile(event.id, position):
                 # The input's own position, so that this label cannot replace that of a later edit.
                 outcome.source = self._source_at(position)
-                sender.send(self._kind.output, (event.id.encode(), msgspec.json.encode(outcome), []))
+                self._publish(outcome, sender)
                 self._checkpoints.add(event.id)
                 yield Relabeled(event.id, None)
+
+    def _publish(self, event: LabeledEvent, sender: Publisher) -> None:
+        output: Outgoing = (event.id.encode(), msgspec.json.encode(event), [])
+        sender.send(self.topic, output)
+        for topic, copies in self._router.copies([output], [event]).items():
+            if copies:
+                sender.send(topic, output)
 
     def _was_erased_meanwhile(self, record_id: str, position: Position) -> bool:
         return record_id in self._newly_erased_ids and self._erasures.covers(record_id, position)
@@ -148,11 +170,13 @@ class Backfill:
         return Source.at(topic, position)
 
     def _run_id(self) -> str:
-        description: list[object] = [self._promotions, self._since, self._kind.output]
+        description: list[object] = [self._promotions, self._since, self.topic]
         efforts = [self._settings.effort_for(task) for task in self._tasks]
         # Checkpoints of format 1 know no effort.
         if set(efforts) != {"auto"}:
             description.append(efforts)
+        if self._with_routes:
+            description.append("with routes")
         return hashlib.sha256(msgspec.json.encode(description)).hexdigest()[:_RUN_ID_LENGTH]
 
     def _require_same_models(self) -> None:
@@ -168,6 +192,19 @@ class Backfill:
                     latest = _Promotion(entry.live, entry.at)
             promotions.append(latest)
         return promotions
+
+
+def _check_destinations(settings: Settings, kind: Kind, topic: str | None, with_routes: bool) -> None:
+    """The archive holds only the fields that Subtone reads, so a backfill cannot write the user's own event."""
+    if topic != kind.output and topic in settings.all_topics:
+        raise SubtoneError(f"{topic} has another use in the settings, and cannot take a backfill")
+    if not kind.enrich:
+        return
+    cause = f"the kind {kind.name} is enriched, and the archive does not hold the original events"
+    if with_routes:
+        raise SubtoneError(f"{cause}, which its routes carry")
+    if not topic:
+        raise SubtoneError(f"{cause}; --topic names a topic for plain labeled events")
 
 
 def _input_topics_by_id(settings: Settings, kind: Kind) -> dict[str, str]:

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.records.record import Record
+from subtone_workers.core.records.tombstones import TOMBSTONE_HEADERS
 
 LABELED_HEADER = "subtone.labeled"
 """Holds the labeled event where the value is the user's own event.
 
 So a reader needs neither the mapping nor the field's name, and a topic may hold both sorts of output.
 """
+OUTPUT_HEADERS = (LABELED_HEADER, *TOMBSTONE_HEADERS)
+"""Those without which an output cannot be read."""
 
 
 def labeled_of(record: Record) -> LabeledEvent:

@@ -28,6 +28,8 @@ class Runner(ABC, Generic[Finding]):
 
     keeps_state: ClassVar[bool]
     """Whether a result depends on the events before it."""
+    gives_scores: ClassVar[bool] = True
+    """Whether a result has the score of each chosen label."""
     largest_block = 2**31
     """The most events to `read` at once. A slow runner lowers it, so that its progress shows."""
 

@@ -11,9 +11,10 @@ import pyarrow as pa
 from subtone_schemas.errors import BadRecordError
 from subtone_schemas.position import Position
 from subtone_workers.core.decoding.decoder import EventDecoder
-from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback, decode_labeled
+from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback
 from subtone_workers.core.decoding.framing import Unframe
 from subtone_workers.core.records.framing import json_of
+from subtone_workers.core.records.labeled import labeled_of
 from subtone_workers.core.records.record import Record, Rejects
 from subtone_workers.core.records.tombstones import Tombstone, decode_records
 from subtone_workers.runtime.archive import tables
@@ -79,7 +80,7 @@ class LabeledInput(Input):
         self._kind = kind
 
     def decode(self, records: Sequence[Record]) -> DecodedBatch:
-        return _decode_values(records, decode_labeled)
+        return _decode_values(records, labeled_of)
 
     def rows(self, batch: DecodedBatch) -> pa.Table:
         return tables.labeled_rows(self._kind, batch.items, batch.positions)
@@ -92,19 +93,17 @@ class FeedbackInput(Input):
         self._unframe = unframe
 
     def decode(self, records: Sequence[Record]) -> DecodedBatch:
-        return _decode_values(records, decode_feedback, self._unframe)
+        return _decode_values(records, lambda record: decode_feedback(json_of(record, self._unframe)))
 
 
-def _decode_values(
-    records: Sequence[Record], decode: Callable[[bytes], object], unframe: Unframe | None = None
-) -> DecodedBatch:
+def _decode_values(records: Sequence[Record], decode: Callable[[Record], object]) -> DecodedBatch:
     """Decode each record that has a value, and skip the others."""
     batch = DecodedBatch()
     for record in records:
         if record.value is None:
             continue
         try:
-            batch.add_item(record, decode(json_of(record, unframe)))
+            batch.add_item(record, decode(record))
         except BadRecordError as error:
             batch.rejects.append((record, error))
     return batch

@@ -10,15 +10,18 @@ from typing import Any, Generic
 import msgspec
 
 from subtone_schemas.errors import BadRecordError, SubtoneError
-from subtone_schemas.labeled import LabeledEvent
 from subtone_schemas.settings import Settings
 from subtone_workers.core.decoding.dates import now
 from subtone_workers.core.decoding.decoder import Decoded
+from subtone_workers.core.decoding.feedback_and_labeled import decode_labeled
 from subtone_workers.core.labeling import label_events, run_runners
+from subtone_workers.core.records.framing import values_of
+from subtone_workers.core.records.labeled import labeled_json
 from subtone_workers.core.records.record import Outgoing, Record
 from subtone_workers.core.records.tombstones import Tombstone, decode_records
 from subtone_workers.core.runners.base import Finding, State, StatefulRunner
 from subtone_workers.roles.label.outputs import OutputEncoder
+from subtone_workers.roles.label.routes import Router
 from subtone_workers.runtime.kafka.decoders import decoder_for
 from subtone_workers.runtime.label_metrics import LabelMetrics
 from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
@@ -52,17 +55,19 @@ class StatefulWorker(KeyedRole[State]):
         self.max_records = runner.largest_block
         self._runner = runner
         self._decoder = decoder_for(kind, settings)
-        self._encoder = OutputEncoder(settings.carry_headers)
+        self._encoder = OutputEncoder(settings.carry_headers, kind.enrich)
+        self._router = Router(kind, [runner])
         self._path_check = MissingPathCheck(kind.topics[0], self._decoder)
         self._metrics = LabelMetrics(self.registry)
         self._unjudged_decoder = msgspec.msgpack.Decoder(_Unjudged[runner.finding_type])  # type: ignore[name-defined]
 
     async def route(self, records: Sequence[Record]) -> list[Item | BadRecordError]:
-        decoded = decode_records(self._decoder, records)
+        originals = values_of(records, self._decoder.unframe)
+        decoded = decode_records(self._decoder, records, originals)
         self._metrics.count_dropped_fields(records[0].topic, self._decoder)
         self._path_check.count_events(sum(isinstance(outcome, tuple) for outcome in decoded))
         # In a thread, so that health checks and commits go on.
-        return await asyncio.to_thread(lambda: list(map(self._read, records, decoded)))
+        return await asyncio.to_thread(lambda: list(map(self._read, records, originals, decoded)))
 
     def apply(self, state: State, items: Sequence[Routed], second: int) -> Applied:
         labeled_at = now()
@@ -70,23 +75,28 @@ class StatefulWorker(KeyedRole[State]):
         published = []
         for routed in items:
             unjudged = self._unjudged_decoder.decode(routed.item)
-            key, value, headers = unjudged.output
+            output = unjudged.output
+            _, value, headers = output
             if value is not None:
                 # Fill in what `_encode_without_result` left open. A tombstone has no value, and passes as it is.
-                event = msgspec.json.decode(value, type=LabeledEvent)
+                event = decode_labeled(labeled_json(value, headers))
                 event.labels = {self._runner.task: self._runner.judge_next(state, event.id, unjudged.finding)}
                 event.labeled_at = labeled_at
                 published.append(event)
-                value = msgspec.json.encode(event)
-            outputs.append((key, value, headers))
+                output = self._encoder.with_event(output, event)
+            outputs.append(output)
+        copies = self._router.copies(outputs, published)
+        self._metrics.count_copies(self._decoder.kind.name, copies)
         self._metrics.count_labels(self._runner.task, published)
-        return Applied(outputs, state_changed=bool(items))
+        return Applied(outputs, state_changed=bool(items), copies=copies)
 
     def regroup(self, states: Sequence[State], is_ours: Callable[[str], bool]) -> State:
         return self._runner.regroup(states, is_ours)
 
-    def _read(self, record: Record, decoded: Decoded | Tombstone | BadRecordError) -> Item | BadRecordError:
-        output = self._encode_without_result(record, decoded)
+    def _read(
+        self, record: Record, original: Any, decoded: Decoded | Tombstone | BadRecordError
+    ) -> Item | BadRecordError:
+        output = self._encode_without_result(record, original, decoded)
         if isinstance(output, BadRecordError):
             return output
         if not isinstance(decoded, tuple):  # It is no event, so it is a tombstone.
@@ -100,7 +110,7 @@ class StatefulWorker(KeyedRole[State]):
         return Item(self._runner.key_of(finding), msgspec.msgpack.encode(_Unjudged(output, finding)))
 
     def _encode_without_result(
-        self, record: Record, decoded: Decoded | Tombstone | BadRecordError
+        self, record: Record, original: Any, decoded: Decoded | Tombstone | BadRecordError
     ) -> Outgoing | BadRecordError:
         """Encode the whole output except for its result and time, which `apply` fills in.
 
@@ -109,7 +119,7 @@ class StatefulWorker(KeyedRole[State]):
         """
         # With no runners, this only echoes the event's own fields.
         without_result = label_events([], [decoded], labeled_at="")
-        batch = self._encoder.encode([record], without_result)
+        batch = self._encoder.encode([record], [original], without_result)
         if batch.rejects:
             _, error = batch.rejects[0]
             return error

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
+from subtone_workers.core.labeling import Runners
 from subtone_workers.core.records.record import Record
 from subtone_workers.roles.label.outputs import OutputEncoder
 from subtone_workers.roles.label.pacing import LONG_TURN_SECONDS, SHORT_TURN_SECONDS, TurnLength
+from subtone_workers.roles.label.routes import Router
 from subtone_workers.roles.label.shadow import ShadowScoring
 from subtone_workers.roles.label.topic import TopicLabeler
 from subtone_workers.runtime.kafka.decoders import decoder_for
@@ -37,7 +39,10 @@ class StatelessWorker(Role):
         decoders = {topic: decoder_for(kind, settings) for topic, kind in kind_by_topic.items()}
         self._labelers = {topic: TopicLabeler(kind, decoders[topic]) for topic, kind in kind_by_topic.items()}
         self._path_checks = {topic: MissingPathCheck(topic, decoder) for topic, decoder in decoders.items()}
-        self._encoder = OutputEncoder(settings.carry_headers)
+        self._encoders = {
+            topic: OutputEncoder(settings.carry_headers, kind.enrich) for topic, kind in kind_by_topic.items()
+        }
+        self._routers: dict[str, Router] = {}
         self._metrics = LabelMetrics(self.registry)
         self._shadow_scoring = ShadowScoring(self.registry)
         ModelMetrics(tasks, self.registry)
@@ -47,18 +52,21 @@ class StatelessWorker(Role):
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> int:
         labeler = self._labelers[topic]
+        kind = labeler.kind
         # Read once, so that a swap falls between batches.
-        served = [task.served for task in self._tasks if task.kind == labeler.kind.name]
+        served = [task.served for task in self._tasks if task.kind == kind.name]
         runners = [models.live for models in served]
 
         started_at = time.monotonic()
         labeled = labeler.label_some(runners, records, self._turn_length(topic))
-        batch = self._encoder.encode(labeled.records, labeled.outcomes)
+        batch = self._encoders[topic].encode(labeled.records, labeled.originals, labeled.outcomes)
         live_seconds = time.monotonic() - started_at
         self.flood_guard.check(labeled.records, batch.rejects)
         await outbox.set_aside(batch.rejects)
-        await outbox.send(labeler.kind.output, batch.outputs)
+        copies = self._router(kind, runners).copies(batch.outputs, batch.published)
+        await outbox.send_all({kind.output: batch.outputs, **copies})
 
+        self._metrics.count_copies(kind.name, copies)
         for runner in runners:
             self._metrics.count_labels(runner.task, batch.published)
         self._metrics.count_dropped_fields(topic, labeler.decoder)
@@ -66,6 +74,13 @@ class StatelessWorker(Role):
         shadows = [models.shadow for models in served if models.shadow]
         self._shadow_scoring.compare(shadows, labeled, live_seconds)
         return len(labeled.records)
+
+    def _router(self, kind: Kind, runners: Runners) -> Router:
+        """A new model may spell a routed label in another way."""
+        router = self._routers.get(kind.name)
+        if router is None or not router.is_for(runners):
+            router = self._routers[kind.name] = Router(kind, runners)
+        return router
 
     def _turn_length(self, topic: str) -> TurnLength:
         """Each turn waits for the broker once, so turns are short only if another topic gains by that."""

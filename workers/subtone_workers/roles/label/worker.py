@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.core.runners.base import StatefulRunner
+from subtone_workers.roles.label.routes import RoutedModelLoader, idle_route_warnings
 from subtone_workers.roles.label.stateful import StatefulWorker
 from subtone_workers.roles.label.stateless import StatelessWorker
 from subtone_workers.runtime.loop.role import Role, default_group
@@ -13,6 +14,7 @@ from subtone_workers.runtime.models.serving import (
     FollowedTask,
     ModelLoader,
     check_kind,
+    kind_of_model,
     skipped_kind_warnings,
 )
 from subtone_workers.runtime.models.task_sections import warn_of_unused_sections
@@ -24,11 +26,16 @@ def make_worker(settings: Settings, tasks: Sequence[str] | None) -> Role:
     """Without `tasks`, the worker runs every kind's default ones."""
     named_tasks = sorted(set(tasks or ()))
     group = default_group("worker", *named_tasks)
-    loader = ModelLoader(settings)
+    loader = RoutedModelLoader(settings)
     if named_tasks:
         followed = [FollowedTask(loader, task) for task in named_tasks]
     else:
         followed = _follow_default_tasks(settings, loader)
+    kinds = settings.all_kinds
+    if named_tasks:
+        kinds = [kind_of_model(settings, task.served.live.manifest) for task in followed]
+    for kind in kinds:
+        loader.check_routed_tasks(kind)
     warn_of_unused_sections(settings)
 
     for task in followed:
@@ -44,7 +51,7 @@ def make_worker(settings: Settings, tasks: Sequence[str] | None) -> Role:
 
 
 def _follow_default_tasks(settings: Settings, loader: ModelLoader) -> list[FollowedTask]:
-    for warning in skipped_kind_warnings(settings):
+    for warning in skipped_kind_warnings(settings) + idle_route_warnings(settings):
         log.warning("%s", warning)
     followed = []
     for kind in settings.all_kinds:

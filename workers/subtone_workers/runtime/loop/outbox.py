@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
@@ -62,6 +62,18 @@ class Outbox:
             # This is `partition_of`, without the cost of a call for each event.
             batches[(murmurhash2(record[0] or b"", _JAVA_PARTITIONER_SEED) & _WITHOUT_SIGN_BIT) % count].append(record)
         await self._send_batches(topic, batches)
+
+    async def send_all(self, records_by_topic: Mapping[str, Sequence[Outgoing]]) -> None:
+        """Send to several topics at once. If one is missing, even one that gets nothing now, none is written to."""
+        if not any(records_by_topic.values()):
+            return
+        counts = {topic: await self.partition_count(topic) for topic in records_by_topic}
+        sends = [self.send(topic, records, counts[topic]) for topic, records in records_by_topic.items() if records]
+        if len(sends) == 1:
+            # The usual case, which needs no further task.
+            await sends[0]
+        else:
+            await asyncio.gather(*sends)
 
     async def broadcast(self, topic: str, value: bytes, partitions: int) -> None:
         """Send one value to each of the topic's first so many partitions."""

@@ -6,7 +6,7 @@ order of arrival. The results are then the same with any number of processes, an
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -48,6 +48,8 @@ class Applied(NamedTuple):
     outputs: Sequence[Outgoing]
     state_changed: bool
     """Whether the state must be saved again."""
+    copies: Mapping[str, Sequence[Outgoing]] = {}
+    """What goes to other topics than the sink."""
 
 
 class KeyedRole(Role, Generic[S]):
@@ -189,7 +191,7 @@ class KeyedRole(Role, Generic[S]):
         items = shard.merge.release()
         if shard.merge.second > released_until:
             applied = self.apply(shard.state, items, shard.merge.second)
-            await outbox.send(self._sink, applied.outputs)
+            await outbox.send_all({self._sink: applied.outputs, **applied.copies})
             held.changed |= applied.state_changed
 
     async def _load(self, outbox: Outbox) -> None:

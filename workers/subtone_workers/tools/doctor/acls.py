@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from subtone_schemas.events import Article
 from subtone_schemas.kinds import Kind
+from subtone_schemas.routes import topics_of
 from subtone_schemas.settings import Settings
+from subtone_workers.roles.label.routes import routes_of
 from subtone_workers.runtime.loop.role import default_group
 
 
@@ -21,7 +23,8 @@ def worker_acls(
     settings: Settings, kinds: Collection[Kind], named_tasks: Sequence[str], *, keeps_state: bool
 ) -> list[Acl]:
     reads = _raw_topics(kinds)
-    writes = _labeled_topics(kinds)
+    routes = [route for kind in kinds for route in routes_of(kind, named_tasks or kind.tasks)]
+    writes = _labeled_topics(kinds) + topics_of(routes)
     if keeps_state:
         internal_topics = [settings.topics.by_issue, settings.topics.state]
         reads += internal_topics

@@ -1,12 +1,13 @@
 """Checks that a worker could load its models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
-from subtone_workers.runtime.models.serving import ModelLoader, check_kind, kind_of_model, skipped_kind_warnings
+from subtone_workers.roles.label.routes import RoutedModelLoader, idle_route_warnings
+from subtone_workers.runtime.models.serving import check_kind, kind_of_model, skipped_kind_warnings
 from subtone_workers.runtime.models.task_sections import unused_section_warnings
 from subtone_workers.tools.doctor.finding import SetupFinding
 
@@ -25,7 +26,7 @@ def check_models(settings: Settings, named_tasks: Sequence[str]) -> ModelChecks:
     checks = ModelChecks()
     for task in named_tasks or _default_tasks(settings):
         try:
-            runner = ModelLoader(settings).load_live(task)
+            runner = RoutedModelLoader(settings).load_live(task)
             kind = kind_of_model(settings, runner.manifest)
             if not named_tasks:
                 _check_listed_under_own_kind(settings, task, kind)
@@ -35,12 +36,24 @@ def check_models(settings: Settings, named_tasks: Sequence[str]) -> ModelChecks:
         checks.findings.append(SetupFinding.passed("model", f"{task} {runner.version}"))
         checks.kinds[kind.name] = kind
         checks.keeps_state |= runner.keeps_state
+    checks.findings += _check_routed_tasks(settings, checks.kinds.values() if named_tasks else settings.all_kinds)
     if not named_tasks:
-        checks.findings += [SetupFinding.warning("model", warning) for warning in skipped_kind_warnings(settings)]
+        warnings = skipped_kind_warnings(settings) + idle_route_warnings(settings)
+        checks.findings += [SetupFinding.warning("model", warning) for warning in warnings]
     if checks.kinds:
         # A model has loaded, so the store can be read.
         checks.findings += [SetupFinding.warning("model", warning) for warning in unused_section_warnings(settings)]
     return checks
+
+
+def _check_routed_tasks(settings: Settings, kinds: Iterable[Kind]) -> Iterator[SetupFinding]:
+    for kind in kinds:
+        if not kind.routes:
+            continue
+        try:
+            RoutedModelLoader(settings).check_routed_tasks(kind)
+        except (SubtoneError, OSError) as error:
+            yield SetupFinding.failed("model", str(error))
 
 
 def _default_tasks(settings: Settings) -> list[str]:

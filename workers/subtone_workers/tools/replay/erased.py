@@ -12,9 +12,10 @@ from subtone_schemas.errors import BadRecordError, Deletion
 from subtone_schemas.kinds import Kind
 from subtone_schemas.position import NO_PARTITION, Position
 from subtone_schemas.settings import Settings
-from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback, decode_labeled
+from subtone_workers.core.decoding.feedback_and_labeled import decode_feedback
 from subtone_workers.core.records.dead_letters import DeadLetter
 from subtone_workers.core.records.framing import json_of, key_of, value_of
+from subtone_workers.core.records.labeled import labeled_of
 from subtone_workers.core.records.order import is_erased
 from subtone_workers.core.records.record import Record
 from subtone_workers.runtime.archive.erasures import Erasures
@@ -45,7 +46,7 @@ class ErasedLetters:
         if letter.topic in self._by_input_topic:
             return self._by_input_topic[letter.topic].covers_input(letter, restored)
         if letter.topic in self._by_output_topic:
-            return self._by_output_topic[letter.topic].covers_output(letter, original.value)
+            return self._by_output_topic[letter.topic].covers_output(letter, original)
         if letter.topic == self._settings.topics.feedback:
             return self._covers_feedback(letter, restored)
         return False
@@ -80,9 +81,9 @@ class _ErasedOfKind:
                 return True
         return False
 
-    def covers_output(self, letter: DeadLetter, value: bytes) -> bool:
+    def covers_output(self, letter: DeadLetter, original: Record) -> bool:
         try:
-            event = decode_labeled(value)
+            event = labeled_of(original)
         except BadRecordError:
             return False
         position = event.position

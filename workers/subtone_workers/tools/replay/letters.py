@@ -6,15 +6,13 @@ from typing import NamedTuple
 from subtone_schemas.namespaces import namespaced
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.dead_letters import FACT_PREFIX, DeadLetter, facts_of
-from subtone_workers.core.records.labeled import LABELED_HEADER
+from subtone_workers.core.records.labeled import OUTPUT_HEADERS
 from subtone_workers.core.records.record import Outgoing, Partition, Record, replay_headers
-from subtone_workers.core.records.tombstones import TOMBSTONE_HEADERS
 from subtone_workers.runtime.kafka.publisher import Publisher, publisher
 from subtone_workers.runtime.kafka.reading import reader, record_at
 from subtone_workers.tools.replay.erased import ErasedLetters
 
 _REPLAY_GROUP = "subtone-replay"
-_OUTPUT_HEADERS = (*TOMBSTONE_HEADERS, LABELED_HEADER)
 _NEVER_REPLAYED = {"empty": "empty", "not_internal": "written to an internal topic by another program"}
 """The outcome that the user is told, by the letter's reason."""
 
@@ -99,6 +97,6 @@ def _outgoing(letter: DeadLetter, original: Record) -> Outgoing:
     """Return the record without the letter's headers, and with its first position."""
     headers = []
     for name, value in original.headers:
-        if name in _OUTPUT_HEADERS or not name.startswith(FACT_PREFIX):
+        if name in OUTPUT_HEADERS or not name.startswith(FACT_PREFIX):
             headers.append((name, value or b""))
     return original.key, original.value, headers + replay_headers(letter.position)

@@ -107,7 +107,7 @@ def thresholds_of(manifest: Manifest, options: TaskSettings) -> Thresholds:
     """Return the thresholds that training chose, with those of the settings on top."""
     by_label = {}
     for name, threshold in options.thresholds.items():
-        label = _label_named(name, manifest)
+        label = label_named(name, manifest, f"tasks.{manifest.task}.thresholds")
         if label in by_label:
             raise SettingsMismatchError(f"tasks.{manifest.task}.thresholds names {label} twice")
         by_label[label] = threshold
@@ -122,13 +122,14 @@ def _trained_thresholds(manifest: Manifest) -> Thresholds:
     return Thresholds(manifest.labels, rules.min_confidence, rules.min_further_label)
 
 
-def _label_named(name: str, manifest: Manifest) -> str:
+def label_named(name: str, manifest: Manifest, setting: str) -> str:
+    """Return the model's spelling of a label that a setting names."""
     if name in manifest.labels:
         return name
     for label in manifest.labels:
         if fold_name(label) == fold_name(name):
             return label
-    message = f"tasks.{manifest.task}.thresholds names {name}, which the model lacks"
+    message = f"{setting} names {name}, which the model lacks"
     near_labels = nearest_names(name, manifest.labels, _LABELS_TO_SUGGEST)
     if near_labels:
         message += f"; did you mean {' or '.join(near_labels)}?"

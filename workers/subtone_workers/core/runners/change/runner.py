@@ -43,6 +43,7 @@ class ChangeRunner(StatefulRunner[Placed, Stories]):
 
     finding_type = Placed
     state_type = Stories
+    gives_scores = False
     # Tagging takes about a tenth of a second an article, and a worker's batch must end well within a rebalance's time.
     largest_block = 64
 

@@ -1,0 +1,17 @@
+"""Which names `enrich` may give to the field that is added to a user's events."""
+
+import re
+
+from subtone_schemas.kinds import Kind
+
+_PLAIN_NAME = re.compile(r'[^."\\\x00-\x1f]+')
+
+
+def check_enrich(kind: Kind) -> None:
+    if kind.enrich is None:
+        return
+    setting = f"kinds.{kind.name}.enrich"
+    if not _PLAIN_NAME.fullmatch(kind.enrich):
+        raise ValueError(f"{setting} names one top-level field, so it takes no dot, quote or backslash")
+    if kind.enrich in (*kind.paths.values(), *kind.text_paths, *kind.second_names.values()):
+        raise ValueError(f"{setting} names `{kind.enrich}`, which is one of the event's own fields")
