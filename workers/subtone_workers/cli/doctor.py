@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from subtone_workers.cli.options import DEFAULT_KIND, Broker, Group, Tasks, settings_of
+from subtone_workers.cli.options import Broker, Group, Tasks, settings_of
 from subtone_workers.runtime.terminal import print_table
 
 
@@ -13,14 +13,14 @@ def doctor(
     broker: Broker = None,
     role: Annotated[Literal["worker", "archive", "monitor", "index"], typer.Option(help="Whose needs.")] = "worker",
     tasks: Tasks = None,
-    kind: Annotated[str, typer.Option(metavar="KIND", help="With --role index, the kind to index.")] = DEFAULT_KIND,
+    kind: Annotated[str | None, typer.Option(metavar="KIND", help="The --kind of `index` or `monitor`.")] = None,
     group: Group = None,
 ) -> None:
     """Check models, DNS, TLS, login, topics and ACLs."""
     from subtone_workers.tools.doctor.diagnosis import diagnose
 
     settings = settings_of(context, broker=broker, group=group)
-    diagnosis = diagnose(settings, role, tasks, settings.kind(kind))
+    diagnosis = diagnose(settings, role, tasks, settings.kind(kind) if kind else None)
 
     rows = [(finding.verdict, finding.area, finding.detail) for finding in diagnosis.findings]
     print_table(["", "Check", "Detail"], rows)

@@ -18,6 +18,7 @@ from subtone_workers.runtime.label_metrics import LabelMetrics, ModelMetrics
 from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.role import Role
+from subtone_workers.runtime.models.following import StoreFollower
 from subtone_workers.runtime.models.serving import FollowedTask, kind_of_model
 from subtone_workers.runtime.tuning import release_freed_memory
 
@@ -29,6 +30,7 @@ _QUIET_SECONDS = 60
 class StatelessWorker(Role):
     def __init__(self, settings: Settings, group: str, tasks: Sequence[FollowedTask]) -> None:
         self._tasks = tasks
+        self._follower = StoreFollower(settings, tasks)
         kind_by_topic: dict[str, Kind] = {}
         for task in tasks:
             kind = kind_of_model(settings, task.served.live.manifest)
@@ -97,5 +99,4 @@ class StatelessWorker(Role):
             # Only by now has the last batch let go of the old model.
             if has_swapped:
                 release_freed_memory()
-            changes = [task.refresh() for task in self._tasks]
-            has_swapped = any(changes)
+            has_swapped = self._follower.refresh()

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from subtone_schemas.events import Article
 from subtone_schemas.kinds import Kind
 from subtone_schemas.routes import topics_of
 from subtone_schemas.settings import Settings
@@ -38,11 +37,16 @@ def archive_acls(settings: Settings, kinds: Collection[Kind]) -> list[Acl]:
     return _role_acls(settings, default_group("archive"), reads, writes=[])
 
 
-def monitor_acls(settings: Settings) -> list[Acl]:
+def monitor_acls(settings: Settings, only_kind: Kind | None) -> list[Acl]:
+    kinds = settings.monitored_kinds
+    group = default_group("monitor")
+    if only_kind:
+        kinds = [only_kind]
+        group = default_group("monitor", only_kind.name)
     internal_topics = [settings.topics.by_outlet, settings.topics.state]
-    reads = [settings.kind(Article.kind).output, *internal_topics]
+    reads = [*_labeled_topics(kinds), *internal_topics]
     writes = [*internal_topics, settings.topics.alerts]
-    return _role_acls(settings, default_group("monitor"), reads, writes)
+    return _role_acls(settings, group, reads, writes)
 
 
 def index_acls(settings: Settings, kind: Kind) -> list[Acl]:
@@ -55,7 +59,7 @@ def _role_acls(settings: Settings, group: str, reads: Sequence[str], writes: Seq
     acls = [Acl("topic", topic, "READ") for topic in reads]
     acls += [Acl("topic", topic, "WRITE") for topic in writes]
     acls.append(Acl("topic", settings.topics.dead_letter, "WRITE"))
-    acls.append(Acl("group", settings.group or group, "READ"))
+    acls.append(Acl("group", settings.group_name(group), "READ"))
     return acls
 
 

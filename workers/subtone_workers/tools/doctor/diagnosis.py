@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from subtone_schemas.errors import SubtoneError
+from subtone_schemas.events import Article
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.roles.archive.role import default_kinds
@@ -28,17 +29,17 @@ class Diagnosis:
         return all(finding.ok for finding in self.findings)
 
 
-def diagnose(settings: Settings, role: RoleName, tasks: Sequence[str] | None, indexed_kind: Kind) -> Diagnosis:
-    """`tasks` matters only to a worker, and `indexed_kind` only to an indexer."""
+def diagnose(settings: Settings, role: RoleName, tasks: Sequence[str] | None, kind: Kind | None) -> Diagnosis:
+    """`tasks` matters only to a worker, and `kind` only to a monitor or an indexer."""
     match role:
         case "worker":
             return _diagnose_worker(settings, tasks or ())
         case "archive":
             acls = archive_acls(settings, _archived_kinds(settings))
         case "monitor":
-            acls = monitor_acls(settings)
+            acls = monitor_acls(settings, kind)
         case "index":
-            acls = index_acls(settings, indexed_kind)
+            acls = index_acls(settings, kind or settings.kind(Article.kind))
     return Diagnosis(_check_cluster(settings, acls), acls)
 
 
