@@ -104,8 +104,9 @@ def test_values_decide_where_names_say_nothing():
     assert entry_for(rows) == {"text": ["标题", "内容"], "id": "编号", "time": "日期", "by": "渠道"}
 
 
-def test_text_in_a_list_of_blocks_is_found():
+def test_text_in_a_list_of_blocks_is_found_and_a_list_of_tags_is_none():
     rows = [{"id": 1, "blocks": [{"type": "p", "text": "It broke today"}, {"type": "p", "text": "Please help"}]}]
+    rows[0]["tags"] = ["printer", "driver", "windows", "urgent", "hardware"]
     assert entry_for(rows) == {"text": ["blocks.text"], "id": "id"}
 
 

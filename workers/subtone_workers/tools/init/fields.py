@@ -28,7 +28,7 @@ class Field:
 
     path: str
     values: list[str]
-    """One for each event that has any. The items of a list are joined."""
+    """One for each event that has any. Of a list, it is the longest item, so that many tags do not pass for a text."""
     coverage: float
     """The share of events that have a value."""
     is_list: bool
@@ -114,7 +114,7 @@ def _field_at(path: str, rows: Sequence[Row]) -> Field:
 
 def _as_text(value: Any) -> str:
     if isinstance(value, list):
-        return " ".join(filter(None, map(_as_text, value)))
+        return max(map(_as_text, value), key=len, default="")
     if isinstance(value, str):
         return value.strip()
     return read_group(value) or ""

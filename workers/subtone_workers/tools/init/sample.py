@@ -48,7 +48,7 @@ def _records_inside(document: Row) -> list[Row]:
     """A lone object may be one event, a data frame's columns, or an API's page of events."""
     if any(map(is_prose, document.values())):
         return [document]
-    pages = [value for value in document.values() if _is_list_of_objects(value)]
+    pages: list[list[Row]] = [value for value in document.values() if _is_list_of_objects(value)]
     if pages:
         return max(pages, key=len)
     if all(map(_is_column, document.values())):
