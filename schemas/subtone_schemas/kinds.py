@@ -105,6 +105,8 @@ class Kind:
     second_names: Mapping[str, str] = field(default_factory=dict)
     """Where a text field is read from if its own path holds no text. A title that has one is optional."""
     carry: tuple[str, ...] = ()
+    expects_carried: bool = True
+    """Whether a carried path that no record has is worth a warning. Training carries every place of a label."""
     id_from_key: bool = False
     envelope: Literal["debezium"] | None = None
     enrich: str | None = None

@@ -80,3 +80,8 @@ def test_a_file_that_is_not_utf8_is_refused_whole(tmp_path, name, content, posit
         read_examples([path], kind_named("text"), sides={})
     path.write_text(content.replace("goal", "go\ufffdl"), encoding="utf-8")
     assert len(read_examples([path], kind_named("text"), sides={}).examples) == 2
+
+
+def test_the_places_where_a_label_may_be_get_no_warning(tmp_path, caplog):
+    assert read(tmp_path / "plain.csv", "body,label\nA goal,sport") == [("A goal", "sport")]
+    assert "in any record" not in caplog.text

@@ -20,7 +20,7 @@ def require_label_column(path: Path, kind: Kind) -> None:
     """Read only up to the first label. Any other fault is left for the reading of the whole file."""
     if not can_be_read_twice(path):
         return
-    decoder = EventDecoder(replace(kind, carry=LABEL_FIELDS))
+    decoder = EventDecoder(replace(kind, carry=LABEL_FIELDS, expects_carried=False))
     columns: dict[str, None] = {}
     for record in parsed_records(path, decoder):
         if _may_hold_a_label(record):

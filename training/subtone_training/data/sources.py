@@ -45,7 +45,7 @@ class _WrittenExample:
 
 def read_with_fields(paths: Iterable[Path], kind: Kind, fields: Sequence[str]) -> Iterator[Record]:
     """Yield each event with the other fields asked for. A bad record is reported and left out."""
-    file_kind = replace(kind, carry=tuple(fields), id_from_key=False)
+    file_kind = replace(kind, carry=tuple(fields), expects_carried=False, id_from_key=False)
     for path in paths:
         yield from _good_records(path, decoder_for(path, file_kind))
 

@@ -52,7 +52,7 @@ class FieldReader:
         self.aliases_read: dict[str, str] = {}
         """The fields that were found under another name, and that name."""
         self._unseen_body_paths = set(kind.more_body_paths)
-        self._unseen_carried_paths = set(kind.carry)
+        self._unseen_carried_paths = set(kind.carry if kind.expects_carried else ())
         self._unseen_fields: set[str] = set()
         # Most records of a standard layout take the shortcut, so that this reader cannot tell what none of them has.
         if not has_standard_layout(kind):
