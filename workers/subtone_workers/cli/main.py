@@ -20,18 +20,22 @@ from subtone_workers.cli.doctor import doctor
 from subtone_workers.cli.experts import experts
 from subtone_workers.cli.explain import explain
 from subtone_workers.cli.index import index
+from subtone_workers.cli.init import init
 from subtone_workers.cli.label import label, worker
 from subtone_workers.cli.logs import set_up_logging
 from subtone_workers.cli.models import model_commands
 from subtone_workers.cli.monitor_and_report import monitor, report
+from subtone_workers.cli.serve import serve
 from subtone_workers.cli.topics import publish, tail, topics
 
 # In the order of `--help`.
 _COMMANDS = (
+    init,
     label,
     explain,
     demo,
     worker,
+    serve,
     monitor,
     report,
     index,

@@ -1,0 +1,1 @@
+"""The role `serve`: labels over HTTP."""
