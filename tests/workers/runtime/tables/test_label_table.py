@@ -149,6 +149,25 @@ def test_a_plain_string_is_the_kinds_main_text(kind, field):
     assert expected_rows(labeler, [ESSAY]) == rows_of(labeler.label_table([ESSAY])) == expected
 
 
+def test_a_line_of_json_is_never_labeled_as_prose():
+    lines = [f'\ufeff{{"title": "{ROUTER}", "n": NaN}}\n', '{"title": Why?}', '{"a": 1} is what I get. Why?', np.nan]
+    results = labeler_of("question").label_table(lines, errors="mark")
+    assert results["error"].to_pylist() == [None, "not_json", None, "no_text"]
+    assert rows_of(results)[:1] == expected_rows(labeler_of("question"), [ROUTER])
+
+
+def test_polars_keeps_types_that_arrow_lacks():
+    frame = pl.DataFrame({"id": pl.Series([2**100], dtype=pl.Int128), "title": [ROUTER]})
+    results = labeler_of("question").label_table(frame, keep=["id"])
+    assert results.select("id", "intent_label").rows() == [(2**100, "informational")]
+
+
+def test_maps_are_read_as_objects():
+    posts = pa.array([{"head": ROUTER}], pa.map_(pa.string(), pa.string()))
+    results = labeler_of("question", **NESTED_PATHS).label_table(pa.table({"post": posts}))
+    assert results["intent_label"].to_pylist() == ["informational"]
+
+
 def test_another_librarys_table_comes_through_the_capsule():
     with duckdb.connect() as database:
         relation = database.sql(f"select 7 as id, '{ROUTER}' as \"Title\"")

@@ -1,11 +1,14 @@
 """Makes records of the plain strings that a program gives in their place."""
 
+import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from subtone_schemas.events import Article, Question
 from subtone_schemas.kinds import Kind
-from subtone_workers.core.decoding.shortcut import DECODING_ERRORS, decode_field_names
+
+_JSON_OBJECT_START = re.compile(r'[\s\ufeff]*\{\s*["}]')
 
 
 def path_of_plain_text(kind: Kind) -> str:
@@ -16,7 +19,7 @@ def path_of_plain_text(kind: Kind) -> str:
 
 
 def as_records(values: Iterable[Any], kind: Kind) -> list[Any]:
-    """Turn each string, and each None, into a record. Other values are records already."""
+    """Turn each string, and each None or NaN, into a record. Other values are records already."""
     values = list(values)
     if set(map(type, values)) <= {dict, bytes}:
         return values
@@ -30,19 +33,16 @@ def is_data_frame(values: object) -> bool:
 
 
 def is_json_record(text: str) -> bool:
-    """Tell a line of JSON, which must not be labeled as prose, from a text."""
-    if not text.lstrip().startswith("{"):
-        return False
-    try:
-        decode_field_names(text)
-    except DECODING_ERRORS:
-        return False
-    return True
+    """Tell a line of JSON from a text. It goes by the shape, so that damaged JSON is not labeled as prose."""
+    return bool(_JSON_OBJECT_START.match(text)) and text.rstrip().endswith("}")
 
 
 def _as_record(value: Any, text_path: str) -> Any:
     if isinstance(value, str) and is_json_record(value):
-        return value.encode()
-    if isinstance(value, str) or value is None:
+        return value.encode(errors="surrogatepass")
+    if isinstance(value, str):
         return {text_path: value}
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+    if is_missing:
+        return {text_path: None}
     return value

@@ -16,13 +16,20 @@ def add_column(cells: Cells, name: str, column: ArrowColumn, *, is_id: bool, kee
     """Add a column's values. Without `keeps_zones`, times are in UTC and name no zone."""
     column = column.cast(_readable_type(column.type, keeps_zones), safe=False)
     try:
-        values = column.to_pylist(maps_as_pydicts="lossy")
+        values = python_values(column)
     except CONVERSION_ERRORS:
         values = values_or_errors(column, f"`{name}`")
         _move_errors(values, cells)
     if "binary" in str(column.type):
         values = [_decode_bytes(value, is_id=is_id) for value in values]
     cells.columns[name] = values
+
+
+def python_values(column: ArrowColumn) -> Column:
+    # Asking for dicts makes pyarrow several times slower, also where there is no map.
+    maps_as_dicts = "lossy" if "map<" in str(column.type) else None
+    values: Column = column.to_pylist(maps_as_pydicts=maps_as_dicts)
+    return values
 
 
 def values_or_errors(column: ArrowColumn, subject: str) -> Column:

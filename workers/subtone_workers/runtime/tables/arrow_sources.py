@@ -7,8 +7,17 @@ from typing import Any
 import pyarrow as pa
 
 from subtone_workers.core.decoding.column_decoder import Cells, Column
-from subtone_workers.runtime.files.arrow_values import CONVERSION_ERRORS, ArrowColumn, add_column, values_or_errors
+from subtone_workers.runtime.files.arrow_values import (
+    CONVERSION_ERRORS,
+    ArrowColumn,
+    add_column,
+    python_values,
+    values_or_errors,
+)
 from subtone_workers.runtime.tables.source import SeriesSource, TableSource
+
+_LONG_INTEGERS = ("Int128", "UInt128")
+"""Types of Polars that Arrow lacks, and for which it would refuse the whole frame."""
 
 
 class ArrowTable(TableSource):
@@ -47,7 +56,9 @@ class ArrowBatch(ArrowTable):
 
 class PolarsTable(ArrowTable):
     def __init__(self, frame: Any, polars: ModuleType) -> None:
-        super().__init__(pa.RecordBatchReader.from_stream(frame).read_all())
+        as_text = {name: polars.String for name, dtype in frame.schema.items() if str(dtype) in _LONG_INTEGERS}
+        readable = frame.cast(as_text)
+        super().__init__(pa.RecordBatchReader.from_stream(readable).read_all())
         self._frame = frame
         self._polars = polars
 
@@ -80,7 +91,7 @@ class PolarsSeries(ArrowSeries):
 def series_values(column: ArrowColumn) -> Column:
     """Bytes stay as they are, since they are a record's JSON."""
     try:
-        return list(column.to_pylist(maps_as_pydicts="lossy"))
+        return python_values(column)
     except CONVERSION_ERRORS:
         return values_or_errors(column, "the row")
 
