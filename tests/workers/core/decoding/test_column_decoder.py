@@ -11,7 +11,8 @@ from subtone_workers.core.decoding.column_decoder import Cells, ColumnDecoder
 from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.text.forum_markup import UNAVAILABLE_VALUE
 
-SETTINGS = Settings(kinds={"ticket": {"id": "key", "text": ["subject", "details.text", "steps"]}})
+TICKET = {"id": "key", "text": ["subject", "details.text", "steps"], "time": "created", "by": "product"}
+SETTINGS = Settings(kinds={"ticket": TICKET})
 TEXT_COLUMNS = {
     "question": ["title", "body"],
     "article": ["title", "body"],
@@ -19,7 +20,7 @@ TEXT_COLUMNS = {
     "text": ["title", "subject", "text", "body"],
     "ticket": ["subject", "details", "steps"],
 }
-OTHER_COLUMNS = ["id", "key", "notes", "content", "headline", "outlet", "claims", "__deleted"]
+OTHER_COLUMNS = ["id", "key", "notes", "product", "content", "headline", "outlet", "claims", "__deleted"]
 STRINGS = [
     None, "", " ", "It broke", " It works ", "word", "NULL", "\\N", UNAVAILABLE_VALUE, '{"rendered": "It is here"}',
     "[x] done", "SXQgaXMgc3RvcmVkIGluIGJhc2U2NCwgYXMgeW91IHNlZQ==", "true", "a long text " * 90,
@@ -42,7 +43,8 @@ def comparable(outcome):
         return outcome.reason
     if type(outcome) is tuple:
         outcome = outcome[0]
-    return {name: value or None for name, value in msgspec.structs.asdict(outcome).items() if name != "id"}
+    fields = msgspec.structs.asdict(outcome)
+    return {name: value or None for name, value in fields.items() if name not in ("id", "time", "by")}
 
 
 @pytest.mark.parametrize("kind", TEXT_COLUMNS)
@@ -55,7 +57,7 @@ def test_columns_give_what_rows_give(kind, data):
     decoder = EventDecoder(SETTINGS.kind(kind))
     expected = map(decoder.decode_or_error, map(Cells(ROW_COUNT, columns).record, range(ROW_COUNT)))
 
-    column_decoder = ColumnDecoder(decoder, needs_ids=False)
+    column_decoder = ColumnDecoder(decoder, needs_whole_events=False)
     wanted = column_decoder.columns_to_read(list(columns), names_with_text=list(columns))
     decoded = column_decoder.decode(Cells(ROW_COUNT, {name: columns[name] for name in columns if name in wanted}))
     assert list(map(comparable, decoded)) == list(map(comparable, expected))
@@ -67,6 +69,7 @@ def test_only_the_rows_in_doubt_become_dicts(monkeypatch):
     decode_batch = decoder.decode_batch
     monkeypatch.setattr(decoder, "decode_batch", lambda records: batches.append(records) or decode_batch(records))
     cells = Cells(2, {"key": [1, 2], "subject": ["Help", "NULL"], "steps": ["Press it", "It works"]})
-    events = ColumnDecoder(decoder, needs_ids=False).decode(cells)
+    cells.columns["product"] = ["a", "b"]
+    events = ColumnDecoder(decoder, needs_whole_events=False).decode(cells)
     assert [(event.title, event.body) for event in events] == [("Help", "Press it"), (None, "It works")]
     assert batches == [[cells.record(1)]]

@@ -86,8 +86,9 @@ LIBRARIES = {
         ("question", NESTED_PATHS, NESTED),
         ("article", {}, ARTICLES),
         ("post", {}, POSTS),
+        ("post", {"body": "post.body", "claims": "post.claims"}, [{"post": post} for post in POSTS]),
     ],
-    ids=["questions", "plain", "unmapped body", "nested", "articles", "posts"],
+    ids=["questions", "plain", "unmapped body", "nested", "articles", "posts", "nested posts"],
 )
 def test_each_library_gives_what_dicts_and_parquet_give(kind, fields, rows):
     labeler = labeler_of(kind, **fields)
@@ -166,6 +167,15 @@ def test_maps_are_read_as_objects():
     posts = pa.array([{"head": ROUTER}], pa.map_(pa.string(), pa.string()))
     results = labeler_of("question", **NESTED_PATHS).label_table(pa.table({"post": posts}))
     assert results["intent_label"].to_pylist() == ["informational"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"kinds": {"question": {"by": "site"}}}, {"input": {"question": {"envelope": "debezium"}}}]
+)
+def test_settings_for_the_stream_do_not_change_what_a_plain_string_is(options):
+    labeler = Labeler("question", settings=Settings(model_store="models", **options))
+    expected = expected_rows(labeler_of("question"), [ROUTER])
+    assert expected_rows(labeler, [ROUTER]) == rows_of(labeler.label_table([ROUTER])) == expected
 
 
 def test_another_librarys_table_comes_through_the_capsule():

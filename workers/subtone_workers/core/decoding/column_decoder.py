@@ -6,7 +6,7 @@ from types import NoneType
 from typing import Any
 
 from subtone_schemas.errors import BadRecordError
-from subtone_schemas.events import Event
+from subtone_schemas.events import GROUPING_FIELDS, Event
 from subtone_workers.core.decoding.aliases import BODY_LIKE_CHARACTERS, is_alias
 from subtone_workers.core.decoding.decoder import EventDecoder
 from subtone_workers.core.decoding.envelopes import ENVELOPE_FIELDS
@@ -52,18 +52,20 @@ class Cells:
 class ColumnDecoder:
     """Gives what `EventDecoder` would give, and hands it every row about which there is any doubt.
 
-    Without `needs_ids`, an event may have none: a row is known by its place, and hashing it would be wasted.
+    Without `needs_whole_events`, an event may lack its id and its `GROUPING_FIELDS`, on which no score depends.
     """
 
-    def __init__(self, decoder: EventDecoder, *, needs_ids: bool) -> None:
+    def __init__(self, decoder: EventDecoder, *, needs_whole_events: bool) -> None:
         kind = decoder.kind
         self._decoder = decoder
         self._kind = kind
-        self._needs_ids = needs_ids
+        self._needs_whole_events = needs_whole_events
         self._may_guess_body = "body" in decoder.fields.guessable_fields
         self._id_and_text_names = _names_along([decoder.paths.id, *decoder.paths.text])
-        further_paths = [path for name, path in kind.paths.items() if name not in Event.__struct_fields__]
-        self._further_names = _names_along(further_paths)
+        further_fields = kind.paths.keys() - Event.__struct_fields__
+        if not needs_whole_events:
+            further_fields.difference_update(GROUPING_FIELDS)
+        self._further_names = _names_along([kind.paths[name] for name in further_fields])
 
     def columns_to_read(self, names: Sequence[str], names_with_text: Sequence[str]) -> set[str]:
         """Return the columns that can make a difference, so that the rest of a wide table costs nothing."""
@@ -95,7 +97,7 @@ class ColumnDecoder:
     def _plain_events(self, cells: Cells) -> list[Event | None]:
         """Return None for each row in doubt, or nothing if all are."""
         other_names = cells.columns.keys() - self._id_and_text_names
-        if cells.errors or self._needs_ids or self._may_hold_further_fields(other_names):
+        if cells.errors or self._needs_whole_events or self._may_hold_further_fields(cells, other_names):
             return []
         if not _are_usable_ids(cells.at(self._decoder.paths.id)):
             return []
@@ -122,10 +124,10 @@ class ColumnDecoder:
                 events[row] = None
         return events
 
-    def _may_hold_further_fields(self, other_names: set[str]) -> bool:
-        if self._kind.envelope or not ENVELOPE_FIELDS.isdisjoint(other_names | self._id_and_text_names):
+    def _may_hold_further_fields(self, cells: Cells, other_names: set[str]) -> bool:
+        if self._kind.envelope or not ENVELOPE_FIELDS.isdisjoint(cells.columns):
             return True
-        return not self._further_names.isdisjoint(other_names) or any(map(is_alias, other_names))
+        return not self._further_names.isdisjoint(cells.columns) or any(map(is_alias, other_names))
 
     def _texts_of(self, field_name: str, texts_by_path: dict[str, Column], row_count: int) -> Column:
         paths = (self._kind.paths.get(field_name), self._kind.second_names.get(field_name))

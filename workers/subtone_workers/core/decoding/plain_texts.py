@@ -13,7 +13,7 @@ _JSON_OBJECT_START = re.compile(r'[\s\ufeff]*\{\s*["}]')
 
 def path_of_plain_text(kind: Kind) -> str:
     """A plain string is an article's or a question's title, and the body of any other kind."""
-    if kind.has_title and kind.event_type in (Article, Question):
+    if kind.has_title and issubclass(kind.event_type, Article | Question):
         return kind.paths["title"]
     return kind.paths["body"]
 

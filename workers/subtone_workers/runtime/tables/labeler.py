@@ -24,7 +24,7 @@ class TableLabeler:
         self._runners = runners
         self._paths = decoder.paths
         self._keeps_state = any(runner.keeps_state for runner in runners)
-        self._decoder = ColumnDecoder(decoder, needs_ids=self._keeps_state)
+        self._decoder = ColumnDecoder(decoder, needs_whole_events=self._keeps_state)
         self._results = ResultColumns([runner.manifest for runner in runners])
         self.schema = self._results.schema
 
