@@ -81,8 +81,8 @@ def _keys_of_table(place: Sequence[str]) -> list[str]:
     """Return the keys that a table such as `kinds.ticket` may have."""
     table: Any = Settings
     for step in place:
-        if get_origin(table) is dict:
-            _, table = get_args(table)
+        if get_origin(table) in (dict, list):
+            table = get_args(table)[-1]
         else:
             table = table.model_fields[step].annotation
     return list(table.model_fields)

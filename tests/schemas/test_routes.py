@@ -37,6 +37,7 @@ def test_an_output_that_would_loop_or_do_harm_is_refused(kinds, message):
         ({"abstained": "uncertain", "min_score": 0.5}, "does not go with `abstained`"),
         ({"abstained": "unsure"}, "'uncertain', 'off_topic'"),
         ({"label": "spam", "min_score": 80}, "routes.0.min_score"),
+        ({"label": "spam", "min_scor": 0.8}, "did you mean kinds.a.routes.0.min_score"),
     ],
 )
 def test_a_condition_that_makes_no_sense_is_refused(condition, message):

@@ -59,3 +59,8 @@ def test_merging_bytes_agrees_with_merging_values(other, earlier, indent):
     event = {"before": other, "é": earlier, "after": other}
     enriched = Enricher("é").add(json.dumps(event, indent=indent, ensure_ascii=bool(indent)).encode(), RESULTS)
     assert json.loads(enriched) == event | {"é": earlier | json.loads(RESULTS)}
+
+
+def test_no_depth_is_too_great_for_an_event_that_was_read():
+    deep = b"[" * 5000 + b"]" * 5000
+    assert Enricher("ml").add(b'{"a":%b,"ml":{}}' % deep, RESULTS) == b'{"a":%b,"ml":%b}' % (deep, RESULTS)

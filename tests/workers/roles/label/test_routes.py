@@ -15,6 +15,7 @@ from subtone_workers.core.records.labeled import labeled_of
 from subtone_workers.core.records.tombstones import tombstone_ids
 from subtone_workers.roles.label.routes import RoutedModelLoader, Router
 from subtone_workers.roles.label.worker import make_worker
+from subtone_workers.roles.monitor.role import Monitor
 from subtone_workers.runtime.models.serving import FollowedTask
 from subtone_workers.tools.doctor.acls import Acl, worker_acls
 from subtone_workers.tools.doctor.models import check_models
@@ -140,6 +141,17 @@ def test_a_kind_that_reads_a_route_adds_its_results_beside_the_first_kinds(memor
     (output,) = memory.read("articles.labeled")
     assert list(json.loads(output.value)["ml"]) == ["intent", "perspective"]
     assert (len(output.headers), labeled_of(output).kind) == (1, "article")
+
+
+def test_the_monitor_finds_the_time_and_the_group_of_an_enriched_event(memory):
+    question = {"enrich": "ml", "time": "asked_at", "by": "site"}
+    settings = memory.settings(group=None, kinds={"question": question})
+    memory.start(make_worker(settings, ["intent"]))
+    monitor = memory.start(Monitor(settings, settings.kind("question")))
+    memory.send(memory.topics.questions_raw, [("chat", CHAT | {"asked_at": "2024-03-01", "site": "Pets"})])
+    memory.run_until(lambda: monitor.metric("subtone_drift_scores_total", outcome="counted") == [1])
+    (output,) = memory.read(memory.topics.questions_labeled)
+    assert (labeled_of(output).time, labeled_of(output).by) == ("2024-03-01T00:00:00Z", "Pets")
 
 
 def test_a_task_that_keeps_state_enriches_and_routes_too(tagger, memory):

@@ -4,7 +4,6 @@ The object is never parsed and written again, so its numbers, escapes, spaces an
 """
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,16 +11,21 @@ from typing import Any, NamedTuple
 import msgspec
 
 from subtone_schemas.errors import BadRecordError
+from subtone_workers.core.decoding.parsing import parse_json
 
-_ANY_BYTES = "surrogateescape"
-"""Lets bytes that are not UTF-8 through a string unchanged."""
-_PUNCTUATION = re.compile(r"[ \t\n\r,:]*")
-# As lenient as the reading of events. Numbers stay text, since only their ends matter.
-_read_value = json.JSONDecoder(strict=False, parse_int=str, parse_float=str).raw_decode
+_TOKEN = re.compile(
+    rb"""
+    (?P<string> " (?: [^"\\]++ | \\. )*+ " ) (?P<colon> \s*:\s* )?
+    | (?P<opening> [{\[] )
+    | (?P<closing> [}\]] )
+    | (?P<comma> , )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 class _Member(NamedTuple):
-    """A name with its value, and where they stand in the object's text."""
+    """A name with its value, and where they stand in the object's bytes."""
 
     name: str
     start: int
@@ -32,7 +36,7 @@ class _Member(NamedTuple):
 class Enricher:
     def __init__(self, field: str) -> None:
         self._field = field
-        self._name = msgspec.json.encode(field) + b":"
+        self._quoted_field = msgspec.json.encode(field)
         only_field = ("value", msgspec.Raw, msgspec.field(default=msgspec.Raw(), name=field))
         probe_type: Any = msgspec.defstruct("Probe", [only_field], gc=False)
         self._probe = msgspec.json.Decoder(probe_type).decode
@@ -44,52 +48,54 @@ class Enricher:
         other value raises `BadRecordError`.
         """
         try:
-            if not self._probe(event).value:
-                return b"%b,%b%b}" % (event.rstrip()[:-1], self._name, results)
+            may_have_field = self._probe(event).value
         except (ValueError, RecursionError):
             # The event is not strict JSON, such as one with NaN.
-            pass
-        try:
-            return self._add_slowly(event.removeprefix(codecs.BOM_UTF8), results)
-        except RecursionError:
-            raise BadRecordError("too_deep", "the JSON is nested too deeply") from None
+            may_have_field = True
+            event = event.removeprefix(codecs.BOM_UTF8)
 
-    def _add_slowly(self, event: bytes, results: bytes) -> bytes:
-        text = event.decode(errors=_ANY_BYTES)
-        ours = [member for member in _members(text) if member.name == self._field]
-        if not ours:
-            return b"%b,%b%b}" % (event.rstrip()[:-1], self._name, results)
-        # Of a repeated name, some parsers take the first and some the last.
-        for member in reversed(ours):
-            merged = self._merge(text[member.value_start : member.end], results.decode())
-            text = text[: member.value_start] + merged + text[member.end :]
-        return text.encode(errors=_ANY_BYTES)
+        if may_have_field:
+            ours = [member for member in _members(event) if member.name == self._field]
+            if ours:
+                return self._merge_into(event, ours, results)
+        return b"%b,%b:%b}" % (event.rstrip()[:-1], self._quoted_field, results)
 
-    def _merge(self, earlier: str, results: str) -> str:
-        if earlier == "null":
+    def _merge_into(self, event: bytes, ours: list[_Member], results: bytes) -> bytes:
+        """Of a repeated name, some parsers take the first and some the last, so each gets the results."""
+        pieces = []
+        copied_until = 0
+        for member in ours:
+            pieces.append(event[copied_until : member.value_start])
+            pieces.append(self._merge(event[member.value_start : member.end], results))
+            copied_until = member.end
+        return b"".join([*pieces, event[copied_until:]])
+
+    def _merge(self, earlier: bytes, results: bytes) -> bytes:
+        if earlier == b"null":
             return results
-        if not earlier.startswith("{"):
+        if not earlier.startswith(b"{"):
             detail = f"the event has a value of its own in `{self._field}`; choose another name for `enrich`"
             raise BadRecordError("field_taken", detail)
         new_members = list(_members(results))
         tasks = {member.name for member in new_members}
         parts = [earlier[member.start : member.end] for member in _members(earlier) if member.name not in tasks]
         parts += [results[member.start : member.end] for member in new_members]
-        return "{" + ",".join(parts) + "}"
+        return b"{%b}" % b",".join(parts)
 
 
-def _members(text: str) -> Iterator[_Member]:
-    """Go through an object that is known to be well formed."""
-    start = _skip_punctuation(text, text.index("{") + 1)
-    while text[start] != "}":
-        name, name_end = _read_value(text, start)
-        value_start = _skip_punctuation(text, name_end)
-        _, end = _read_value(text, value_start)
-        yield _Member(name, start, value_start, end)
-        start = _skip_punctuation(text, end)
+def _members(content: bytes) -> Iterator[_Member]:
+    """Go through an object that is known to be well formed. No library tells where a member stands."""
+    depth = 0
+    name = None
+    for token in _TOKEN.finditer(content):
+        token_type = token.lastgroup
+        if depth == 1 and token_type == "colon":
+            name = token
+        elif depth == 1 and name and token_type in ("comma", "closing"):
+            value = content[name.end() : token.start()].rstrip()
+            yield _Member(parse_json(name["string"]), name.start(), name.end(), name.end() + len(value))
 
-
-def _skip_punctuation(text: str, start: int) -> int:
-    match = _PUNCTUATION.match(text, start)
-    assert match is not None
-    return match.end()
+        if token_type == "opening":
+            depth += 1
+        elif token_type == "closing":
+            depth -= 1
