@@ -1,13 +1,19 @@
 """How to reach and log in to other services. Every Kafka client is built from `KafkaSettings`."""
 
+import re
 import ssl
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import FilePath, SecretStr, model_validator
+from pydantic import Field, FilePath, SecretStr, model_validator
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.section import Section
+
+AWS_IAM = "AWS_MSK_IAM"
+AwsRegion = Annotated[str, Field(pattern=r"^[a-z]+(-[a-z]+)+-\d+$")]
+# RFC 7628 allows only letters in a name, and keeps `auth` for the token.
+_SASL_EXTENSION = re.compile(r"(?!auth=)([A-Za-z]+)=([ -~]+)")
 
 
 class Login(NamedTuple):
@@ -17,6 +23,8 @@ class Login(NamedTuple):
 
 class Credentials(Section):
     """TLS files and a login. Each secret may instead come from the file that `<name>_file` names."""
+
+    secret_names: ClassVar[tuple[str, ...]] = ("password", "key_password")
 
     ca_file: FilePath | None = None
     cert_file: FilePath | None = None
@@ -29,7 +37,7 @@ class Credentials(Section):
     @classmethod
     def _read_secret_files(cls, values: dict[str, Any]) -> dict[str, Any]:
         values = dict(values)
-        for name in ("password", "key_password"):
+        for name in cls.secret_names:
             if path := values.pop(f"{name}_file", None):
                 values[name] = Path(path).read_text(encoding="utf-8-sig").rstrip("\r\n")
         return values
@@ -59,10 +67,38 @@ class KafkaSettings(Credentials):
     """`[kafka]`. With OAUTHBEARER, give `token_file`, or `token_url` with the client's id and secret as the login."""
 
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] | None = None
     token_file: FilePath | None = None
     token_url: str | None = None
     token_scope: str | None = None
+    sasl_extensions: str | None = None
+    """Such as `logicalCluster=lkc-1,identityPoolId=pool-1`. A table's names would lose their case in a variable."""
+    aws_region: AwsRegion | None = None
+    compress: bool = True
+    """Whether dead letters, and their replays, are sent with gzip."""
+    require_offsets: bool = False
+    """Whether a role stops in place of reading a topic from its start, when its group has no offsets there."""
+
+    @property
+    def uses_token(self) -> bool:
+        return self.sasl_mechanism in ("OAUTHBEARER", AWS_IAM)
+
+    @property
+    def extensions(self) -> dict[str, str]:
+        if not self.sasl_extensions:
+            return {}
+        extensions = {}
+        for pair in self.sasl_extensions.split(","):
+            extension = _SASL_EXTENSION.fullmatch(pair.strip())
+            if not extension:
+                raise ValueError("sasl_extensions must be like logicalCluster=lkc-1,identityPoolId=pool-1")
+            name, value = extension.groups()
+            extensions[name] = value
+        return extensions
+
+    @property
+    def compression_type(self) -> str | None:
+        return "gzip" if self.compress else None
 
     @property
     def protocol(self) -> str:
@@ -84,8 +120,15 @@ class KafkaSettings(Credentials):
         if self.sasl_mechanism == "OAUTHBEARER":
             if not (self.token_file or (self.token_url and self.login)):
                 raise ValueError("OAUTHBEARER needs token_file, or token_url with username and password")
+        elif self.sasl_mechanism == AWS_IAM:
+            if has_secret or not self.aws_region:
+                raise ValueError(f"{AWS_IAM} needs aws_region, and takes no password or token")
         elif self.sasl_mechanism and not self.login:
             raise ValueError(f"{self.sasl_mechanism} needs username and password (or password_file)")
+        if self.aws_region and self.sasl_mechanism != AWS_IAM:
+            raise ValueError(f"aws_region is for the sasl_mechanism {AWS_IAM}")
+        if self.extensions and self.sasl_mechanism != "OAUTHBEARER":
+            raise ValueError("sasl_extensions are for the sasl_mechanism OAUTHBEARER")
         if (self.ca_file or self.cert_file) and not self.protocol.endswith("SSL"):
             raise ValueError(f"certificates are set, but {self.protocol} would not use them")
         return self

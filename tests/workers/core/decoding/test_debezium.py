@@ -3,6 +3,8 @@ import json
 import pytest
 
 from subtone_schemas.errors import Deletion
+from subtone_schemas.settings import Settings
+from subtone_workers.core.decoding.decoder import EventDecoder
 from tests.support.kinds import decoder_of
 
 ROW = {"id": 7, "title": "Council passes budget", "published_at": 19783}
@@ -53,6 +55,13 @@ def test_a_row_is_read_with_its_day_and_its_key(wrap, payload):
 def test_other_times_of_debezium_are_read_and_a_spreadsheets_day_is_not(value, expected):
     event, _ = outcome({"op": "c", "after": ROW | {"published_at": value}})
     assert event.published_at == expected
+
+
+def test_an_own_kinds_time_may_be_a_day():
+    settings = Settings(kinds={"ticket": {"text": "title", "time": "day"}}, input={"ticket": {"envelope": "debezium"}})
+    row = {"id": 7, "title": "It broke", "day": 19783}
+    decoded = EventDecoder(settings.kind("ticket")).decode_batch([row, {"op": "c", "after": row}])
+    assert [event.time for event, _ in decoded] == ["2024-03-01T00:00:00Z"] * 2
 
 
 def test_without_the_setting_a_small_number_is_no_date():

@@ -1,6 +1,7 @@
 """Asks about topics, and creates them."""
 
 import asyncio
+import logging
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
@@ -8,13 +9,25 @@ from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError as AIOKafkaError
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.errors import KafkaError, TopicAuthorizationFailedError, for_code
+from kafka.errors import (
+    InvalidConfigurationError,
+    KafkaError,
+    PolicyViolationError,
+    TopicAuthorizationFailedError,
+    for_code,
+)
 
 from subtone_schemas.settings import Settings, Topics
 from subtone_workers.runtime.kafka.clients import async_connection, blocking_connection, explained_error
 
-STATE_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24), "min.cleanable.dirty.ratio": "0.1"}
-"""Old snapshots must never expire, and must be cleaned soon, since a process reads all that is left."""
+log = logging.getLogger(__name__)
+_COMPACTED = {"cleanup.policy": "compact"}
+"""Old snapshots must never expire."""
+_STATE_CLEANING = (
+    {"segment.bytes": str(16 * 2**20), "min.cleanable.dirty.ratio": "0.1"},
+    {"segment.bytes": str(50 * 2**20)},
+)
+"""A process reads all snapshots that are left, so they should go soon. The second is the least on Confluent Cloud."""
 _BROKERS_DEFAULT = -1
 
 
@@ -73,10 +86,19 @@ def create_missing(
 ) -> None:
     """Create the topics that do not exist. With no `replication`, the broker's default holds."""
     options = {"num_partitions": partitions, "replication_factor": replication or _BROKERS_DEFAULT}
-    new_topics = {}
-    for name, count in partition_counts(admin, names).items():
-        if not count:
-            configs = STATE_CONFIG if name == topics.state else {}
-            new_topics[name] = options | {"configs": configs}
+    missing = [name for name, count in partition_counts(admin, names).items() if not count]
+    new_topics = {name: options for name in missing if name != topics.state}
     if new_topics:
         admin.create_topics(new_topics, wait_for_metadata=True)
+    if topics.state in missing:
+        _create_state_topic(admin, topics.state, options)
+
+
+def _create_state_topic(admin: KafkaAdminClient, name: str, options: dict[str, int]) -> None:
+    """Ask for the quickest cleaning that the cluster allows. MSK Serverless allows none to be set."""
+    for cleaning in _STATE_CLEANING:
+        with suppress(PolicyViolationError, InvalidConfigurationError):
+            admin.create_topics({name: options | {"configs": _COMPACTED | cleaning}}, wait_for_metadata=True)
+            return
+    admin.create_topics({name: options | {"configs": _COMPACTED}}, wait_for_metadata=True)
+    log.warning("The cluster sets the segment size of %s itself, so a role may take longer to read its state", name)

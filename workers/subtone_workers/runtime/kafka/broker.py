@@ -1,6 +1,7 @@
 """Kafka, as the batch loop's broker."""
 
 from collections.abc import Generator
+from functools import partial
 
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Record
@@ -8,6 +9,7 @@ from subtone_workers.runtime.broker import Consumer, GroupListener, Producer, Su
 from subtone_workers.runtime.kafka.clients import async_connection
 from subtone_workers.runtime.kafka.consumer import FaustConsumer
 from subtone_workers.runtime.kafka.group_claims import Claims
+from subtone_workers.runtime.kafka.missing_offsets import check_offsets
 from subtone_workers.runtime.kafka.producer import ConfirmingProducer
 from subtone_workers.runtime.kafka.reading import reader
 
@@ -19,10 +21,12 @@ class KafkaBroker:
         self._connection = async_connection(settings)
 
     def consumer(self, subscription: Subscription, listener: GroupListener) -> Consumer:
-        return FaustConsumer(self._connection, subscription, self._claims, listener)
+        are_required = self._settings.kafka.require_offsets
+        before_joining = partial(check_offsets, self._connection, subscription, are_required=are_required)
+        return FaustConsumer(self._connection, subscription, self._claims, listener, before_joining)
 
     def producer(self) -> Producer:
-        return ConfirmingProducer(self._connection)
+        return ConfirmingProducer(self._connection, self._settings.kafka.compression_type)
 
     def read_topic(self, topic: str) -> Generator[Record, None, None]:
         with reader(self._settings, topic) as records:

@@ -48,15 +48,22 @@ class FaustConsumer:
     """Implements `runtime.broker.Consumer`."""
 
     def __init__(
-        self, connection: dict[str, Any], subscription: Subscription, claims: Claims, listener: GroupListener
+        self,
+        connection: dict[str, Any],
+        subscription: Subscription,
+        claims: Claims,
+        listener: GroupListener,
+        before_joining: Callable[[], Awaitable[None]],
     ) -> None:
         options = connection | {"max_poll_records": subscription.max_records}
         self._app = App(subscription.group, options, claims, listener)
         inputs = self._app.topic(*subscription.topics, schema=PassThroughSchema(), acks=False)
         self._app.agent(inputs, name="subtone")(_agent)
+        self._before_joining = before_joining
         self._deferred: Fetch | None = None
 
     async def start(self) -> None:
+        await self._before_joining()
         await self._app.start()
 
     async def stop(self) -> None:

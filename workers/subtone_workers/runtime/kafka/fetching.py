@@ -20,6 +20,7 @@ from subtone_workers.core.records.record import Partition
 from subtone_workers.runtime.broker import Fetch, OffsetOutOfRange, OffsetReset, Progress, TopicRecreated
 from subtone_workers.runtime.kafka.aiokafka_overrides import ExtendedConsumer, positions_of
 from subtone_workers.runtime.kafka.group_claims import Claims, GroupClaimedError, claim_group
+from subtone_workers.runtime.kafka.limits import KEEP_ALIVE_OPTIONS
 from subtone_workers.runtime.kafka.topic_ids import TopicIds
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ _FETCH_WAIT_MS = 500
 _PREPARE_TIMEOUT_SECONDS = 10
 _RETRY_PAUSE_SECONDS = 0.05
 
-CONSUMER_OPTIONS = {
+CONSUMER_OPTIONS = KEEP_ALIVE_OPTIONS | {
     "enable_auto_commit": False,
     "isolation_level": "read_committed",
     # We reset offsets ourselves, to tell the user when records went missing before we could read them.

@@ -10,18 +10,19 @@ from aiokafka.errors import KafkaError, MessageSizeTooLargeError, UnknownTopicOr
 from subtone_workers.core.records.record import Outgoing
 from subtone_workers.runtime.broker import BrokerError, NoSuchTopicError, TooLargeError, UnavailableError
 from subtone_workers.runtime.kafka.aiokafka_overrides import compressed_size, fill_batch
-from subtone_workers.runtime.kafka.limits import BATCH_BYTES, MAX_REQUEST_BYTES
+from subtone_workers.runtime.kafka.limits import BATCH_BYTES, KEEP_ALIVE_OPTIONS, MAX_REQUEST_BYTES
 
-_OPTIONS = {"acks": "all", "request_timeout_ms": 20_000, "max_batch_size": BATCH_BYTES}
+# Event Hubs may take 20 s over a request, whatever its timeout.
+_OPTIONS = {"acks": "all", "request_timeout_ms": 30_000, "max_batch_size": BATCH_BYTES, **KEEP_ALIVE_OPTIONS}
 
 
 class ConfirmingProducer:
     """Implements `runtime.broker.Producer`."""
 
-    def __init__(self, connection: dict[str, Any]) -> None:
+    def __init__(self, connection: dict[str, Any], compression: str | None) -> None:
         self._idempotent = AIOKafkaProducer(enable_idempotence=True, **_OPTIONS, **connection)
         # An idempotent producer cannot go on after the broker refuses a record, as it may a large dead letter.
-        self._compressing = AIOKafkaProducer(compression_type="gzip", **_OPTIONS, **connection)
+        self._compressing = AIOKafkaProducer(compression_type=compression, **_OPTIONS, **connection)
 
     async def start(self) -> None:
         await self._idempotent.start()

@@ -57,7 +57,7 @@ def publisher(settings: Settings, *, compress: bool = False, may_create_topics: 
     options = {
         "linger_ms": 5,
         "batch_size": BATCH_BYTES,
-        "compression_type": "gzip" if compress else None,
+        "compression_type": settings.kafka.compression_type if compress else None,
         "max_request_size": _MAX_RECORD_BYTES,
         "max_block_ms": 10_000,
         "allow_auto_create_topics": may_create_topics,

@@ -14,6 +14,7 @@ from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition, Record
 from subtone_workers.runtime.kafka.aiokafka_overrides import ExtendedConsumer
 from subtone_workers.runtime.kafka.clients import async_connection, explained_error
+from subtone_workers.runtime.kafka.limits import KEEP_ALIVE_OPTIONS
 from subtone_workers.runtime.kafka.topic_ids import TopicIds
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ _OPTIONS = {
     "auto_offset_reset": "earliest",
     "isolation_level": "read_committed",
     "fetch_max_wait_ms": _FETCH_WAIT_MS,
+    **KEEP_ALIVE_OPTIONS,
 }
 
 
