@@ -1,15 +1,17 @@
 """The settings `[drift]`, `[index]`, `[change]` and `[experts]`, which only some commands read."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, SecretStr, model_validator
 
-from subtone_schemas.connection import Credentials
+from subtone_schemas.connection import AwsRegion, Credentials
 from subtone_schemas.manifest import NAME_PATTERN
 from subtone_schemas.section import Section
 
 ChangeMethod = Literal["fresh", "graph-cut", "cosine", "jaccard", "new-words", "new-share"]
 Versioning = Literal["keep", "internal"]
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]+=*")
 
 
 class DriftSettings(Section):
@@ -26,7 +28,11 @@ class DriftSettings(Section):
 class IndexSettings(Credentials):
     """`[index]`: an OpenSearch or Elasticsearch index that already holds the user's documents."""
 
+    secret_names: ClassVar[tuple[str, ...]] = (*Credentials.secret_names, "api_key")
+
     url: str = "http://localhost:9200"
+    api_key: SecretStr | None = None
+    aws_region: AwsRegion | None = None
     name: str | None = None
     field: str = Field(default="subtone", pattern=f"^{NAME_PATTERN}$")
     create_missing: bool = False
@@ -40,6 +46,10 @@ class IndexSettings(Credentials):
             raise ValueError("url must start with http:// or https://, and a login goes in username and password")
         if bool(self.username) != bool(self.password):
             raise ValueError("a login needs username and password (or password_file)")
+        if sum(map(bool, (self.username, self.api_key, self.aws_region))) > 1:
+            raise ValueError("give one login: username and password, api_key, or aws_region")
+        if self.api_key is not None and not _BASE64.fullmatch(self.api_key.get_secret_value()):
+            raise ValueError("api_key must be the key's `encoded` form, which is base64")
         if (self.ca_file or self.cert_file) and self.url.startswith("http://"):
             raise ValueError("certificates are set, but an http:// url would not use them")
         return self

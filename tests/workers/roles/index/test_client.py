@@ -288,3 +288,73 @@ def test_within_a_partition_offsets_decide_whatever_the_clocks_say(opensearch):
     client.send([update("replayed", timestamp=3 * HOUR)])
     assert (index.label("edited"), index.label("replayed")) == ("calm", "calm")
     assert json.loads(index.raw("erased")) == MINE
+
+
+class Series:
+    """An alias that rolls over."""
+
+    def __init__(self, server, **alias_options):
+        self.server = server
+        self.alias = uuid.uuid4().hex
+        ask(f"{server}/{self.alias}-000001", "PUT", {"aliases": {self.alias: alias_options}})
+
+    def roll_over(self):
+        # With refreshes off, a search would find nothing.
+        ask(f"{self.server}/{self.alias}/_rollover", "POST", {"settings": {"refresh_interval": -1}})
+
+    def put(self, *names):
+        for name in names:
+            ask(f"{self.server}/{self.alias}/_doc/{name}", "PUT", MINE)
+
+    def labels(self, name):
+        """Return the label of each copy of a document, by its index's number."""
+        places = [{"_index": f"{self.alias}-{number:06}", "_id": name} for number in (1, 2, 3)]
+        copies = ask(f"{self.server}/_mget", "POST", {"docs": places})["docs"]
+        sources = {number: copy["_source"] for number, copy in enumerate(copies, 1) if copy.get("found")}
+        return {number: source.get("subtone", {}).get("tone", {}).get("label") for number, source in sources.items()}
+
+
+@pytest.mark.parametrize(("alias_options", "suffix"), [({"is_write_index": True}, ""), ({}, "-*")])
+def test_after_a_rollover_edits_and_erasures_reach_every_copy(opensearch, alias_options, suffix):
+    series = Series(opensearch, **alias_options)
+    client = IndexClient(IndexSettings(url=opensearch, create_missing=True), series.alias + suffix)
+    series.put("old", "twice")
+    assert outcomes(client, update("old"), update("twice")) == ["updated"] * 2
+    series.roll_over()
+    series.put("middle")
+    series.roll_over()
+    series.put("twice")
+
+    client.check()
+    expected = {"old": [1], "middle": [2], "twice": [1, 3], "made": [3]}
+    assert outcomes(client, *[update(name, 0.1, offset=2) for name in expected]) == ["updated"] * 4
+    for name, numbers in expected.items():
+        assert series.labels(name) == dict.fromkeys(numbers, "calm")
+    assert outcomes(client, *map(erasure, [*expected, "absent"])) == ["updated"] * 4 + ["missing"]
+    for name, numbers in expected.items():
+        assert series.labels(name) == dict.fromkeys(numbers)
+
+
+def test_an_older_index_that_is_read_only_refuses_only_what_must_reach_it(opensearch):
+    series = Series(opensearch, is_write_index=True)
+    series.put("old", "twice")
+    series.roll_over()
+    series.put("twice", "new")
+    ask(f"{opensearch}/{series.alias}-000001/_settings", "PUT", {"index.blocks.write": True})
+    client = IndexClient(IndexSettings(url=opensearch), series.alias)
+    names = ["old", "twice", "new", "absent"]
+    assert outcomes(client, *map(update, names)) == ["refused", "updated", "updated", "missing"]
+    assert outcomes(client, *map(erasure, names)) == ["refused", "refused", "updated", "missing"]
+    assert series.labels("twice") == {1: None, 2: None}
+
+
+def test_an_erasure_waits_for_an_older_index_that_is_closed(opensearch):
+    series = Series(opensearch, is_write_index=True)
+    client = IndexClient(IndexSettings(url=opensearch), series.alias)
+    series.put("old")
+    client.send([update("old")])
+    series.roll_over()
+    ask(f"{opensearch}/{series.alias}-000001/_close", "POST")
+    assert outcomes(client, erasure("old")) == ["busy"]
+    ask(f"{opensearch}/{series.alias}-000001/_open", "POST")
+    assert outcomes(client, erasure("old")) == ["updated"]

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from subtone_schemas.command_settings import IndexSettings
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.roles.index import bulk
+from subtone_workers.roles.index.answers import Answer as Answer
+from subtone_workers.roles.index.answers import answer_for_copies
 from subtone_workers.roles.index.cluster import STALE, Cluster
 from subtone_workers.roles.index.connection import is_transient
 from subtone_workers.roles.index.hazards import Index
@@ -20,20 +22,11 @@ from subtone_workers.roles.index.mapping import CLOSED_OBJECT, field_types, mapp
 from subtone_workers.roles.index.merge import ForeignFieldError, Merged, merge
 from subtone_workers.roles.index.pacing import Pacer
 from subtone_workers.roles.index.replies import Item
+from subtone_workers.roles.index.rollover import is_read_only
 from subtone_workers.roles.index.updates import Update
 
 log = logging.getLogger(__name__)
 _MAX_TRIES = 3
-
-
-class Answer(NamedTuple):
-    """What became of one update."""
-
-    outcome: Literal["updated", "unchanged", "missing", "busy", "refused"]
-    cause: str = ""
-    """The type of the index's error, and not its reason, which may quote the document."""
-
-
 _UPDATED = Answer("updated")
 _UNCHANGED = Answer("unchanged")
 
@@ -49,6 +42,13 @@ class _Document:
 
     def answer_all(self, answer: Answer) -> None:
         self.answers = [answer] * len(self.updates)
+
+
+@dataclass(frozen=True)
+class _Target:
+    index: Index
+    name_to_read: str
+    may_create: bool
 
 
 class _Write(NamedTuple):
@@ -71,15 +71,50 @@ class IndexClient:
 
     def check(self) -> None:
         """Raise if the index cannot be reached, is not there, or is not safe to write to."""
-        self._cluster.safe_index()
+        for name, mapping in self._cluster.mappings().items():
+            self._cluster.safe_index(name, mapping)
 
     def send(self, updates: Sequence[Update]) -> list[Answer]:
         """Apply the updates, and return an answer for each."""
         if not updates:
             return []
         # Asked each time: an update would create a missing index, and an alias may move to another kind of index.
-        index = self._cluster.safe_index()
-        self._map_new_fields(index, updates)
+        mappings = self._cluster.mappings()
+        if len(mappings) > 1:
+            return self._send_to_every_copy(mappings, updates)
+        ((name, mapping),) = mappings.items()
+        # An alias may set the routing, and a pattern cannot be read through.
+        name_to_read = name if "*" in self._name else self._name
+        target = _Target(self._cluster.safe_index(name, mapping), name_to_read, self._settings.create_missing)
+        return self._send_to(target, updates)
+
+    def _send_to_every_copy(self, mappings: dict[str, Any], updates: Sequence[Update]) -> list[Answer]:
+        """After a rollover a document may be in any index, and in several if it was written again."""
+        ids = {update.id for update in updates}
+        ids_by_index = self._cluster.locate(list(mappings), list(ids))
+        newest = next(iter(mappings))
+        if self._settings.create_missing:
+            ids_by_index[newest] |= ids.difference(*ids_by_index.values())
+
+        answers_by_row: list[list[Answer]] = [[] for _ in updates]
+        for name, held_ids in ids_by_index.items():
+            rows = [row for row, update in enumerate(updates) if update.id in held_ids]
+            if not rows:
+                continue
+            index = self._cluster.safe_index(name, mappings[name])
+            if name != newest and is_read_only(index):
+                # Waiting would never end, and would hold up the other documents.
+                answers = [Answer("refused", f"that {name} is read-only")] * len(rows)
+            else:
+                target = _Target(index, name, may_create=self._settings.create_missing and name == newest)
+                answers = self._send_to(target, [updates[row] for row in rows])
+            for row, answer in zip(rows, answers, strict=True):
+                answers_by_row[row].append(answer)
+        pairs = zip(updates, answers_by_row, strict=True)
+        return [answer_for_copies(answers, is_erasure=update.is_erasure) for update, answers in pairs]
+
+    def _send_to(self, target: _Target, updates: Sequence[Update]) -> list[Answer]:
+        self._map_new_fields(target.index, updates)
 
         documents: dict[str, _Document] = {}
         for update in updates:
@@ -88,7 +123,7 @@ class IndexClient:
             documents[update.id].updates.append(update)
         queue = deque(documents.values())
         while queue:
-            self._update_next(index, queue)
+            self._update_next(target, queue)
         return [documents[update.id].answers.pop(0) for update in updates]
 
     def _map_new_fields(self, index: Index, updates: Sequence[Update]) -> None:
@@ -104,16 +139,17 @@ class IndexClient:
             if field_type == CLOSED_OBJECT:
                 log.warning("%s has too many labels to map. Further scores are stored, but cannot be searched", name)
 
-    def _update_next(self, index: Index, queue: deque[_Document]) -> None:
+    def _update_next(self, target: _Target, queue: deque[_Document]) -> None:
         """Update as many documents as one read holds. Those that lost a race go to the back of the queue."""
+        index = target.index
         ids = [document.id for document in islice(queue, self._pacer.read_size)]
         deadline = time.monotonic() + self._pacer.fresh_seconds
-        old_documents = self._cluster.read(ids)
+        old_documents = self._cluster.read(target.name_to_read, ids)
 
         writes = []
         for old in old_documents:
             document = queue.popleft()
-            plan = self._plan(index, document, old)
+            plan = self._plan(target, document, old)
             if isinstance(plan, Answer):
                 document.answer_all(plan)
             else:
@@ -134,9 +170,10 @@ class IndexClient:
             byte_count = sum(len(old.source) for old in old_documents)
             self._pacer.note_fresh_read(len(old_documents), byte_count, was_cut_short=len(old_documents) < len(ids))
 
-    def _plan(self, index: Index, document: _Document, old: Item) -> _Write | Answer:
+    def _plan(self, target: _Target, document: _Document, old: Item) -> _Write | Answer:
         """Return the write that the document needs, or else the answer to all its updates."""
-        is_new = old.is_missing and self._may_create(document)
+        index = target.index
+        is_new = old.is_missing and target.may_create and any(update.may_create for update in document.updates)
         if old.has_failed and not is_new:
             return self._answer_to_failure(old)
         if old.index != index.name:
@@ -158,9 +195,6 @@ class IndexClient:
         else:
             lines = bulk.rewrite(document.id, old, merged.source, self._settings.versioning)
         return _Write(document, old, merged, lines)
-
-    def _may_create(self, document: _Document) -> bool:
-        return self._settings.create_missing and any(update.may_create for update in document.updates)
 
     def _delete_revived(self, index: Index, writes: Sequence[_Write], items: Sequence[Item]) -> None:
         deletions = []

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from http import HTTPStatus
+from itertools import islice, product
 from typing import Any
 from urllib.parse import quote
 
@@ -16,7 +17,8 @@ from subtone_workers.roles.index.connection import Connection, ForbiddenError, T
 from subtone_workers.roles.index.hazards import Index, hazard
 from subtone_workers.roles.index.mapping import mapping_of
 from subtone_workers.roles.index.pacing import MAX_REQUEST_BYTES
-from subtone_workers.roles.index.replies import Error, Item, items_of
+from subtone_workers.roles.index.replies import Error, Item, items_of, lookups_of
+from subtone_workers.roles.index.rollover import newest_first
 
 log = logging.getLogger(__name__)
 STALE = Item(HTTPStatus.CONFLICT, error=Error("stale_read"))
@@ -26,6 +28,7 @@ _TOO_LARGE = Item(
 )
 _UNREADABLE = Item(HTTPStatus.BAD_REQUEST, error=Error("with a document that is not standard JSON"))
 _READ_SHRINK_FACTOR = 4
+_LOOKUPS_AT_ONCE = 5000
 
 
 class Cluster:
@@ -35,15 +38,34 @@ class Cluster:
         self._connection = Connection(settings, name)
         self._may_read_settings = True
 
-    def safe_index(self) -> Index:
-        """Return the index that the name stands for now. Raise if it is missing, or a write could damage it."""
+    def mappings(self) -> dict[str, Any]:
+        """Return the mapping of each index that the name stands for now, with the newest index first."""
         reply = self._connection.request("GET", _path(self._name, "_mapping"), action="read the mapping of")
-        indices = msgspec.json.decode(reply)
-        if len(indices) != 1:
-            cause = f"it stands for {len(indices)} indices, and an id does not tell which holds the document"
-            raise SubtoneError(f"will not write to {self._name}: {cause}. Name one index, or an alias of one")
-        (name,) = indices
-        index = Index(name, indices[name]["mappings"], self._settings_of(name))
+        mappings = {name: index["mappings"] for name, index in msgspec.json.decode(reply).items()}
+        if len(mappings) == 1:
+            return mappings
+        reply = self._connection.request("GET", _path(self._name, "_alias"), action="read the aliases of")
+        aliases = {name: index.get("aliases", {}) for name, index in msgspec.json.decode(reply).items()}
+        if aliases.keys() != mappings.keys():
+            raise TryAgainError(f"the indices behind {self._name} are changing")
+        return {name: mappings[name] for name in newest_first(self._name, aliases)}
+
+    def locate(self, index_names: Sequence[str], ids: Sequence[str]) -> dict[str, set[str]]:
+        """Return the ids that each index holds, or may hold. Unlike a search, this sees a write at once."""
+        ids_by_index: dict[str, set[str]] = {name: set() for name in index_names}
+        places = product(index_names, ids)
+        while some_places := list(islice(places, _LOOKUPS_AT_ONCE)):
+            body = msgspec.json.encode({"docs": [{"_index": name, "_id": id_} for name, id_ in some_places]})
+            path = _path(self._name, "_mget?_source=false")
+            reply = self._connection.request("POST", path, body, action="find documents in")
+            for (name, record_id), lookup in zip(some_places, lookups_of(reply), strict=True):
+                if lookup.may_exist:
+                    ids_by_index[name].add(record_id)
+        return ids_by_index
+
+    def safe_index(self, name: str, mapping: dict[str, Any]) -> Index:
+        """Raise if a write could damage the index."""
+        index = Index(name, mapping, self._settings_of(name))
         problem = hazard(index, self._settings.versioning)
         if problem:
             raise SubtoneError(f"will not write to the index {name}: {problem}")
@@ -58,15 +80,15 @@ class Cluster:
             bad_request_hint="; the index may use that field already, and [index] field names another",
         )
 
-    def read(self, ids: Sequence[str]) -> list[Item]:
+    def read(self, name: str, ids: Sequence[str]) -> list[Item]:
         """Return the documents of the first ids: as many as fit in memory, and at least one."""
-        items = self._read_prefix([bulk.read(record_id) for record_id in ids])
+        items = self._read_prefix(name, [bulk.read(record_id) for record_id in ids])
         routed_places = [place for place, item in enumerate(items) if item.required_routing]
         if not routed_places:
             return items
 
         routed_reads = [bulk.read(ids[place], items[place].required_routing) for place in routed_places]
-        routed_items = self._read_prefix(routed_reads)
+        routed_items = self._read_prefix(name, routed_reads)
         for place, item in zip(routed_places, routed_items, strict=False):
             item.routing = items[place].required_routing
             items[place] = item
@@ -121,22 +143,22 @@ class Cluster:
             return {"index.final_pipeline": "unnamed"}
         return {}
 
-    def _read_prefix(self, reads: Sequence[bytes]) -> list[Item]:
+    def _read_prefix(self, name: str, reads: Sequence[bytes]) -> list[Item]:
         """Send ever fewer of the reads, until the reply can be used or one document is to blame."""
         while len(reads) > 1:
             try:
-                return self._read_at_once(reads, max_reply_bytes=2 * MAX_REQUEST_BYTES)
+                return self._read_at_once(name, reads, max_reply_bytes=2 * MAX_REQUEST_BYTES)
             except (TooLargeError, _UnreadableDocumentError):
                 reads = reads[: max(1, len(reads) // _READ_SHRINK_FACTOR)]
         try:
-            return self._read_at_once(reads, max_reply_bytes=None)
+            return self._read_at_once(name, reads, max_reply_bytes=None)
         except TooLargeError:
             return [_TOO_LARGE]
         except _UnreadableDocumentError:
             return [_UNREADABLE]
 
-    def _read_at_once(self, reads: Sequence[bytes], max_reply_bytes: int | None) -> list[Item]:
-        reply = self._bulk(self._name, reads, max_reply_bytes=max_reply_bytes)
+    def _read_at_once(self, name: str, reads: Sequence[bytes], max_reply_bytes: int | None) -> list[Item]:
+        reply = self._bulk(name, reads, max_reply_bytes=max_reply_bytes)
         try:
             return items_of(reply)
         except (ValueError, RecursionError):

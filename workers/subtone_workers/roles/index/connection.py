@@ -1,5 +1,6 @@
 """HTTP requests to the cluster, with failures sorted by what to do next. Needs the `index` extra."""
 
+import re
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -11,12 +12,14 @@ from opensearchpy import OpenSearch
 
 from subtone_schemas.command_settings import IndexSettings
 from subtone_schemas.errors import SubtoneError, TryAgainError
+from subtone_workers.roles.index.logins import login_advice, login_headers
 from subtone_workers.roles.index.replies import FIRST_FAILURE_STATUS
 
 _TIMEOUT_SECONDS = 15
 _MAX_CAUSE_LENGTH = 80
 _TRANSIENT_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS}
 _TRANSIENT_CAUSES = {"cluster_block_exception", "index_closed_exception", "index_not_found_exception"}
+_AWS_REFUSAL = re.compile(rb'\{\s*"[Mm]essage"')
 
 
 class TooLargeError(SubtoneError):
@@ -34,6 +37,8 @@ class ForbiddenError(SubtoneError):
 class Connection:
     def __init__(self, settings: IndexSettings, name: str) -> None:
         self._description = f"the index {name} at {settings.url}"
+        self._login_headers = login_headers(settings)
+        self._login_advice = login_advice(settings)
         options: dict[str, Any] = {"http_auth": settings.login}
         if settings.url.startswith("https"):
             options["ssl_context"] = settings.ssl_context()
@@ -68,18 +73,19 @@ class Connection:
         if is_cut_off or response.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             raise TooLargeError(f"{failure}: HTTP 413")
         if response.status >= FIRST_FAILURE_STATUS:
-            raise _error_for(response.status, reply, failure, bad_request_hint)
+            raise _error_for(response.status, reply, failure, bad_request_hint, self._login_advice)
         return reply
 
     def _open(self, method: str, path: str, body: bytes | None, deadline: float | None) -> Any:
         content: bytes | Iterator[bytes] | None = body
-        headers = dict(self._node.headers)
+        full_path = self._node.url_prefix + path
+        headers = self._node.headers | self._login_headers(method, self._node.host + full_path, body)
         if body and deadline is not None:
             content = _finished_by(deadline, body)
             headers["content-length"] = str(len(body))
         return self._node.pool.urlopen(
             method,
-            self._node.url_prefix + path,
+            full_path,
             content,
             headers,
             retries=False,
@@ -96,13 +102,17 @@ def is_transient(status: int, cause: str) -> bool:
     return status >= HTTPStatus.INTERNAL_SERVER_ERROR and cause != "mapper_exception"
 
 
-def _error_for(status: int, reply: bytes, failure: str, bad_request_hint: str) -> Exception:
+def _error_for(status: int, reply: bytes, failure: str, bad_request_hint: str, login_advice: str) -> Exception:
     cause = _cause(reply)
     message = f"{failure}: HTTP {status} {cause}"
     if is_transient(status, cause):
         return TryAgainError(message)
+    # In front of a domain, AWS refuses a signature with a 403 that has none of the index's own causes.
+    is_refused_signature = status == HTTPStatus.FORBIDDEN and _AWS_REFUSAL.match(reply)
     if status == HTTPStatus.UNAUTHORIZED:
-        return SubtoneError(f"{message}; check [index] username and password")
+        return SubtoneError(f"{message}; {login_advice}")
+    if is_refused_signature:
+        return ForbiddenError(f"{message}; {login_advice}")
     if status == HTTPStatus.FORBIDDEN:
         needs = "the login must be allowed to write documents, and to read and change the index's mapping"
         return ForbiddenError(f"{message}; {needs}")

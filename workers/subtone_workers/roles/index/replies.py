@@ -1,4 +1,4 @@
-"""The reply to a bulk request."""
+"""The replies to a bulk request and to a multi-get."""
 
 import re
 import uuid
@@ -77,7 +77,30 @@ class _Reply(msgspec.Struct):
     ingest_took: int | None = None
 
 
+class Lookup(msgspec.Struct, gc=False):
+    """Whether one index has a document."""
+
+    found: bool = False
+    error: Error | None = None
+
+    @property
+    def may_exist(self) -> bool:
+        """After an error, such as that of a shard that is away, reading the document tells what to do."""
+        if self.error:
+            return self.error.type != "index_not_found_exception"
+        return self.found
+
+
+class _Lookups(msgspec.Struct):
+    docs: list[Lookup]
+
+
 _decode_reply = msgspec.json.Decoder(_Reply).decode
+_decode_lookups = msgspec.json.Decoder(_Lookups).decode
+
+
+def lookups_of(body: bytes) -> list[Lookup]:
+    return _decode_lookups(body).docs
 
 
 def items_of(body: bytes) -> list[Item]:
