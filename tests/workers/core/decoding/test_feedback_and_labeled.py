@@ -16,6 +16,8 @@ def feedback(fields):
     [
         ({"label": "sport"}, "sport", None),
         ({"label": "sport", "labels": None}, "sport", None),
+        ({"label": "sport", "labels": []}, "sport", None),
+        ({"label": "", "labels": ["sport", "food"]}, None, ["sport", "food"]),
         ({"labels": ["sport"]}, "sport", ["sport"]),
         ({"labels": ["sport", "体育 v1.0", "sport"]}, None, ["sport", "体育 v1.0"]),
         ({"labels": []}, None, []),

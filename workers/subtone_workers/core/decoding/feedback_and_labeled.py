@@ -50,7 +50,9 @@ def _single_label(fields: Mapping[str, Any]) -> str | None:
 def _listed_labels(fields: Mapping[str, Any], label: str | None) -> list[str] | None:
     """Return None for a record that gives one label and no list."""
     # Feedback may be a copy of the labeled event, whose `labels` is an object with the model's results.
-    if label is not None and not isinstance(fields.get("labels"), list):
+    # In Avro and Protobuf, a list that was not set is empty.
+    has_list = isinstance(fields.get("labels"), list) and fields["labels"]
+    if label is not None and not has_list:
         return None
     labels = labels_of(fields)
     if labels is None:

@@ -6,8 +6,7 @@ from typing import Any
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.kafka.limits import KEEP_ALIVE_OPTIONS
-from subtone_workers.runtime.kafka.tokens import check_libraries
-from subtone_workers.runtime.kafka.tokens import fetch_token as fetch_token
+from subtone_workers.runtime.kafka.tokens import check_libraries, fetch_token
 
 _BOOTSTRAP_TIMEOUT_MS = 8_000
 

@@ -13,7 +13,8 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from subtone_schemas.errors import SubtoneError
 from subtone_schemas.settings import Settings
-from subtone_workers.runtime.kafka.clients import async_connection, fetch_token
+from subtone_workers.runtime.kafka.clients import async_connection
+from subtone_workers.runtime.kafka.tokens import fetch_token
 from subtone_workers.tools.doctor.finding import Area, SetupFinding
 
 _TIMEOUT_SECONDS = 5
