@@ -102,11 +102,12 @@ def columns_of(items: Sequence[object], names: Sequence[str]) -> dict[str, list[
 
 
 def struct_rows(table: Table, items: Sequence[Event | Feedback], positions: Sequence[Position]) -> pa.Table:
-    columns = columns_of(items, [name for name in table.fields if name not in GROUPING_FIELDS])
-    for name in GROUPING_FIELDS:
-        if name in table.fields:
-            columns[name] = [getattr(item, name, None) for item in items]
-    if "answers" in columns:
+    """The items have one type. A column that it lacks, such as `by`, is null."""
+    names = [name for name in table.fields if items and hasattr(items[0], name)]
+    columns = columns_of(items, names)
+    for name in set(table.fields).difference(names):
+        columns[name] = pa.nulls(len(items))
+    if "answers" in names:
         columns["answers"] = msgspec.to_builtins(columns["answers"])
     return table.rows(columns, positions)
 
