@@ -51,7 +51,7 @@ class MappedShortcut:
     """Gives what the lenient way would give, and hands it every record about which there is any doubt."""
 
     def __init__(self, kind: Kind, fields: FieldReader) -> None:
-        self._type: Any = kind.event_type
+        self._type = kind.event_type
         self._is_grouped = bool(kind.time or kind.by)
         self._fields = fields
         self._may_have_id_elsewhere = "id" in fields.guessable_fields
@@ -117,18 +117,19 @@ class MappedShortcut:
         if not title and not body:
             return None
 
-        event: Event = self._type(title=title, body=body)
-        if self._is_grouped and not _add_time_and_group(event, row):
-            return None
         if row.id in _ABSENT:
             if self._may_have_id_elsewhere and self._has_alias(record):
                 return None
-            event.id = content_id(event)
-            return event
-        event_id = str(row.id)
-        if len(event_id) > MAX_ID_CHARACTERS or event_id in NO_VALUES or REPLACEMENT_CHARACTER in event_id:
+            event_id = ""
+        else:
+            event_id = str(row.id)
+            if len(event_id) > MAX_ID_CHARACTERS or event_id in NO_VALUES or REPLACEMENT_CHARACTER in event_id:
+                return None
+        event = self._type(id=event_id, title=title, body=body)
+        if self._is_grouped and not _add_time_and_group(event, row):
             return None
-        event.id = event_id
+        if not event_id:
+            event.id = content_id(event)
         return event
 
     def _has_alias(self, record: bytes | dict[str, Any]) -> bool:
