@@ -5,8 +5,8 @@ import time
 import pytest
 
 from subtone_workers.roles.index import role
+from subtone_workers.roles.index.answers import Answer
 from subtone_workers.roles.index.cleared import Cleared
-from subtone_workers.roles.index.client import Answer
 from subtone_workers.runtime.archive import upkeep
 from subtone_workers.runtime.archive.store import Archive
 

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 from subtone_schemas.command_settings import IndexSettings
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.roles.index import bulk
-from subtone_workers.roles.index.answers import Answer as Answer
-from subtone_workers.roles.index.answers import answer_for_copies
+from subtone_workers.roles.index.answers import Answer, answer_for_copies
 from subtone_workers.roles.index.cluster import STALE, Cluster
 from subtone_workers.roles.index.connection import is_transient
 from subtone_workers.roles.index.hazards import Index

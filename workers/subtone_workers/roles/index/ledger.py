@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition
+from subtone_workers.roles.index.answers import Answer
 from subtone_workers.roles.index.cleared import Cleared
-from subtone_workers.roles.index.client import Answer
 from subtone_workers.roles.index.jobs import MAX_RETRIES_AT_ONCE, RECHECK_SECONDS
 from subtone_workers.roles.index.updates import Update, is_valid_id
 from subtone_workers.runtime.archive.erasures import Erasure, Erasures

@@ -13,8 +13,9 @@ from subtone_schemas.errors import BadRecordError, SubtoneError, TryAgainError
 from subtone_schemas.kinds import Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.core.records.record import Partition, Record, Rejects
+from subtone_workers.roles.index.answers import Answer
 from subtone_workers.roles.index.backlog import Backlog
-from subtone_workers.roles.index.client import Answer, IndexClient
+from subtone_workers.roles.index.client import IndexClient
 from subtone_workers.roles.index.jobs import ErasuresById, Job, are_too_many, due_jobs, erasures_of, is_covered, surplus
 from subtone_workers.roles.index.ledger import LedgerFollower
 from subtone_workers.roles.index.updates import Update, updates_of
