@@ -1,6 +1,5 @@
 """The worker of tasks whose results depend on each event alone. It swaps models as the store changes."""
 
-import threading
 import time
 from collections.abc import Sequence
 
@@ -18,11 +17,9 @@ from subtone_workers.runtime.label_metrics import LabelMetrics, ModelMetrics
 from subtone_workers.runtime.loop.missing_paths import MissingPathCheck
 from subtone_workers.runtime.loop.outbox import Outbox
 from subtone_workers.runtime.loop.role import Role
-from subtone_workers.runtime.models.following import StoreFollower
 from subtone_workers.runtime.models.serving import FollowedTask, kind_of_model
-from subtone_workers.runtime.tuning import release_freed_memory
+from subtone_workers.runtime.models.swapping import start_swapping
 
-_STORE_POLL_SECONDS = 2
 _QUIET_SECONDS = 60
 """A topic that has had no records for this long no longer shortens the turns of the others."""
 
@@ -30,7 +27,7 @@ _QUIET_SECONDS = 60
 class StatelessWorker(Role):
     def __init__(self, settings: Settings, group: str, tasks: Sequence[FollowedTask]) -> None:
         self._tasks = tasks
-        self._follower = StoreFollower(settings, tasks)
+        self._settings = settings
         kind_by_topic: dict[str, Kind] = {}
         for task in tasks:
             kind = kind_of_model(settings, task.served.live.manifest)
@@ -50,7 +47,7 @@ class StatelessWorker(Role):
         ModelMetrics(tasks, self.registry)
 
     def start(self) -> None:
-        threading.Thread(target=self._follow_store, daemon=True).start()
+        start_swapping(self._settings, self._tasks)
 
     async def process(self, topic: str, records: Sequence[Record], outbox: Outbox) -> int:
         labeler = self._labelers[topic]
@@ -91,12 +88,3 @@ class StatelessWorker(Role):
             if other_topic != topic and labeler.last_turn_at > quiet_since:
                 return TurnLength(to_finish=LONG_TURN_SECONDS, otherwise=SHORT_TURN_SECONDS)
         return TurnLength(to_finish=LONG_TURN_SECONDS, otherwise=LONG_TURN_SECONDS)
-
-    def _follow_store(self) -> None:
-        has_swapped = True
-        while True:
-            time.sleep(_STORE_POLL_SECONDS)
-            # Only by now has the last batch let go of the old model.
-            if has_swapped:
-                release_freed_memory()
-            has_swapped = self._follower.refresh()
