@@ -26,7 +26,7 @@ from tests.support.texts import marked_post, records
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 PAGES_THAT_NEED_TOPICS = ("operations", "drift", "search", "archive", "change", "deployment")
-RUNS_UNTIL_STOPPED = r"subtone (worker|monitor|index|archive --|tail |rebuild .*--every)"
+RUNS_UNTIL_STOPPED = r"subtone (worker|serve|monitor|index|archive --|tail |rebuild .*--every)"
 
 
 def blocks(page, language):
@@ -105,6 +105,7 @@ def test_commands_run(page, bare_rig, tagger, request):
     # An index's name must be its own, since other tests share the server.
     replacements = {
         "--index articles": f"--index {rig.group}",
+        "--port 8000": "--port 0",
         "HOST:PORT": rig.environment["SUBTONE_BROKER"],
         "tail articles.": f"tail {rig.group}.articles.",
     }

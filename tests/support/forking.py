@@ -34,6 +34,7 @@ SERVING_MODULES = [
     "subtone_workers.roles.archive.role",
     "subtone_workers.roles.monitor.role",
     "subtone_workers.roles.index.role",
+    "subtone_workers.roles.serve.process",
     "subtone_workers.runtime.kafka.admin",
     "subtone_schemas.loading",
     "rich.console",

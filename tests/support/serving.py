@@ -78,7 +78,8 @@ class RunningServer(Client):
 @contextmanager
 def serving(settings, tasks=None):
     on_free_port = settings.model_copy(update={"serve": settings.serve.model_copy(update={"port": 0})})
-    with closing(asyncio.new_event_loop()) as loop:
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        loop = runner.get_loop()
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()
         try:

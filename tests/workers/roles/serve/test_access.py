@@ -23,6 +23,13 @@ def test_off_loopback_a_token_is_needed_unless_told_otherwise(host):
         anonymous.check({"Host": "subtone-serve:8000", "Origin": "https://page.example"})
 
 
+def test_a_container_that_is_told_its_names_refuses_others():
+    access = Access(ServeSettings(host="0.0.0.0", allow_anonymous=True, allowed_hosts=["serve"]), token=None)
+    access.check({"Host": "serve:8000"})
+    with pytest.raises(RequestError, match="Host header"):
+        access.check({"Host": "page.example:8000"})
+
+
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2", "::1", "localhost"])
 def test_on_loopback_none_is_needed(host):
     assert not Access(ServeSettings(host=host), token=None).needs_token

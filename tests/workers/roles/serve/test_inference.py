@@ -1,5 +1,7 @@
 import json
+import re
 from contextlib import closing
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -14,6 +16,7 @@ TEXTS = [
     "Do you think cats secretly judge us? 🐈",
     "Wo ist der Bahnhof, und wann fährt er?",
 ]
+MANUAL = Path(__file__).parents[4] / "docs" / "http.md"
 INFER = "/v2/models/intent/infer"
 
 
@@ -48,6 +51,12 @@ def test_tritons_client_gets_the_same_results_with_its_defaults(triton, compress
     assert response.as_numpy("score").tolist() == scores
     assert response.get_response()["id"] == "7"
     assert response.get_response()["model_version"] == expected[0]["model"]
+
+
+def test_the_manuals_example_runs(starters, capsys):
+    (example,) = re.findall(r"^```py\n(.*?)^```", MANUAL.read_text(), re.MULTILINE | re.DOTALL)
+    exec(example.replace("localhost:8000", f"127.0.0.1:{starters.port}"), {})
+    assert capsys.readouterr().out.startswith("[b'informational'] [0.")
 
 
 def test_binary_and_json_tensors_mix_and_outputs_keep_the_shape(triton):

@@ -141,8 +141,8 @@ def test_requests_and_labels_are_counted(serve_echoes):
     server.ask(ECHO, [{"text": "Hello"}] * 2)
     server.ask(ECHO, [{"text": "Hello"}, {"text": "fail"}])
     assert server.metric("subtone_labels_total", task="echo", label="|Hello") == 2
-    assert b'subtone_http_requests_total{route="label",status="422"} 1' in server.ask("/metrics").body
-    assert server.metric("subtone_http_request_seconds_count", route="label") == 2
+    assert b'subtone_http_request_seconds_count{route="label",status="422"} 1' in server.ask("/metrics").body
+    assert server.metric("subtone_http_request_seconds_count", route="label", status="200") == 1
 
 
 def test_the_openapi_description_is_valid_and_fits_real_answers(starters):

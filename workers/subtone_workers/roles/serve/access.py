@@ -30,8 +30,9 @@ class Access:
     def __init__(self, settings: ServeSettings, token: str | None) -> None:
         self._token = token
         self._allowed_hosts = set(map(_host_name, settings.allowed_hosts))
-        self._is_on_loopback = _is_loopback(settings.host)
-        if not (token or self._is_on_loopback or settings.allow_anonymous):
+        is_on_loopback = _is_loopback(settings.host)
+        self._knows_its_names = is_on_loopback or bool(self._allowed_hosts)
+        if not (token or is_on_loopback or settings.allow_anonymous):
             raise SubtoneError(
                 f"other machines can reach {settings.host}, so it needs a token: set SUBTONE_SERVE__TOKEN, or give "
                 "--token-file. If something else checks the callers, give --allow-anonymous"
@@ -50,7 +51,7 @@ class Access:
         if origin is not None and _host_name(origin) not in self._allowed_hosts:
             message = "a server without a token answers no web page, unless serve.allowed_hosts names the page's host"
             raise RequestError(HTTPStatus.FORBIDDEN, "forbidden_origin", message)
-        if self._is_on_loopback:
+        if self._knows_its_names:
             self._check_host(_host_name(headers.get("Host", "localhost")))
 
     def _check_host(self, name: str) -> None:

@@ -20,6 +20,10 @@ from subtone_workers.roles.serve.replies import Reply
 
 LARGE_REQUEST_BYTES = 2**15
 _BATCH_BYTES = 2**18
+_ENOUGH_REQUESTS = 64
+"""With so many, a batch's fixed cost no longer matters."""
+_TURNS_FROM_SOCKET_TO_QUEUE = 5
+"""Of the event loop."""
 _MOST_THREADS = 64
 """Each is started only once all the others are busy."""
 
@@ -77,8 +81,11 @@ class Batcher:
             raise
 
     async def _work_off(self, lane: Lane, kind: Kind) -> None:
-        while batch := _take_batch(self._queues[lane]):
+        queue = self._queues[lane]
+        while batch := _take_batch(queue):
             await self._answer_batch(lane, kind, batch)
+            if queue or len(batch) > 1:
+                await _let_arrivals_join(queue)
         del self._queues[lane]
         del self._busy_lanes[lane]
 
@@ -102,6 +109,15 @@ class Batcher:
         answers = answer_calls(lane.runners, decoders, [waiting.call for waiting in batch], is_abandoned)
         self._metrics.count_batch(lane.runners, answers.published, decoders.of_events)
         return answers.replies
+
+
+async def _let_arrivals_join(queue: deque[_Waiting]) -> None:
+    """Send the answers, and read the requests that have arrived meanwhile. This never waits for one that has not."""
+    idle_turns = 0
+    while idle_turns < _TURNS_FROM_SOCKET_TO_QUEUE and len(queue) < _ENOUGH_REQUESTS:
+        waiting_before = len(queue)
+        await asyncio.sleep(0)
+        idle_turns = 0 if len(queue) > waiting_before else idle_turns + 1
 
 
 def _take_batch(queue: deque[_Waiting]) -> list[_Waiting]:

@@ -49,7 +49,7 @@ def _score_of(result: Result) -> float:
         return 0.0
     if result.label is None:
         return max(result.scores.values())
-    return result.scores[result.label]
+    return result.scores.get(result.label, 0.0)
 
 
 OUTPUTS = {

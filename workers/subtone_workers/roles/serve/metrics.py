@@ -1,9 +1,10 @@
 """What the server tells Prometheus of its requests, beside a worker's metrics of labels and models."""
 
-import collections
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client import CollectorRegistry, Histogram
 
 from subtone_schemas.labeled import LabeledEvent
 from subtone_workers.core.decoding.decoder import EventDecoder
@@ -16,21 +17,20 @@ _BATCH_SIZES = (1, 4, 16, 64, 256, 1024, 4096)
 
 
 class ServeMetrics:
-    def __init__(self, registry: CollectorRegistry, queued_bytes: collections.Counter[str]) -> None:
+    def __init__(self, registry: CollectorRegistry, queued_bytes: Counter[str]) -> None:
         self._queued_bytes = queued_bytes
         self._labels = LabelMetrics(registry)
-        self._requests = Counter("subtone_http_requests", "Requests answered", ["route", "status"], registry=registry)
-        self._seconds = Histogram(
-            "subtone_http_request_seconds", "Time to answer", ["route"], buckets=_SECONDS, registry=registry
+        seconds = Histogram(
+            "subtone_http_request_seconds", "Time to answer", ["route", "status"], buckets=_SECONDS, registry=registry
         )
+        self._seconds_of = cache(seconds.labels)
         self._batch_sizes = Histogram(
             "subtone_http_batch_size", "Events labeled at once", ["task"], buckets=_BATCH_SIZES, registry=registry
         )
         LiveGauge("subtone_http_queued_bytes", "Room taken by unanswered requests", ["task"], self._queues, registry)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).inc()
-        self._seconds.labels(route).observe(seconds)
+        self._seconds_of(route, int(status)).observe(seconds)
 
     def count_batch(self, runners: Runners, published: Sequence[LabeledEvent], decoder: EventDecoder) -> None:
         self._labels.count_dropped_fields("/v1/label", decoder)

@@ -1,7 +1,6 @@
 """Runs the server as a process, until a signal ends it."""
 
 import asyncio
-import gc
 import logging
 import signal
 import sys
@@ -14,7 +13,7 @@ from subtone_workers.roles.serve.catalog import Catalog
 from subtone_workers.roles.serve.server import Server
 from subtone_workers.runtime.health import serve_http
 from subtone_workers.runtime.models.swapping import start_swapping
-from subtone_workers.runtime.tuning import keep_freed_arrays
+from subtone_workers.runtime.tuning import tune_for_batches
 
 log = logging.getLogger(__name__)
 _THREAD_SWITCH_SECONDS = 0.0005
@@ -27,8 +26,7 @@ def run_server(settings: Settings, tasks: Sequence[str] | None) -> None:
     server = Server(settings, catalog, access)
     start_swapping(settings, catalog.followed)
 
-    gc.freeze()
-    keep_freed_arrays()
+    tune_for_batches()
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     asyncio.run(_serve_until_signal(server, settings))
 

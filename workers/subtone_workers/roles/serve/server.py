@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 import traceback
+from functools import partial
 from http import HTTPStatus
 
 from aiohttp import web
@@ -49,9 +50,16 @@ class Server:
         self._endpoints = Endpoints(settings.serve, catalog, self.health, needs_token=access.needs_token)
         self.registry = self._endpoints.registry
 
-        application = web.Application(middlewares=[_routing_errors_as_json])
+        application = web.Application()
         for operation in OPERATIONS:
-            application.router.add_route(operation.method, operation.path, self._handler_of(operation))
+            resource = application.router.add_resource(operation.path)
+            handler = self._handler_of(operation)
+            resource.add_route(operation.method, handler)
+            if operation.is_probe:
+                resource.add_route("HEAD", handler)
+            # aiohttp would refuse in plain text, and the protocol asks for JSON.
+            resource.add_route("*", partial(_refuse_method, operation.method))
+        application.router.add_route("*", "/{path:.*}", _refuse_path)
         self._runner = web.AppRunner(
             application,
             logger=log,
@@ -116,17 +124,15 @@ class Server:
             self._unanswered -= 1
 
 
-@web.middleware
-async def _routing_errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except web.HTTPMethodNotAllowed as error:
-        allowed = error.headers["Allow"]
-        message = f"this path takes only {allowed}"
-        return _response_of(RequestError(error.status, "bad_method", message, headers={"Allow": allowed}).reply)
-    except web.HTTPNotFound as error:
-        message = "there is no such path; /openapi.json lists them"
-        return _response_of(RequestError(error.status, "unknown_path", message).reply)
+async def _refuse_method(method: str, request: web.Request) -> web.Response:
+    message = f"this path takes only {method}"
+    error = RequestError(HTTPStatus.METHOD_NOT_ALLOWED, "bad_method", message, headers={"Allow": method})
+    return _response_of(error.reply)
+
+
+async def _refuse_path(request: web.Request) -> web.Response:
+    error = RequestError(HTTPStatus.NOT_FOUND, "unknown_path", "there is no such path; /openapi.json lists them")
+    return _response_of(error.reply)
 
 
 def _response_of(reply: Reply) -> web.Response:
