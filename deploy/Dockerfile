@@ -15,6 +15,6 @@ COPY --from=build /opt/subtone /opt/subtone
 ENV PATH=/opt/subtone/bin:$PATH SUBTONE_HOME=/data SUBTONE_METRICS_HOST=0.0.0.0 SUBTONE_METRICS_PORT=9464
 USER 10001
 WORKDIR /data
-EXPOSE 9464
+EXPOSE 8000 9464
 ENTRYPOINT ["subtone"]
 CMD ["worker"]

@@ -28,6 +28,13 @@ services:
   worker:
     <<: *role
     command: [worker]
+  serve:
+    <<: *role
+    command: [serve, --host, 0.0.0.0, --allow-anonymous]
+    # Keeps out a web page whose name has been rebound to loopback.
+    environment: {SUBTONE_SERVE__ALLOWED_HOSTS: '["serve"]'}
+    ports: ["127.0.0.1:8000:8000"]
+    depends_on: {}
   archive:
     <<: *role
     command: [archive]

@@ -1,7 +1,7 @@
 # Use this as the base of an overlay that sets the images, subtone.toml and the brokers in scaling.yaml.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [roles.yaml, rebuild.yaml, scaling.yaml]
+resources: [roles.yaml, serve.yaml, rebuild.yaml, scaling.yaml]
 labels:
   - {pairs: {app.kubernetes.io/name: subtone}, includeSelectors: true}
 configMapGenerator:

@@ -1,4 +1,5 @@
 # A busy process always shows a few seconds of work as lag, since that is how often it commits.
+# KEDA asks the brokers from its own namespace, so their names, and those that they advertise, must hold theirs.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata: {name: subtone-worker}
@@ -9,7 +10,7 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: kafka:9092
+        bootstrapServers: kafka.kafka.svc:9092
         consumerGroup: subtone-worker
         offsetResetPolicy: earliest
         lagThreshold: "50000"
@@ -24,7 +25,7 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: kafka:9092
+        bootstrapServers: kafka.kafka.svc:9092
         consumerGroup: subtone-index.article.articles
         offsetResetPolicy: earliest
         lagThreshold: "50000"

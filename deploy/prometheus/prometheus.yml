@@ -3,6 +3,6 @@ rule_files: [rules.yml]
 scrape_configs:
   - job_name: subtone
     dns_sd_configs:
-      - {names: [worker, archive, monitor, index, rebuild], type: A, port: 9464}
+      - {names: [worker, serve, archive, monitor, index, rebuild], type: A, port: 9464}
     relabel_configs:
       - {source_labels: [__meta_dns_name], target_label: service}

@@ -4,9 +4,11 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
 import yaml
 from typer.main import get_command
 
+from deploy.check_kubernetes.wiring import of_kind, wiring_problems
 from subtone_schemas.settings import Settings
 from subtone_workers.cli.main import build_app
 from tests.support.servers import conda_program, require
@@ -25,10 +27,6 @@ def parse(arguments):
     get_command(build_app()).commands[name].make_context(name, options)
 
 
-def of_kind(manifests, kind):
-    return [manifest for manifest in manifests if manifest["kind"] == kind]
-
-
 def test_compose_is_valid_runs_real_commands_and_publishes_on_loopback_only():
     config = output(conda_program("docker-compose", "docker-compose"), "--profile", "*", "config")
     command_names = set()
@@ -38,7 +36,7 @@ def test_compose_is_valid_runs_real_commands_and_publishes_on_loopback_only():
         if service["image"].startswith("subtone"):
             parse(service["command"])
             command_names.add(service["command"][0])
-    assert command_names >= {"topics", "worker", "archive", "monitor", "index", "rebuild"}
+    assert command_names >= {"topics", "worker", "serve", "archive", "monitor", "index", "rebuild"}
     assert published_hosts == {"127.0.0.1"}
 
 
@@ -52,23 +50,41 @@ def checked_container(workload, config_map):
     return container
 
 
-def test_kubernetes_roles_have_probes_limits_and_valid_settings():
-    manifests = list(yaml.safe_load_all(output(conda_program("kustomize", "kustomize"), "build", "kubernetes")))
+@pytest.fixture(scope="module")
+def built():
+    return output(conda_program("kustomize", "kustomize"), "build", "kubernetes")
+
+
+def test_kubernetes_roles_have_probes_limits_and_valid_settings(built):
+    manifests = list(yaml.safe_load_all(built))
+    assert not list(wiring_problems(manifests))
     (config_map,) = of_kind(manifests, "ConfigMap")
     settings = Settings(**tomllib.loads(config_map["data"]["subtone.toml"]))
 
     (cron_job,) = of_kind(manifests, "CronJob")
     checked_container(cron_job["spec"]["jobTemplate"], config_map)
-    deployment_names = set()
     for deployment in of_kind(manifests, "Deployment"):
         assert {"livenessProbe", "readinessProbe"} <= checked_container(deployment, config_map).keys()
-        deployment_names.add(deployment["metadata"]["name"])
 
     groups = set()
     for scaler in of_kind(manifests, "ScaledObject"):
-        assert scaler["spec"]["scaleTargetRef"]["name"] in deployment_names
         groups.add(scaler["spec"]["triggers"][0]["metadata"]["consumerGroup"])
     assert groups >= {"subtone-worker", f"subtone-index.article.{settings.index.name}"}
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("bootstrapServers: kafka.kafka.svc", "bootstrapServers: kafka", "in its own namespace"),
+        ("bootstrapServers: kafka.", "bootstrapServers: other.", "subtone.toml names kafka.kafka.svc:9092"),
+        ('broker = "', 'namespace = "staging"\n    broker = "', "no role is in the group subtone-worker"),
+        ("targetPort: http", "targetPort: web", "selects no pod"),
+        ("scaleTargetRef:\n    name: subtone-worker", "scaleTargetRef:\n    name: worker", "no such Deployment"),
+    ],
+)
+def test_kubernetes_parts_that_do_not_fit_are_found(built, right, wrong, words):
+    manifests = list(yaml.safe_load_all(built.replace(right, wrong)))
+    assert words in "\n".join(wiring_problems(manifests))
 
 
 def test_each_alert_passes_its_test_and_has_a_runbook_entry():
