@@ -13,10 +13,12 @@ SERVE := $(ENVS)/serve/bin
 DEV := $(ENVS)/dev/bin
 PEERS := $(ENVS)/peers/bin
 TAGGING_PEERS := $(ENVS)/tagging-peers/bin
+HTTP_PEERS := $(ENVS)/http-peers/bin
 install = $(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D) && $(UV) pip install --quiet --python $(@D) $(1) && touch $@
 
 MORE_BENCHES := bench-features bench-drift bench-justification bench-change bench-experts bench-corrections bench-language
-.PHONY: demo test lint kafka chaos bench bench-loop bench-tagging $(MORE_BENCHES) plot results starters schemas constraints env
+.PHONY: demo test lint kafka check-kubernetes chaos plot results starters schemas constraints env
+.PHONY: bench bench-http bench-loop bench-tagging $(MORE_BENCHES)
 
 demo: $(ENVS)/serve/ready
 	@$(SERVE)/subtone demo
@@ -34,11 +36,19 @@ lint: $(ENVS)/dev/ready
 kafka:
 	@$(PYTHON) -m deploy.kafka $(PORT)
 
+# ARGS may name an overlay. It is applied to an API server of its own, never to a cluster of yours.
+check-kubernetes: $(ENVS)/dev/ready
+	$(DEV)/python -m deploy.check_kubernetes $(ARGS)
+
 chaos: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.chaos $(ARGS)
 
 bench: $(ENVS)/dev/ready $(ENVS)/peers/ready
 	$(DEV)/python -m benchmarks.speed $(DATA) $(PEERS)/python $(ARGS)
+
+# About two minutes, once the first run has trained the two models.
+bench-http: $(ENVS)/dev/ready $(ENVS)/http-peers/ready
+	$(DEV)/python -m benchmarks.serving $(DATA) $(HTTP_PEERS)/python $(SUBTONE_CACHE)/http-models $(ARGS)
 
 bench-loop: $(ENVS)/dev/ready
 	$(DEV)/python -m benchmarks.closed_loop $(DATA) $(ARGS)
@@ -87,6 +97,10 @@ $(ENVS)/peers/ready: benchmarks/peers/requirements.txt | $(UV)
 	@$(call install,-r $<)
 
 $(ENVS)/tagging-peers/ready: benchmarks/peers/tagging/requirements.txt | $(UV)
+	@echo "Setting up $(@D)" >&2
+	@$(call install,-r $<)
+
+$(ENVS)/http-peers/ready: benchmarks/peers/inference/requirements.txt | $(UV)
 	@echo "Setting up $(@D)" >&2
 	@$(call install,-r $<)
 

@@ -1,0 +1,1 @@
+"""The peer that serves over HTTP."""
