@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from benchmarks.common import print_header, print_row, read_gzipped_lines
 from benchmarks.serving.load import apply_load, post_request
-from benchmarks.serving.servers import TASK, Batching, Server, mlserver, subtone_server, train_models
+from benchmarks.serving.servers import TASK, PeerSetup, Server, mlserver, subtone_server, train_models
 
 _WARM_UP_SECONDS = 0.5
-_BATCH_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def main() -> None:
     parser.add_argument("peer_python", type=Path)
     parser.add_argument("models", type=Path, help="Keeps the two models between runs.")
     parser.add_argument("--clients", type=int, nargs="+", default=[1, 8, 64], help="How many ask at once.")
-    parser.add_argument("--seconds", type=float, default=2.5, help="Of each turn.")
+    parser.add_argument("--seconds", type=float, default=2, help="Of each turn.")
     parser.add_argument("--turns", type=int, default=3, help="A machine's speed wanders, so the servers take turns.")
     options = Options(**vars(parser.parse_args()))
 
@@ -72,12 +71,13 @@ def _start(stack: ExitStack, texts: Sequence[str], clients: int, options: Option
         Contender("Subtone, `/v2/models/T/infer`", subtone, inferences),
         Contender("Subtone, `/v1/label`", subtone, labelings),
     ]
-    batchings = {"MLServer + fastText": Batching()}
+    # Subtone always keeps metrics.
+    setups = {"MLServer + fastText": PeerSetup(has_metrics=True), "The same, no metrics": PeerSetup()}
     if clients > 1:
         # A batch of this size fills at once.
-        batchings["MLServer + fastText, batching"] = Batching(clients, _BATCH_SECONDS)
-    for name, batching in batchings.items():
-        peer = stack.enter_context(mlserver(options.peer_python, batching, options.models, folder))
+        setups["The same, no metrics, batching"] = PeerSetup(batch_size=clients)
+    for name, setup in setups.items():
+        peer = stack.enter_context(mlserver(options.peer_python, setup, options.models, folder))
         contenders.append(Contender(name, peer, inferences, is_peer=True))
     return contenders
 

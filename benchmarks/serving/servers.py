@@ -16,6 +16,7 @@ from deploy.kafka.broker import free_port
 TASK = "tags"
 _CHECKOUT = Path(__file__).parents[2]
 _FASTTEXT_MODEL = "fasttext.bin"
+_BATCH_SECONDS = 0.005
 _QUICK_TRAINING = ("--teacher", "none", "--set", "folds=1", "--set", "epochs=1")
 """A student's speed does not depend on who taught it, or for how long."""
 
@@ -25,11 +26,10 @@ class Server(NamedTuple):
     port: int
 
 
-class Batching(NamedTuple):
-    """MLServer's adaptive batching."""
-
-    max_batch_size: int = 0
-    max_batch_time: float = 0
+class PeerSetup(NamedTuple):
+    has_metrics: bool = False
+    batch_size: int = 0
+    """Of MLServer's adaptive batching."""
 
 
 def train_models(examples: Sequence[Record], peer_python: Path, folder: Path) -> None:
@@ -56,8 +56,8 @@ def subtone_server(models: Path, folder: Path) -> Iterator[Server]:
 
 
 @contextmanager
-def mlserver(peer_python: Path, batching: Batching, models: Path, folder: Path) -> Iterator[Server]:
-    """Whatever costs MLServer time and can be turned off, is: worker processes, the access log, metrics and gzip."""
+def mlserver(peer_python: Path, setup: PeerSetup, models: Path, folder: Path) -> Iterator[Server]:
+    """What costs MLServer time is turned off: worker processes, the access log and gzip."""
     port = free_port()
     folder = folder / f"mlserver-{port}"
     folder.mkdir()
@@ -67,14 +67,16 @@ def mlserver(peer_python: Path, batching: Batching, models: Path, folder: Path) 
         "grpc_port": free_port(),
         "parallel_workers": 0,
         "debug": False,
-        "metrics_endpoint": None,
+        "metrics_endpoint": "/metrics" if setup.has_metrics else None,
+        "metrics_port": free_port(),
         "gzip_enabled": False,
     }
     model_settings = {
         "name": TASK,
         "implementation": "benchmarks.peers.inference.mlserver_fasttext.FastText",
         "parameters": {"uri": str(models / _FASTTEXT_MODEL)},
-        **batching._asdict(),
+        "max_batch_size": setup.batch_size,
+        "max_batch_time": _BATCH_SECONDS,
     }
     (folder / "settings.json").write_text(json.dumps(server_settings))
     (folder / "model-settings.json").write_text(json.dumps(model_settings))
