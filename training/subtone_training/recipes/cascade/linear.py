@@ -13,6 +13,7 @@ from subtone_training.data.tagged_texts import TaggedTexts, words_in_parts
 from subtone_workers.core.runners.cascade.linear import SparseLinear, TermWeighting, terms_of
 from subtone_workers.core.runners.scores import Floats
 from subtone_workers.core.text.hash_index import HashIndex
+from subtone_workers.runtime.progress import steps
 
 _MOST_TERMS = 300_000
 _MOST_WEIGHTS = 4_000_000
@@ -30,7 +31,7 @@ def fit_linear(data: TaggedTexts, seed: int) -> SparseLinear:
     weights_per_label = _MOST_WEIGHTS // len(data.labels)
     rows = []
     bias = []
-    for label in range(len(data.labels)):
+    for label in steps(range(len(data.labels)), "Fitting the linear model"):
         weights, intercept = _fit_svm(matrix, has_label[:, label].toarray().ravel(), seed)
         if np.count_nonzero(weights) > weights_per_label:
             smallest_kept = np.partition(np.abs(weights), -weights_per_label)[-weights_per_label]

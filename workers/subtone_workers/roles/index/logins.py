@@ -35,8 +35,8 @@ class _AwsSigner:
 
     def __init__(self, region: str) -> None:
         with needing_extra("aws"):
-            from botocore.exceptions import BotoCoreError  # type: ignore[import-untyped]
-            from botocore.session import Session  # type: ignore[import-untyped]
+            from botocore.exceptions import BotoCoreError
+            from botocore.session import Session
         try:
             credentials = Session().get_credentials()
         except BotoCoreError as error:

@@ -70,3 +70,9 @@ def test_a_student_hands_on_what_it_doubts_and_what_the_settings_would_change():
 
     assert handed_on() == [True, False, False, False]
     assert handed_on(thresholds={"refund": 0.2, "login": 0.95}) == [True, True, True, False]
+
+
+def test_a_label_that_wins_by_its_own_threshold_shows_its_score_among_many():
+    scores = np.array([[0.15] * 6 + [0.06] + [0.01] * 4])
+    (result,) = results_of(scores, Thresholds(list("abcdefghijk"), 0, by_label={"g": 0.05}), "v")
+    assert (result.label, result.scores["g"]) == ("g", 0.06)

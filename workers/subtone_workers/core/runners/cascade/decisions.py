@@ -161,6 +161,10 @@ def results_of(scores: Floats, thresholds: Thresholds, model: str) -> list[Resul
         results[row].abstained = "uncertain"
     if thresholds.is_multi_label:
         _add_chosen_labels(results, scores, chosen, thresholds.labels)
+    elif thresholds.by_label:
+        # A label that wins by its own threshold need not be among the highest.
+        for row, column in np.argwhere(chosen).tolist():
+            shown_scores[row][labels[column]] = scores[row, column].item()
     return results
 
 
