@@ -11,7 +11,7 @@ from subtone_schemas.manifest import EncoderRules, Manifest
 from subtone_workers.core.bundle import Bundle
 from subtone_workers.core.labeling import label_events
 from subtone_workers.core.runners.cascade.runner import CascadeRunner
-from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH, STUDENT_VOCABULARY
+from subtone_workers.core.runners.cascade.student import STUDENT_GRAPH, STUDENT_VOCABULARY, StudentAnswers
 from subtone_workers.core.runners.cascade.teacher import ENCODER_GRAPH, ENCODER_TOKENIZER, HEAD, Head
 
 TEXTS = ["is sure", "yes", "is sure", None, "no", "yes", "is sure"]
@@ -22,8 +22,9 @@ class StudentSureOfTwoWords:
     def __init__(self, graph, vocabulary):
         pass
 
-    def logits(self, words):
-        return np.array([[9.0 * (length == 2), 0] for length in words.lengths])
+    def answer(self, words):
+        logits = np.array([[9.0 * (length == 2), 0] for length in words.lengths])
+        return StudentAnswers(logits, is_unreadable=np.zeros(len(logits), bool))
 
 
 def cascade_bundle():
