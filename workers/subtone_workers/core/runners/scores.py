@@ -26,12 +26,13 @@ def unscorable_rows(batch: Batch, rules: AbstentionRules, topic_scores: Floats |
     rows_by_reason: dict[Abstention, NDArray[np.bool_]] = {}
     if rules.min_topic is not None and topic_scores is not None:
         rows_by_reason["off_topic"] = topic_scores < rules.min_topic
-    rows_by_reason["too_short"] = word_counts < rules.min_words
+    if rules.min_words:
+        rows_by_reason["too_short"] = word_counts < rules.min_words
     if rules.english_only:
         rows_by_reason["not_english"] = is_foreign
 
     reasons: dict[int, Abstention] = {}
     for reason, applies in rows_by_reason.items():
-        for row in np.flatnonzero(applies).tolist():
+        for row in applies.nonzero()[0].tolist():
             reasons[row] = reason
     return reasons

@@ -19,7 +19,7 @@ from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading, Window
 from subtone_workers.core.extras import needing_extra
 from subtone_workers.core.text import language
-from subtone_workers.core.text.tokens import Text, hash_words, spell_out
+from subtone_workers.core.text.tokens import Text, hash_words, largest, spell_out
 
 TERM_BITS = 19
 """A term is a word or two neighboring words, hashed to this many bits. Term 0 is padding."""
@@ -62,9 +62,9 @@ def spell(texts: Sequence[Text], reading: Reading) -> bytes:
 
 def pad(flat: NDArray[Any], starts: Rows, lengths: Rows) -> NDArray[Any]:
     """Return the given stretches of a flat array as rows, filled up with zeros."""
-    width = int(lengths.max(initial=1))
+    width = max(1, largest(lengths))
     # Every row is first read at the full width, so the last one must not run off the end.
-    if starts.max(initial=0) + width > len(flat):
+    if largest(starts) + width > len(flat):
         flat = np.concatenate([flat, np.zeros(width, flat.dtype)])
     # A view in which `windows[i]` is `flat[i : i + width]`: a step along either axis is one element, so the rows
     # overlap and nothing is copied. It is what `sliding_window_view` gives, without the cost of its checks.
@@ -75,7 +75,7 @@ def pad(flat: NDArray[Any], starts: Rows, lengths: Rows) -> NDArray[Any]:
     return rows
 
 
-def groups_of_similar_length(text_lengths: Rows) -> list[Rows]:
+def groups_of_similar_length(text_lengths: Rows, padding_worth_a_call: int = _PADDING_WORTH_A_CALL) -> list[Rows]:
     """Rows of similar length, so that little padding is computed. The longest come first."""
     rows_by_length = text_lengths.argsort()
     lengths = text_lengths[rows_by_length]
@@ -84,7 +84,7 @@ def groups_of_similar_length(text_lengths: Rows) -> list[Rows]:
     while end:
         longest = int(lengths[end - 1])
         first_similar = int(lengths.searchsorted(longest * 3 // 4))
-        first_worth_padding = end - _PADDING_WORTH_A_CALL // longest
+        first_worth_padding = end - padding_worth_a_call // longest
         start = max(0, end - _MAX_ROWS, min(first_similar, first_worth_padding))
         groups.append(rows_by_length[start:end])
         end = start
@@ -166,9 +166,11 @@ def blocks(
 ) -> Iterator[Block]:
     """Cut events into runs whose arrays stay in the processor's cache, and whose memory is bounded."""
     lengths = [len(event.title or "") + len(event.body or "") for event in events]
-    characters_so_far = np.fromiter(lengths, np.intp, len(lengths)).cumsum()
-    block_numbers = characters_so_far // _BLOCK_CHARACTERS
-    cuts = {0, len(events), *(np.flatnonzero(np.diff(block_numbers)) + 1).tolist()}
+    cuts = {0, len(events)}
+    if sum(lengths) >= _BLOCK_CHARACTERS:
+        characters_so_far = np.fromiter(lengths, np.intp, len(lengths)).cumsum()
+        block_numbers = characters_so_far // _BLOCK_CHARACTERS
+        cuts.update((np.flatnonzero(np.diff(block_numbers)) + 1).tolist())
     if most_events:
         cuts.update(range(0, len(events), most_events))
     for start, end in pairwise(sorted(cuts)):

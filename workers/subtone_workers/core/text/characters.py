@@ -36,7 +36,7 @@ _class_by_code = np.zeros(sys.maxunicode + 1, np.uint8)
 def classes_of(codes: NDArray[Any]) -> NDArray[np.uint8]:
     """Return the `CharacterClass` of each code point."""
     classes = _class_by_code.take(codes)
-    if classes.all():
+    if np.count_nonzero(classes) == len(classes):
         return classes
     for code in np.unique(codes[classes == CharacterClass.NOT_YET_SEEN]).tolist():
         _class_by_code[code] = _class_of(chr(code))

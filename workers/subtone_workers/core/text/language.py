@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from subtone_workers.core.text import prose
 from subtone_workers.core.text.lexicon import ENGLISH_CUES, FOREIGN_CUES, english_words
-from subtone_workers.core.text.tokens import BODY_MARK, TITLE_MARK, Text, Tokens, hash_words
+from subtone_workers.core.text.tokens import BODY_MARK, TITLE_MARK, Text, Tokens, hash_words, largest
 
 _FIRST_NON_ASCII = 128
 _LONG_TEXT_WORDS = 50
@@ -70,15 +70,16 @@ def inspect(tokens: Tokens, texts: Sequence[Text] = ()) -> Inspection:
 
     A long text whose middle is plainly English is not read further. Without `texts`, function words alone decide.
     """
-    counts = _count_middles(tokens)
+    has_long_text = largest(tokens.lengths) > _SAMPLE
+    counts = _count_middles(tokens) if has_long_text else _count(tokens, tokens.starts, tokens.lengths)
     words = counts.words
     if not texts:
         return Inspection(words, counts.have_foreign_grammar())
     foreign = np.zeros(len(words), np.bool_)
-    for row in np.flatnonzero(~counts.are_plainly_english()).tolist():
+    for row in (~counts.are_plainly_english()).nonzero()[0].tolist():
         foreign[row] = prose.is_foreign(texts[row])
-    partly_counted = np.flatnonzero((words < _LONG_TEXT_WORDS) & (tokens.lengths > _SAMPLE))
-    if partly_counted.size:
+    if has_long_text:
+        partly_counted = np.flatnonzero((words < _LONG_TEXT_WORDS) & (tokens.lengths > _SAMPLE))
         whole = tokens.part(tokens.starts[partly_counted], tokens.lengths[partly_counted])
         words[partly_counted] = whole.count(_COUNTS_BY_INITIAL.take(whole.initials) > 0)
     return Inspection(words, foreign)
@@ -91,13 +92,19 @@ def _count_middles(tokens: Tokens) -> _WordCounts:
     if len(tokens.hashes) > 2 * lengths.sum():
         tokens = tokens.part(starts, lengths)
         starts = tokens.starts
+    return _count(tokens, starts, lengths)
+
+
+def _count(tokens: Tokens, starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> _WordCounts:
     counts = np.zeros(len(tokens.hashes) + 1, _COUNTS)
     by_list = _COUNTS_BY_LIST.take(_list_by_slot().take(_slots(tokens.hashes)))
     np.add(by_list, _COUNTS_BY_INITIAL.take(tokens.initials), out=counts[:-1])
-    edges = np.column_stack([starts, starts + lengths]).ravel()
+    edges = starts.repeat(2)
+    edges[1::2] += lengths
     sums = np.add.reduceat(counts, edges, dtype=_COUNTS)[::2].copy()
     four_counts_by_text = sums.view(np.uint8).reshape(-1, 4)
-    return _WordCounts(*four_counts_by_text.T.astype(np.int32, order="C"))
+    by_count = four_counts_by_text.T.astype(np.int32, order="C")
+    return _WordCounts(by_count[0], by_count[1], by_count[2], by_count[3])
 
 
 @cache

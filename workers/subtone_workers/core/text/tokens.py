@@ -24,7 +24,9 @@ _LOWER_CASE_WORDS = bytes(byte if byte in _KEPT else ord(" ") for byte in range(
 _PADDING = b" " * 8
 _SPARE_BITS = np.arange(64, -1, -8, dtype=np.uint64)
 """By a word's size, how much of its first eight bytes is not the word."""
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], dtype=np.uint64)
+_TAIL_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HEAD_MIXER = np.uint64(0xC2B2AE3D27D4EB4F)
+_LAST_MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,11 @@ class Tokens:
     def count(self, chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
         """Return how many of each text's words are chosen."""
         return np.add.reduceat(chosen.view(np.uint8), self.starts, dtype=np.int32)
+
+
+def largest(counts: NDArray[np.intp]) -> int:
+    """For a short array, `max` takes several times as long."""
+    return counts.item(counts.argmax()) if len(counts) else 0
 
 
 def spell_out(texts: Sequence[Text]) -> bytes:
@@ -89,10 +96,13 @@ def hash_words(spaced: bytes) -> Tokens:
     hashes = heads >> spare_bits
     long = (sizes > 8).nonzero()[0]
     hashes[long] = eight_bytes[last[long] - 7]
-    hashes *= _MIXERS[0]
-    heads *= _MIXERS[1]
+    hashes *= _TAIL_MIXER
+    heads *= _HEAD_MIXER
     hashes += heads
     hashes += sizes
     hashes ^= hashes >> 32
-    hashes *= _MIXERS[2]
-    return Tokens(hashes, initials, starts, np.diff(starts, append=len(hashes)))
+    hashes *= _LAST_MIXER
+    # `np.diff` is slow for a few texts.
+    lengths = len(hashes) - starts
+    lengths[:-1] = starts[1:] - starts[:-1]
+    return Tokens(hashes, initials, starts, lengths)

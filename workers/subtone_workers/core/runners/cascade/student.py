@@ -19,6 +19,8 @@ STUDENT_VOCABULARY = "student.npz"
 NGRAM_SIZES: Sequence[int] = (2, 3, 4)
 MOST_WORDS = 1000
 """The student reads no further. Sums over this many words are exact in 32-bit floats."""
+_PADDING_WORTH_A_CALL = 384
+"""Words. The graph spends about as long on these as on starting a run."""
 
 Ids = NDArray[np.int32]
 
@@ -61,39 +63,45 @@ class Student:
         return self.answer(words).logits
 
     def answer(self, words: Words) -> StudentAnswers:
-        word_ids = self._vocabulary.words.ids(words.hashes)
-        pair_ids = self._vocabulary.pairs.ids(words.with_word_before(words.hashes))
-        is_new = word_ids == UNKNOWN
-        # Counted from 1, so that padding and known words are 0.
-        new_word_places = (np.arange(1, len(word_ids) + 1) * is_new).astype(np.int32)
+        # Words are counted from 1 here, so that place 0 is padding.
+        ids = np.zeros((2, len(words.hashes) + 1), np.int32)
+        ids[0, 1:] = self._vocabulary.words.ids(words.hashes)
+        ids[1, 1:] = self._vocabulary.pairs.ids(words.with_word_before(words.hashes))
+        places = np.arange(1, len(words.hashes) + 1)
         lengths = np.minimum(words.lengths, MOST_WORDS)
+        graph_lengths = np.maximum(1, lengths)
 
-        groups = groups_of_similar_length(np.maximum(1, lengths))
+        groups = groups_of_similar_length(graph_lengths, _PADDING_WORTH_A_CALL)
         logits_by_group = []
         is_unreadable = np.zeros(len(lengths), np.bool_)
         for rows in groups:
-            starts = words.starts[rows]
-            inputs = self._new_word_inputs(words, pad(new_word_places, starts, lengths[rows]))
-            inputs["words"] = pad(word_ids, starts, lengths[rows])
-            inputs["pairs"] = pad(pair_ids, starts, lengths[rows])
-            inputs["lengths"] = np.maximum(1, lengths[rows]).astype(np.int32)
+            inputs = self._word_inputs(words, ids, pad(places, words.starts[rows], lengths[rows]))
+            inputs["lengths"] = graph_lengths[rows].astype(np.int32)
             (logits,) = self._session.run(["logits"], inputs)
             logits_by_group.append(logits)
-            is_unreadable[rows[_unreadable_rows(inputs)]] = True
+            # A text whose first word is known is readable.
+            if np.count_nonzero(inputs["words"][:, 0]) < len(rows):
+                is_unreadable[rows] = _are_unreadable(inputs)
         in_given_order = np.concatenate(groups).argsort()
-        return StudentAnswers(np.concatenate(logits_by_group, dtype=np.float64)[in_given_order], is_unreadable)
+        logits = np.concatenate(logits_by_group, dtype=np.float64).take(in_given_order, axis=0)
+        return StudentAnswers(logits, is_unreadable)
 
-    def _new_word_inputs(self, words: Words, places: Ids) -> dict[str, Ids]:
+    def _word_inputs(self, words: Words, ids: Ids, places: Rows) -> dict[str, Ids]:
         """`ngrams` has an empty row and then one for each new word, and `new_words` says which row each word takes."""
-        is_new = places > 0
-        ngram_ids = self._vocabulary.ngram_ids(words, places[is_new].astype(np.intp) - 1)
-        new_words = np.zeros_like(places)
-        new_words[is_new] = np.arange(1, len(ngram_ids) + 1)
-        empty_row = np.zeros((1, ngram_ids.shape[1]), np.int32)
-        return {"new_words": new_words, "ngrams": np.concatenate([empty_row, ngram_ids])}
+        padded_ids = ids.take(places, axis=1)
+        word_ids = padded_ids[0]
+        new_words = np.zeros(places.shape, np.int32)
+        ngrams = np.zeros((1, 1), np.int32)
+        has_new_words = np.count_nonzero(word_ids) < np.count_nonzero(places)
+        if has_new_words:
+            is_new = (word_ids == UNKNOWN) & (places > 0)
+            ngram_ids = self._vocabulary.ngram_ids(words, places[is_new] - 1)
+            new_words[is_new] = np.arange(1, len(ngram_ids) + 1)
+            ngrams = np.concatenate([np.zeros((1, ngram_ids.shape[1]), np.int32), ngram_ids])
+        return {"words": word_ids, "pairs": padded_ids[1], "new_words": new_words, "ngrams": ngrams}
 
 
-def _unreadable_rows(inputs: dict[str, Ids]) -> Rows:
-    rows = np.flatnonzero(~inputs["words"].any(axis=1))
-    ngram_ids = inputs["ngrams"][inputs["new_words"][rows]]
-    return rows[~ngram_ids.any(axis=(1, 2))]
+def _are_unreadable(inputs: dict[str, Ids]) -> NDArray[np.bool_]:
+    has_known_ngram = inputs["ngrams"].any(axis=1)
+    is_known = (inputs["words"] != UNKNOWN) | has_known_ngram.take(inputs["new_words"])
+    return np.asarray(~is_known.any(axis=1))
