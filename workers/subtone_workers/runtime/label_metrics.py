@@ -3,6 +3,7 @@
 import collections
 import logging
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import chain
 from operator import attrgetter, itemgetter
 
@@ -24,7 +25,9 @@ OTHER_LABELS = "(other)"
 
 class LabelMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        self._labels = Counter("subtone_labels", "Labels published", ["task", "label"], registry=registry)
+        labels = Counter("subtone_labels", "Labels published", ["task", "label"], registry=registry)
+        # Finding a series takes longer than adding to it.
+        self._count_of_label = cache(labels.labels)
         self._abstentions = Counter(
             "subtone_abstentions", "Abstentions published", ["task", "reason"], registry=registry
         )
@@ -70,11 +73,11 @@ class LabelMetrics:
             if len(with_series) < MOST_LABEL_SERIES:
                 with_series.add(label)
             if label in with_series:
-                self._labels.labels(task, label).inc(count)
+                self._count_of_label(task, label).inc(count)
             else:
                 others += count
         if others:
-            self._labels.labels(task, OTHER_LABELS).inc(others)
+            self._count_of_label(task, OTHER_LABELS).inc(others)
 
     def count_copies(self, kind: str, copies: Mapping[str, Sequence[Outgoing]]) -> None:
         """Tombstones go to every route, and are not counted."""

@@ -1,9 +1,11 @@
 import json
 import socket
+import threading
 
 import pytest
 
 from benchmarks.rig import wait_for
+from subtone_workers.core.runners.registry import RUNNERS
 from subtone_workers.roles.serve import batching
 from subtone_workers.roles.serve import server as server_module
 from tests.support.serving import PATIENCE, answer_on
@@ -60,6 +62,34 @@ def test_a_slow_large_request_holds_up_no_probe_no_other_task_and_no_small_reque
     assert labels_in(server.ask(ECHO, texts("b"))) == ["|b"]
     gate.is_open.set()
     assert answer_on(slow).status == 200
+
+
+@pytest.mark.parametrize(
+    ("is_quick", "words", "needs_thread"),
+    [(True, 1, False), (False, 1, True), (True, batching.QUICK_REQUEST_BYTES, True)],
+)
+def test_only_a_small_request_for_a_quick_model_is_labeled_without_a_thread(
+    serve_echoes, gate, monkeypatch, is_quick, words, needs_thread
+):
+    threads = []
+    monkeypatch.setattr(RUNNERS["echo"], "is_quick", is_quick)
+    monkeypatch.setattr(gate, "pass_text", lambda _: threads.append(threading.current_thread().name))
+    assert labels_in(serve_echoes().ask(ECHO, texts("a" + " b" * words))) == ["|a" + " b" * words]
+    assert threads[-1].startswith("label") == needs_thread
+
+
+def test_small_requests_that_add_up_to_much_go_to_a_thread(serve_echoes, gate, monkeypatch):
+    monkeypatch.setattr(RUNNERS["echo"], "is_quick", True)
+    server = serve_echoes()
+    connections = [hold_up(server, gate, texts("wait" + " on" * batching.QUICK_REQUEST_BYTES))]
+    for _ in range(8):
+        connections.append(server.send(ECHO, texts("on " * (batching.QUICK_REQUEST_BYTES // 4))))
+    wait_for_queue(server, 9)
+    threads = set()
+    monkeypatch.setattr(gate, "pass_text", lambda _: threads.add(threading.current_thread().name))
+    gate.is_open.set()
+    assert {answer_on(connection).status for connection in connections} == {200}
+    assert {name.partition("_")[0] for name in threads} == {"label"}
 
 
 def test_a_full_queue_refuses_only_its_own_task_and_only_while_it_is_full(serve_echoes, gate):

@@ -32,6 +32,8 @@ class Runner(ABC, Generic[Finding]):
     """Whether a result has the score of each chosen label."""
     largest_block = 2**31
     """The most events to `read` at once. A slow runner lowers it, so that its progress shows."""
+    is_quick = False
+    """Whether any text takes only microseconds a word, so that a server need not hand a few short ones to a thread."""
 
     def __init__(self, bundle: Bundle) -> None:
         """Raise `SubtoneError` if the bundle cannot be served."""

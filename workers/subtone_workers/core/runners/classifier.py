@@ -27,6 +27,7 @@ class ClassifierRunner(StatelessRunner):
         self._vocabulary = Vocabulary.from_file(bundle.file(VOCABULARY))
         self._graph = Graph(bundle)
         self._thresholds = thresholds_of(bundle.manifest, options or TaskSettings())
+        self.is_quick = bundle.manifest.reading.tokenizer == "fast-1"
 
     @classmethod
     def load(cls, bundle: Bundle, settings: Settings) -> Self:

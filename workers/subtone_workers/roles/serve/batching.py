@@ -1,6 +1,7 @@
-"""Gathers the requests that wait for the same models, and labels them in a thread.
+"""Gathers the requests that wait for the same models, and labels them together.
 
-Nothing waits for company: a batch is whatever arrived while the one before it was labeled.
+Nothing waits for company: a batch is whatever arrived while the one before it was labeled. A batch goes to a
+thread, unless it is small and its models are quick: then the hand-over would cost more than the work.
 """
 
 import asyncio
@@ -20,6 +21,9 @@ from subtone_workers.roles.serve.replies import Reply
 
 LARGE_REQUEST_BYTES = 2**15
 _BATCH_BYTES = 2**18
+QUICK_REQUEST_BYTES = 2**12
+_QUICK_BATCH_BYTES = 2**14
+"""Far less than `_BATCH_BYTES`, so such a batch empties its queue, and the event loop has a turn before the next."""
 _ENOUGH_REQUESTS = 64
 """With so many, a batch's fixed cost no longer matters."""
 _TURNS_FROM_SOCKET_TO_QUEUE = 5
@@ -91,7 +95,11 @@ class Batcher:
 
     async def _answer_batch(self, lane: Lane, kind: Kind, batch: Sequence[_Waiting]) -> None:
         try:
-            replies = await asyncio.get_running_loop().run_in_executor(self._threads, self._label, lane, kind, batch)
+            if _is_quick(lane, batch):
+                replies = self._label(lane, kind, batch)
+            else:
+                loop = asyncio.get_running_loop()
+                replies = await loop.run_in_executor(self._threads, self._label, lane, kind, batch)
         except Exception as error:
             for waiting in batch:
                 if not waiting.reply.done():
@@ -109,6 +117,13 @@ class Batcher:
         answers = answer_calls(lane.runners, decoders, [waiting.call for waiting in batch], is_abandoned)
         self._metrics.count_batch(lane.runners, answers.published, decoders.of_events)
         return answers.replies
+
+
+def _is_quick(lane: Lane, batch: Sequence[_Waiting]) -> bool:
+    if not all(runner.is_quick for runner in lane.runners):
+        return False
+    sizes = [len(waiting.call.body) for waiting in batch]
+    return max(sizes) <= QUICK_REQUEST_BYTES and sum(sizes) * len(lane.runners) <= _QUICK_BATCH_BYTES
 
 
 async def _let_arrivals_join(queue: deque[_Waiting]) -> None:

@@ -24,9 +24,10 @@ class ServeMetrics:
             "subtone_http_request_seconds", "Time to answer", ["route", "status"], buckets=_SECONDS, registry=registry
         )
         self._seconds_of = cache(seconds.labels)
-        self._batch_sizes = Histogram(
+        batch_sizes = Histogram(
             "subtone_http_batch_size", "Events labeled at once", ["task"], buckets=_BATCH_SIZES, registry=registry
         )
+        self._batch_sizes_of = cache(batch_sizes.labels)
         LiveGauge("subtone_http_queued_bytes", "Room taken by unanswered requests", ["task"], self._queues, registry)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
@@ -38,7 +39,7 @@ class ServeMetrics:
             return
         for runner in runners:
             self._labels.count_labels(runner.task, published)
-            self._batch_sizes.labels(runner.task).observe(len(published))
+            self._batch_sizes_of(runner.task).observe(len(published))
 
     def _queues(self) -> Series:
         # A copy, since a scrape runs in another thread.

@@ -59,6 +59,7 @@ class CascadeRunner(StatelessRunner):
             self._teacher = Teacher.from_bundle(bundle)
         if not (self._student or self._teacher):
             raise SubtoneError("the bundle has neither a student nor a teacher")
+        self.is_quick = self._teacher is None
 
     @classmethod
     def load(cls, bundle: Bundle, settings: Settings) -> Self:
@@ -87,7 +88,8 @@ class CascadeRunner(StatelessRunner):
             return Answers(logits, np.ones(len(logits), np.bool_))
         logits, is_unreadable = self._student.answer(split_words([text[:_LONGEST_STUDENT_TEXT] for text in texts]))
         if not self._teacher:
-            logits[is_unreadable] = logit_of_no_label(self.manifest.is_multi_label)
+            if np.count_nonzero(is_unreadable):
+                logits[is_unreadable] = logit_of_no_label(self.manifest.is_multi_label)
             return Answers(logits, np.zeros(len(texts), np.bool_))
         is_in_doubt = needs_teacher(scores_of(logits, self.manifest.is_multi_label), self.manifest, self.thresholds)
         is_in_doubt |= is_unreadable
