@@ -7,6 +7,8 @@ import threading
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+import uvloop
+
 from subtone_schemas.labeled import Result
 from subtone_schemas.manifest import Manifest
 from subtone_workers.core.bundle import Bundle
@@ -78,7 +80,7 @@ class RunningServer(Client):
 @contextmanager
 def serving(settings, tasks=None):
     on_free_port = settings.model_copy(update={"serve": settings.serve.model_copy(update={"port": 0})})
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         loop = runner.get_loop()
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()

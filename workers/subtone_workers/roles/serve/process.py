@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+import uvloop
+
 from subtone_schemas.settings import Settings
 from subtone_workers.roles.serve.access import Access, read_token
 from subtone_workers.roles.serve.catalog import Catalog
@@ -28,7 +30,7 @@ def run_server(settings: Settings, tasks: Sequence[str] | None) -> None:
 
     tune_for_batches()
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
-    asyncio.run(_serve_until_signal(server, settings))
+    uvloop.run(_serve_until_signal(server, settings))
 
 
 async def _serve_until_signal(server: Server, settings: Settings) -> None:
