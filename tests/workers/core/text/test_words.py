@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from subtone_schemas.events import Event
 from subtone_schemas.manifest import Reading
 from subtone_workers.core.text.plain import plain_texts
-from subtone_workers.core.text.words import split_words
+from subtone_workers.core.text.words import _KEPT_POWERS, split_words
 
 TEXTS = st.text(st.characters(exclude_categories=["Cs"]), max_size=30)
 
@@ -47,6 +47,11 @@ def test_marks_emoji_and_symbols_are_kept_in_every_script(text, words):
 @given(st.lists(TEXTS, min_size=1, max_size=5))
 def test_a_texts_words_and_pairs_do_not_depend_on_its_neighbors(texts):
     assert hashes_by_text(texts) == [hashes_by_text([text])[0] for text in texts]
+
+
+@pytest.mark.parametrize("padding", range(_KEPT_POWERS - 11, _KEPT_POWERS - 7))
+def test_words_are_the_same_within_the_kept_powers_and_beyond(padding):
+    assert hashes_by_text([" " * padding + "the end"]) == hashes_by_text(["the end"])
 
 
 @given(TEXTS, st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]))
