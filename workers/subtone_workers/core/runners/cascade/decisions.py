@@ -100,6 +100,8 @@ class Thresholds:
         chosen[rows, best_reached] = True
 
     def _for_each_label(self, usual: float) -> Floats:
+        if not self.by_label:
+            return np.full(len(self.labels), usual)
         return np.array([self.by_label.get(label, usual) for label in self.labels])
 
 
