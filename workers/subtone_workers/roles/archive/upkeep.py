@@ -6,6 +6,7 @@ import time
 
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.archive.feedback import task_kinds
+from subtone_workers.runtime.archive.search import IdSearch
 from subtone_workers.runtime.archive.store import Archive
 from subtone_workers.runtime.archive.upkeep import tidy
 
@@ -22,6 +23,7 @@ class UpkeepThread(threading.Thread):
         super().__init__(daemon=True)
         self._settings = settings
         self._archive = archive
+        self._search = IdSearch(archive)
         self._requested = threading.Event()
         self.is_periodic = False
         """Whether upkeep also runs when it was not requested."""
@@ -42,7 +44,8 @@ class UpkeepThread(threading.Thread):
     def _tidy(self) -> None:
         settings = self._settings
         try:
-            summary = tidy(self._archive, settings.retention_days, _MIN_FILES_TO_MERGE, task_kinds(settings))
+            kinds = task_kinds(settings)
+            summary = tidy(self._archive, settings.retention_days, _MIN_FILES_TO_MERGE, kinds, self._search)
         except Exception as error:
             log.error("Upkeep failed, and will run again: %s", error)
         else:

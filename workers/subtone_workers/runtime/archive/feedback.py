@@ -30,12 +30,13 @@ def task_kinds(settings: Settings) -> dict[str, str]:
 
 
 class ErasedFeedback:
-    """Judges feedback on the ids of a search, from their erasures and from which of them were published again."""
+    """Judges feedback on given ids, from their erasures and from which of them were published again."""
 
-    def __init__(self, search: IdSearch, kinds: TaskKinds) -> None:
+    def __init__(self, search: IdSearch, ids: set[str], kinds: TaskKinds) -> None:
         self._search = search
+        self._ids = ids
         self._task_kinds = kinds
-        self._erased_at = {kind: _latest_erasures(search, kind) for kind in search.archive.kinds()}
+        self._erased_at = {kind: _latest_erasures(search.archive, kind, ids) for kind in search.archive.kinds()}
         self._surviving_ids: dict[str, set[str]] = {}
 
     def covers(self, record_id: str, task: str, timestamp: int) -> bool:
@@ -67,7 +68,7 @@ class ErasedFeedback:
 
     def _is_archived(self, kind: str, record_id: str) -> bool:
         if kind not in self._surviving_ids:
-            self._surviving_ids[kind] = self._search.surviving_ids(tables.raw(kind))
+            self._surviving_ids[kind] = self._search.surviving_ids(tables.raw(kind), self._ids)
         return record_id in self._surviving_ids[kind]
 
 
@@ -75,14 +76,13 @@ def read_feedback(archive: Archive, kinds: TaskKinds) -> Iterator[pa.Table]:
     """Yield the latest feedback on each record and task, without that on erased records."""
     no_rows = tables.FEEDBACK.schema.empty_table()
     rows = pa.concat_tables([no_rows, *archive.read(tables.FEEDBACK)])
-    search = IdSearch(archive, rows["id"].combine_chunks())
-    is_erased = ErasedFeedback(search, kinds).covered(rows)
+    ids = set(rows["id"].to_pylist())
+    is_erased = ErasedFeedback(IdSearch(archive), ids, kinds).covered(rows)
     yield rows.filter(pc.invert(is_erased))
 
 
-def _latest_erasures(search: IdSearch, kind: str) -> dict[str, int]:
+def _latest_erasures(archive: Archive, kind: str, ids: set[str]) -> dict[str, int]:
     """Return the timestamp of each id's latest erasure."""
-    ledger = search.archive.ledger(kind)
-    erasures = ledger.filter(pc.is_in(ledger["id"], search.ids))
+    erasures = archive.ledger(kind).of(ids)
     latest = erasures.group_by("id").aggregate([("timestamp", "max")])
     return dict(zip(latest["id"].to_pylist(), latest["timestamp_max"].to_pylist(), strict=True))

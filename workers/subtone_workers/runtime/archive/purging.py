@@ -8,23 +8,24 @@ import pyarrow.compute as pc
 from subtone_schemas.errors import SubtoneError
 from subtone_workers.runtime.archive import selection, tables
 from subtone_workers.runtime.archive.feedback import ErasedFeedback, TaskKinds
+from subtone_workers.runtime.archive.ledger import Ledger, rows_with_ids
 from subtone_workers.runtime.archive.retry import restart_after_compaction
 from subtone_workers.runtime.archive.search import IdSearch
 from subtone_workers.runtime.archive.store import Archive, folder_of, rows_by_file
 from subtone_workers.runtime.archive.tables import Table
 
 
-def purge(archive: Archive, table: Table, erased_ids: IdSearch | None = None) -> int:
-    """Delete a table's erased rows, and return how many went. Several purges can share one search."""
+def purge(archive: Archive, table: Table, search: IdSearch | None = None) -> int:
+    """Delete a table's erased rows, and return how many went. Purges that share a search read less."""
+    id_search = search or IdSearch(archive)
 
     def purge_once() -> Iterator[int]:
         ledger = archive.ledger(table.erased_with)
-        if not len(ledger):
+        if not ledger.ids:
             return
-        search = erased_ids or IdSearch.of_ledgers(archive, [ledger])
         names = list(archive.files(table))
         damage: list[SubtoneError] = []
-        candidates = search.keys(table, names, damage)
+        candidates = id_search.keys(table, names, ledger.ids, damage)
         erased_keys = _settle_erasures(archive, table, candidates, ledger, within_logs=False)
         yield from _delete_rows(archive, table, names, erased_keys)
         # A damaged file is reported last, so that it keeps no text in the others.
@@ -37,10 +38,10 @@ def purge(archive: Archive, table: Table, erased_ids: IdSearch | None = None) ->
 def purge_new(archive: Archive, table: Table, names: Sequence[str]) -> None:
     """Delete from new files what is erased whatever the others hold: by `forget`, or by a tombstone in its own log."""
     ledger = archive.ledger(table.erased_with)
-    if not len(ledger):
+    if not ledger.ids:
         return
     try:
-        candidates = IdSearch.of_ledgers(archive, [ledger]).keys(table, names)
+        candidates = rows_with_ids(archive.keys(table, names), ledger.ids)
         erased_keys = _settle_erasures(archive, table, candidates, ledger, within_logs=True)
         for name, row_numbers in rows_by_file(names, erased_keys):
             _rewrite_without(archive, table, name, row_numbers)
@@ -49,14 +50,16 @@ def purge_new(archive: Archive, table: Table, names: Sequence[str]) -> None:
         purge(archive, table)
 
 
-def purge_feedback(archive: Archive, task_kinds: TaskKinds, erased_ids: IdSearch) -> int:
+def purge_feedback(archive: Archive, task_kinds: TaskKinds, search: IdSearch) -> int:
     """Delete the feedback on erased records, and return how many rows went."""
+    erased_ids = archive.all_erased_ids()
+    if not erased_ids:
+        return 0
 
     def purge_once() -> Iterator[int]:
         names = list(archive.files(tables.FEEDBACK))
-        keys = archive.keys(tables.FEEDBACK, names)
-        candidates = keys.filter(pc.is_in(keys["id"], erased_ids.ids))
-        is_erased = ErasedFeedback(erased_ids, task_kinds).covered(candidates)
+        candidates = search.keys(tables.FEEDBACK, names, erased_ids)
+        is_erased = ErasedFeedback(search, _ids_of(candidates), task_kinds).covered(candidates)
         return _delete_rows(archive, tables.FEEDBACK, names, candidates.filter(is_erased))
 
     return sum(restart_after_compaction(purge_once))
@@ -75,16 +78,20 @@ def replace_files(archive: Archive, table: Table, names: Sequence[str], kept_key
 
 
 def _settle_erasures(
-    archive: Archive, table: Table, candidates: pa.Table, ledger: pa.Table, *, within_logs: bool
+    archive: Archive, table: Table, candidates: pa.Table, ledger: Ledger, *, within_logs: bool
 ) -> pa.Table:
     """Return the keys of the erased candidates, once the ledger no longer needs their rows."""
     if not len(candidates) or not table.erased_with:
         return candidates.slice(0, 0)
-    erased = selection.erased(table, candidates, ledger, within_logs=within_logs)
+    erased = selection.erased(table, candidates, ledger.of(_ids_of(candidates)), within_logs=within_logs)
     # A tombstone with a slow clock takes its time from the rows that it erases, so the ledger must note that first.
     if len(erased.raised_erasures):
         archive.add_to_ledger(table.erased_with, erased.raised_erasures)
     return erased.versions
+
+
+def _ids_of(keys: pa.Table) -> set[str]:
+    return set(keys["id"].to_pylist())
 
 
 def _delete_rows(archive: Archive, table: Table, names: Sequence[str], keys: pa.Table) -> Iterator[int]:

@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from subtone_schemas.events import Event
 from subtone_schemas.position import Position
 from subtone_workers.runtime.archive import parquet, selection, tables
+from subtone_workers.runtime.archive.ledger import Ledger
 from subtone_workers.runtime.archive.retry import restart_after_compaction, retry_after_compaction
 from subtone_workers.runtime.archive.tables import KindFolder, Table
 from subtone_workers.runtime.changes import ChangeMark
@@ -34,6 +35,7 @@ _IS_NOT_BACKFILL = pc.field("origin").is_null() | (pc.field("origin") != "backfi
 class Archive:
     def __init__(self, location: str) -> None:
         self.folder = Folder(location)
+        self._ledgers: dict[str, Ledger] = {}
 
     def kinds(self) -> list[str]:
         """Return every kind that the archive holds anything of, whether or not the settings still name it."""
@@ -91,14 +93,25 @@ class Archive:
         # It stands outside the table's folder, which other programs may read as one Parquet data set.
         return ChangeMark(self.folder, f"{KindFolder.ERASURES}/{kind}.change")
 
-    def ledger(self, kind: str | None) -> pa.Table:
-        """Return the keys of the kind's erasures. With no kind, there are none."""
+    def ledger(self, kind: str | None) -> Ledger:
+        """Return the kind's erasures as they are now. With no kind, there are none."""
+        table = tables.erasures(kind or "")
+        ledger = Ledger(self.keys(table, []))
         if not kind:
-            return self.keys(tables.erasures(""), [])
-        return self.all_keys(tables.erasures(kind))
+            return ledger
+        ledger = self._ledgers.setdefault(kind, ledger)
+        retry_after_compaction(lambda: ledger.refresh(lambda: self.files(table), lambda name: self.keys(table, [name])))
+        return ledger
 
     def erased_ids(self, kind: str) -> set[str]:
-        return set(self.ledger(kind)["id"].to_pylist())
+        return set(self.ledger(kind).ids)
+
+    def all_erased_ids(self) -> set[str]:
+        """Return the ids that are erased in any kind."""
+        ids: set[str] = set()
+        for kind in self.kinds():
+            ids |= self.ledger(kind).ids
+        return ids
 
     def keys(self, table: Table, names: Sequence[str], extra_columns: Sequence[str] = ()) -> pa.Table:
         """Return the keys of these files."""
@@ -160,7 +173,7 @@ class Archive:
             keys = self.keys(table, names, ["origin"]).filter(_IS_NOT_BACKFILL)
         else:
             keys = self.keys(table, names)
-        return selection.latest(table, keys, self.ledger(table.erased_with))
+        return selection.latest(table, keys, self.ledger(table.erased_with).keys)
 
 
 def date_folder(day: date) -> str:

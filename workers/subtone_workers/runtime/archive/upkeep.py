@@ -30,17 +30,26 @@ def forget(archive: Archive, kind: str, ids: Sequence[str], task_kinds: TaskKind
     """Erase these records now and for good, and return how many rows went."""
     archive.add_erasures(kind, ids, [_AFTER_EVERY_RECORD] * len(ids))
     archive.folder.delete_older(FITS, timedelta(0))
-    return _purge_kinds(archive, [kind], task_kinds or {})
+    return _purge_kinds(IdSearch(archive), [kind], task_kinds or {})
 
 
-def tidy(archive: Archive, retention_days: int | None, min_files: int = 2, task_kinds: TaskKinds | None = None) -> str:
-    """Expire, finish erasures and compact. Return a summary for the user."""
+def tidy(
+    archive: Archive,
+    retention_days: int | None,
+    min_files: int = 2,
+    task_kinds: TaskKinds | None = None,
+    search: IdSearch | None = None,
+) -> str:
+    """Expire, finish erasures and compact. Return a summary for the user.
+
+    Given the `search` of the last call, it reads an old file only if that file's kind has a newly erased id.
+    """
     expired = 0
     if retention_days:
         expired = expire(archive, retention_days)
     archive.folder.delete_unfinished(_UNFINISHED_AGE)
     archive.folder.delete_older(FITS, FIT_LIFE)
-    erased = _purge_kinds(archive, archive.kinds(), task_kinds or {})
+    erased = _purge_kinds(search or IdSearch(archive), archive.kinds(), task_kinds or {})
     merged = compact(archive, min_files)
     return f"merged {merged:,} files, expired {expired:,} files and erased {erased:,} rows"
 
@@ -77,22 +86,16 @@ def _tables_with_text(kinds: Sequence[str]) -> list[Table]:
     return text_tables
 
 
-def _purge_kinds(archive: Archive, kinds: Sequence[str], task_kinds: TaskKinds) -> int:
+def _purge_kinds(search: IdSearch, kinds: Sequence[str], task_kinds: TaskKinds) -> int:
     """Purge these kinds and the feedback. One table's error must not keep text in the others, so it is raised last."""
+    archive = search.archive
     errors: list[Exception] = []
-    ledgers = []
-    for kind in archive.kinds():
-        with _deferring(errors):
-            ledgers.append(archive.ledger(kind))
-    # With one search for all, judging the feedback does not read the raw tables a second time.
-    erased_ids = IdSearch.of_ledgers(archive, ledgers)
-
     removed = 0
     for table in _tables_with_text(kinds):
         with _deferring(errors):
-            removed += purge(archive, table, erased_ids)
+            removed += purge(archive, table, search)
     with _deferring(errors):
-        removed += purge_feedback(archive, task_kinds, erased_ids)
+        removed += purge_feedback(archive, task_kinds, search)
     if errors:
         raise errors[0]
     return removed

@@ -60,9 +60,7 @@ class ErasedLetters:
 
     @cached_property
     def _erased_feedback(self) -> ErasedFeedback:
-        ledgers = [self._archive.ledger(kind) for kind in self._archive.kinds()]
-        erased_ids = IdSearch.of_ledgers(self._archive, ledgers)
-        return ErasedFeedback(erased_ids, task_kinds(self._settings))
+        return ErasedFeedback(IdSearch(self._archive), self._archive.all_erased_ids(), task_kinds(self._settings))
 
 
 class _ErasedOfKind:
