@@ -1,6 +1,8 @@
 """`label` labels a file, and `worker` labels a stream."""
 
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,21 +19,43 @@ from subtone_workers.cli.options import (
     settings_of,
 )
 
+if TYPE_CHECKING:
+    from subtone_schemas.settings import Settings
+
+_PREVIEW_HELP = "Write what a worker would publish, following `enrich`, and count what `routes` would send."
+
 
 def label(
-    context: typer.Context, file: File, kind: KindOfTasks = None, tasks: Tasks = None, effort: Effort = None
+    context: typer.Context,
+    file: File,
+    kind: KindOfTasks = None,
+    tasks: Tasks = None,
+    effort: Effort = None,
+    preview: Annotated[bool, typer.Option("--preview", help=_PREVIEW_HELP)] = False,
 ) -> None:
     """Label a file's records, and write one labeled event a line.
 
     A bad record is reported on standard error, the rest are still labeled, and the exit status is 1.
     """
+    settings = settings_of(context).with_effort(effort)
+    if preview:
+        _preview_file(settings, file, kind, tasks)
+    else:
+        _label_file(settings, file, kind, tasks)
+
+
+def _label_file(settings: "Settings", file: Path, kind_name: str | None, tasks: list[str] | None) -> None:
     import msgspec
 
     from subtone_workers.api import Labeler
+    from subtone_workers.runtime.models.serving import choose_kind
     from subtone_workers.runtime.progress import RunningCount
     from subtone_workers.runtime.tuning import tune_for_batches
 
-    labeler = Labeler(kind, tasks, effort=effort, settings=settings_of(context))
+    kind = choose_kind(settings, kind_name, tasks)
+    labeler = Labeler(kind.name, tasks, settings=settings)
+    if kind.enrich or kind.routes:
+        typer.echo(f"--preview shows what a worker would publish, by the settings of [kinds.{kind.name}]", err=True)
     tune_for_batches()
     encoder = msgspec.json.Encoder()
     with BadRecords(file) as bad_records, RunningCount("Labeled") as count:
@@ -43,6 +67,18 @@ def label(
             for position, outcome in zip(positions, outcomes, strict=True):
                 if isinstance(outcome, Exception):
                     bad_records.report(position, outcome)
+
+
+def _preview_file(settings: "Settings", file: Path, kind_name: str | None, tasks: list[str] | None) -> None:
+    from subtone_workers.tools.preview import Preview
+
+    preview = Preview(settings, kind_name, tasks)
+    with BadRecords(file) as bad_records:
+        for value in preview.outputs(file, bad_records.report):
+            sys.stdout.buffer.write(value + b"\n")
+        sys.stdout.buffer.flush()
+        for topic, count in preview.count_by_topic.items():
+            typer.echo(f"{topic} would get {count:,}", err=True)
 
 
 def worker(

@@ -50,11 +50,15 @@ def records_of(path: Path, decoder: EventDecoder) -> Iterator[tuple[str, Outgoin
                 yield position, _outgoing(event.id, record)
 
 
-def _outgoing(record_id: str, record: Any) -> Outgoing | BadRecordError:
+def json_value(record: Any) -> bytes:
+    """Return a line of JSON as it stands, and any other record of a file as JSON."""
     if isinstance(record, bytes):
-        value = record
-    else:
-        value = msgspec.json.encode(to_json_safe(record))
+        return record
+    return msgspec.json.encode(to_json_safe(record))
+
+
+def _outgoing(record_id: str, record: Any) -> Outgoing | BadRecordError:
+    value = json_value(record)
     if len(value) > _MAX_VALUE_BYTES:
         return BadRecordError("too_large", "the record is over a broker's default limit of 1 MiB")
     return record_id.encode(), value, []
