@@ -13,7 +13,7 @@ def doctor(
     broker: Broker = None,
     role: Annotated[Literal["worker", "archive", "monitor", "index"], typer.Option(help="Whose needs.")] = "worker",
     tasks: Tasks = None,
-    kind: Annotated[str | None, typer.Option(metavar="KIND", help="The --kind of `index` or `monitor`.")] = None,
+    kind: Annotated[str | None, typer.Option(metavar="KIND", help="The role's --kind, if it has one.")] = None,
     group: Group = None,
 ) -> None:
     """Check models, DNS, TLS, login, topics and ACLs."""

@@ -30,17 +30,20 @@ class Diagnosis:
 
 
 def diagnose(settings: Settings, role: RoleName, tasks: Sequence[str] | None, kind: Kind | None) -> Diagnosis:
-    """`tasks` matters only to a worker, and `kind` only to a monitor or an indexer."""
+    """`tasks` matters only to a worker, and `kind` only to the other roles."""
+    kinds = []
     match role:
         case "worker":
             return _diagnose_worker(settings, tasks or ())
         case "archive":
-            acls = archive_acls(settings, _archived_kinds(settings))
+            kinds = [kind] if kind else _archived_kinds(settings)
+            acls = archive_acls(settings, kinds)
         case "monitor":
+            kinds = [kind] if kind else settings.monitored_kinds
             acls = monitor_acls(settings, kind)
         case "index":
             acls = index_acls(settings, kind or settings.kind(Article.kind))
-    return Diagnosis(_check_cluster(settings, acls), acls)
+    return Diagnosis(_check_cluster(settings, acls, kinds), acls)
 
 
 def _diagnose_worker(settings: Settings, named_tasks: Sequence[str]) -> Diagnosis:
@@ -48,7 +51,8 @@ def _diagnose_worker(settings: Settings, named_tasks: Sequence[str]) -> Diagnosi
     acls = worker_acls(settings, models.kinds.values(), named_tasks, keeps_state=models.keeps_state)
     # If no model loads, nothing tells which topics the worker would use.
     acls_to_check = acls if models.kinds else []
-    return Diagnosis(models.findings + _check_cluster(settings, acls_to_check), acls)
+    kinds = [] if named_tasks else list(models.kinds.values())
+    return Diagnosis(models.findings + _check_cluster(settings, acls_to_check, kinds), acls)
 
 
 def _archived_kinds(settings: Settings) -> list[Kind]:
@@ -59,7 +63,7 @@ def _archived_kinds(settings: Settings) -> list[Kind]:
         return [kind for kind in settings.all_kinds if not kind.is_optional]
 
 
-def _check_cluster(settings: Settings, acls: Sequence[Acl]) -> list[SetupFinding]:
+def _check_cluster(settings: Settings, acls: Sequence[Acl], kinds: Sequence[Kind]) -> list[SetupFinding]:
     findings = []
     is_reachable = False
     for server in bootstrap_servers(settings):
@@ -67,5 +71,5 @@ def _check_cluster(settings: Settings, acls: Sequence[Acl]) -> list[SetupFinding
         findings += steps
         is_reachable |= all(step.ok for step in steps)
     if is_reachable:
-        findings += check_topics_and_acls(settings, acls)
+        findings += check_topics_and_acls(settings, acls, kinds)
     return findings

@@ -1,7 +1,7 @@
 """Checks that a role's topics exist, and that this login has the role's ACLs."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ from kafka.errors import (
 )
 
 from subtone_schemas.errors import SubtoneError
+from subtone_schemas.kinds import BUILT_IN_KINDS, Kind
 from subtone_schemas.settings import Settings
 from subtone_workers.runtime.kafka.admin import admin_client, cleanup_policy, partition_counts
 from subtone_workers.tools.doctor.acls import Acl
@@ -24,14 +25,22 @@ _COORDINATOR_RETRIES = 10
 _RETRY_SECONDS = 0.5
 
 
-def check_topics_and_acls(settings: Settings, acls: Sequence[Acl]) -> Iterator[SetupFinding]:
-    """Call this once a bootstrap server has answered, since it blames any other failure on the advertised addresses."""
+def check_topics_and_acls(
+    settings: Settings, acls: Sequence[Acl], default_kinds: Collection[Kind]
+) -> Iterator[SetupFinding]:
+    """Call this once a bootstrap server has answered, since it blames any other failure on the advertised addresses.
+
+    `default_kinds` are those that the role takes because no flag names any.
+    """
     state_topic = settings.topics.state
     try:
         with admin_client(settings) as admin:
+            unused_topics = _unused_topics(admin, acls, default_kinds)
             for acl in acls:
                 if acl.resource == "group":
                     yield _check_group(admin, acl)
+                elif acl.name in unused_topics:
+                    yield SetupFinding.warning("topic", f"{acl.name} is missing; the role runs without its kind")
                 else:
                     yield _check_topic(admin, acl)
             uses_state_topic = any(acl.name == state_topic for acl in acls)
@@ -39,6 +48,22 @@ def check_topics_and_acls(settings: Settings, acls: Sequence[Acl]) -> Iterator[S
                 yield _check_compaction(admin, state_topic)
     except SubtoneError as error:
         yield SetupFinding.failed("connection", f"the addresses that the brokers advertise may be wrong: {error}")
+
+
+def _unused_topics(admin: KafkaAdminClient, acls: Sequence[Acl], kinds: Collection[Kind]) -> set[str]:
+    """Return the topics of the built-in kinds whose inputs are all missing, provided that the role has another kind."""
+    read_topics = {acl.name for acl in acls if acl.operation == "READ"}
+    unused_topics = set()
+    has_work = False
+    for kind in kinds:
+        topics = {*kind.topics, kind.output}
+        if any(_partition_count(admin, topic) != 0 for topic in topics & read_topics):
+            has_work = True
+        elif kind.name in BUILT_IN_KINDS:
+            unused_topics |= topics
+    if not has_work:
+        return set()
+    return unused_topics
 
 
 def _check_topic(admin: KafkaAdminClient, acl: Acl) -> SetupFinding:
