@@ -200,11 +200,12 @@ def settings_for(context: typer.Context, task: str, task_flags: dict[str, Any], 
 def _check_labeled_file(file: Path, task: str, settings: "Settings") -> None:
     """Fail before the training libraries are imported, which takes seconds."""
     from subtone_training.data.label_column import require_label_column
-    from subtone_training.release.live_model import LiveModel, kind_name_of
+    from subtone_training.release.live_model import LiveModel, kind_name_of, warn_of_default_kind
     from subtone_workers.runtime.models.store import ModelStore
 
     live = LiveModel.find(ModelStore(settings.model_store_location), task)
     kind = settings.kind(kind_name_of(task, settings, live.manifest))
+    warn_of_default_kind(task, settings, live.manifest)
     # Outlets may stand for labels, and posts may have marked `units` in their place.
     if not settings.tasks[task].sides and kind.name != "post":
         require_label_column(file, kind)
