@@ -13,5 +13,7 @@ def check_enrich(kind: Kind) -> None:
     setting = f"kinds.{kind.name}.enrich"
     if not _PLAIN_NAME.fullmatch(kind.enrich):
         raise ValueError(f"{setting} names one top-level field, so it takes no dot, quote or backslash")
-    if kind.enrich in (*kind.paths.values(), *kind.text_paths, *kind.second_names.values()):
+    # Other paths may lead into our field, as when `by` is the label that an earlier kind's worker gave.
+    outer_fields = [path.partition(".")[0] for path in (kind.paths["id"], *kind.text_paths)]
+    if kind.enrich in (*outer_fields, *kind.paths.values(), *kind.second_names.values()):
         raise ValueError(f"{setting} names `{kind.enrich}`, which is one of the event's own fields")

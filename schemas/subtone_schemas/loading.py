@@ -16,6 +16,8 @@ from subtone_schemas.settings import Settings
 
 CONFIG_VARIABLE = "SUBTONE_CONFIG"
 DEFAULT_CONFIG = Path("subtone.toml")
+_TABLES_OF_KIND = ("kinds", "input")
+_STEPS_TO_KEY_OF_KIND = 3
 
 
 class _Variables(BaseSettings, Settings):
@@ -70,11 +72,25 @@ def _merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
 def _describe(problem: ErrorDetails) -> str:
     place = [str(step) for step in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        return no_such_setting(place, _keys_of_table(place[:-1]))
+        return _describe_misplaced(place) or no_such_setting(place, _keys_of_table(place[:-1]))
     message = problem["msg"].removeprefix("Value error, ")
     if not place:
         return message
     return f"{'.'.join(place)}: {message}"
+
+
+def _describe_misplaced(place: Sequence[str]) -> str | None:
+    """Tell where a key belongs, if it stands in the wrong one of a kind's two tables, or was added below one."""
+    if len(place) != _STEPS_TO_KEY_OF_KIND or place[0] not in _TABLES_OF_KIND:
+        return None
+    _, kind, key = place
+    message = f"there is no setting {'.'.join(place)}"
+    for table in _TABLES_OF_KIND:
+        if key in _keys_of_table([table, kind]):
+            return f"{message} (`{key}` belongs under [{table}.{kind}])"
+    if key in Settings.model_fields:
+        return f"{message} (`{key}` belongs at the top of the file, before any table)"
+    return None
 
 
 def _keys_of_table(place: Sequence[str]) -> list[str]:

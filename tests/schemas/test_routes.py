@@ -22,6 +22,7 @@ def kind_routed_to(*topics):
         ({"a": kind_routed_to("no spaces")}, "no valid name for a topic"),
         ({"a": {"text": "text", "enrich": "meta.ml"}}, "one top-level field"),
         ({"a": {"text": ["subject", "text"], "enrich": "subject"}}, "one of the event's own fields"),
+        ({"a": {"text": "blocks.text", "enrich": "blocks"}}, "one of the event's own fields"),
     ],
 )
 def test_an_output_that_would_loop_or_do_harm_is_refused(kinds, message):

@@ -45,6 +45,11 @@ def entry_for(rows, name="ticket"):
     return tomllib.loads(as_toml(name, propose(fields_of(rows), name)))["kinds"][name]
 
 
+def test_another_records_id_is_no_group():
+    comments = [{"Ticket ID": f"T{number // 4}", "text": f"This is comment {number}"} for number in range(20)]
+    assert "by" not in entry_for(comments, "comment")
+
+
 def write_csv(path):
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         file.write("Ticket export\n\n")

@@ -128,3 +128,9 @@ def test_the_short_way_gives_what_the_long_way_gives():
 
 def test_half_an_emoji_as_claims_is_a_bad_record():
     assert decoder_of("post").decode_or_error(rb'{"body": "Text", "claims": "\ud83d"}').reason == "bad_claims"
+
+
+@pytest.mark.parametrize(("value", "name"), [(None, "null"), ("text", "a string"), (1.5, "a number"), ([], "a list")])
+def test_a_record_that_is_no_object_is_named_in_the_words_of_json(value, name):
+    with pytest.raises(BadRecordError, match=f"the record is {name}, not a JSON object"):
+        article(value)

@@ -136,7 +136,7 @@ class EventDecoder:
 
     def _decode_parsed(self, record: Any, key: bytes | None) -> Decoded:
         if not isinstance(record, Mapping):
-            raise BadRecordError("not_an_object", f"the record is a {type(record).__name__}, not a JSON object")
+            raise BadRecordError("not_an_object", f"the record is {_described(record)}, not a JSON object")
         try:
             change = self._unwrap(record)
             if change is None:
@@ -227,3 +227,10 @@ def _check_claims(claims: Sequence[Span], body_length: int) -> None:
         if not start < end <= body_length:
             detail = f"each claim must start before its end, within the body's {body_length:,} characters"
             raise BadRecordError("bad_claims", detail)
+
+
+def _described(value: object) -> str:
+    if value is None:
+        return "null"
+    names = {str: "string", int: "number", float: "number", bool: "boolean"}
+    return f"a {names.get(type(value), type(value).__name__)}"

@@ -143,7 +143,9 @@ def _is_group(field: Field) -> bool:
         return False
     if field.is_named(_GROUP_WORDS) and len(field.values) < _FEWEST_TO_SEE_UNIQUENESS:
         return True
-    if field.is_numeric and not field.is_named(_GROUP_WORDS):
+    # A comment's `ticket_id` repeats, but would make ever more groups of a few events each.
+    is_reference = field.is_numeric or not _ID_WORDS.isdisjoint(field.name_words[-1:])
+    if is_reference and not field.is_named(_GROUP_WORDS):
         return False
     return field.distinct_count > 1 and field.distinct_share <= _HALF
 
