@@ -28,6 +28,7 @@ _SHARE_HELD_OUT = 0.1
 _FEWEST_HELD_OUT = 250
 _MOST_HELD_OUT = 4000
 _ENOUGH_IN_SEVERAL_FOLDS = 2000
+_FEWEST_GROUPS = 20
 
 
 def text_keys(texts: Sequence[str]) -> list[int]:
@@ -116,6 +117,10 @@ def held_out_folds(data: TaggedTexts, seed: int) -> list[Rows]:
     Near-copies stay together. A label whose examples are all copies of one text is in no fold, so it is always learned.
     """
     groups_by_label = _groups_by_rarest_label(data, seed)
+    group_count = sum(map(len, groups_by_label))
+    if group_count < _FEWEST_GROUPS <= len(data):
+        # Many copies of a few texts would give a sure-looking score that rests on those few.
+        return []
     is_plenty = len(data) >= max(_FEWEST_FOR_ONE_FOLD, _FEWEST_PER_LABEL_FOR_ONE_FOLD * len(data.labels))
     if is_plenty:
         share = np.clip(_SHARE_HELD_OUT * len(data), _FEWEST_HELD_OUT, _MOST_HELD_OUT) / len(data)

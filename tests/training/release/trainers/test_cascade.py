@@ -182,6 +182,15 @@ def test_too_few_examples_to_score_give_a_model_and_no_figure(capfd):
     assert accuracy(topic_rows(30, seed=1)) > 0.9
 
 
+def test_many_copies_of_a_few_texts_give_a_model_and_no_figure(capfd):
+    draw = random.Random(0)
+    templates = [(" ".join(sentence(draw, label) for _ in range(3)), label) for label in [*TOPICS] * 2]
+    rows = [{"text": f"{text} {number}", "label": label} for text, label in templates for number in range(20)]
+    assert "accuracy" not in train(rows, *QUICK).scores
+    assert "near-copies count once" in capfd.readouterr().err
+    assert accuracy(rows) == 1
+
+
 def test_a_model_at_chance_with_other_labels_or_clearly_worse_is_refused():
     live = train(noisy_rows(400, seed=0), *QUICK).version
     shuffled = [row | {"label": ("even", "odd")[number // 2 % 2]} for number, row in enumerate(noisy_rows(200, 1))]

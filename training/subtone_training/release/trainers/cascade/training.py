@@ -144,9 +144,8 @@ def train_cascade(materials: Materials) -> TrainedCascade:
     elif not len(data):
         notes.append("With no examples the model has no score. `subtone evaluate FILE` gives it one")
     else:
-        notes.append(
-            f"There are too few examples to score the model: that takes {FEWEST_TO_SCORE} which can be held out"
-        )
+        needed = f"{FEWEST_TO_SCORE} that can be held out, and near-copies count once"
+        notes.append(f"There are too few examples to score the model: that takes {needed}")
     if student:
         figures["encoder_share"] = round(student.handoff.teacher_share, 4)
     timed_events = [example.event for example in held_out.examples] if len(folds) == 1 else materials.events
