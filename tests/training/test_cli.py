@@ -76,7 +76,7 @@ def as_ticket(row):
     ("kind", "shape", "kind_flags"), [("text", as_text, ["--kind", "text"]), ("ticket", as_ticket, [])]
 )
 def test_any_kind_is_trained_scored_and_rebuilt(output_of, desk_results, kind, shape, kind_flags):
-    Path("subtone.toml").write_text(LINEAR_DESK + "folds = 2\n" + TICKETS)
+    Path("subtone.toml").write_text(LINEAR_DESK + "folds = 2\n" + (TICKETS if kind == "ticket" else ""))
     invoke("train", write_lines("labels.jsonl", map(shape, records(60))), "--task", "desk", *kind_flags)
 
     fresh = list(map(shape, records(20, seed=1)))

@@ -13,6 +13,7 @@ from subtone_schemas.manifest import AbstentionRules
 from subtone_schemas.settings import Settings
 from subtone_workers import Labeler
 from subtone_workers.core.bundle import Bundle
+from subtone_workers.core.runners.cascade.student import StudentAnswers
 from subtone_workers.runtime.models.store import ModelStore
 from tests.support.servers import require
 from tests.support.tables import expected_rows, rows_of
@@ -27,8 +28,9 @@ class UnsureStudent:
     def __init__(self, graph, vocabulary):
         pass
 
-    def logits(self, words):
-        return np.zeros((len(words.lengths), 2))
+    def answer(self, words):
+        count = len(words.lengths)
+        return StudentAnswers(np.zeros((count, 2)), is_unreadable=np.zeros(count, bool))
 
 
 def promote(store, bundle, **changes):

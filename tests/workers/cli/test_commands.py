@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from subtone_schemas.errors import SubtoneError
-from subtone_workers.tools.demo.run import SAMPLES
 from tests.support.cli import invoke, json_lines, subtone, write_lines
 
 ROOT = Path(__file__).parents[3]
@@ -85,5 +84,6 @@ def test_the_wheel_runs_the_demo_without_the_checkout_or_torch(tmp_path):
     demo = subprocess.run(["env/bin/subtone", "demo"], capture_output=True, text=True, check=True)
     assert "Labeled 1,095 events" in demo.stdout
     assert "invented outlets" in demo.stdout
-    train = ["env/bin/subtone", "train", SAMPLES["question"], "--task", "intent"]
+    Path("labeled.csv").write_text("title,label\nWhy?,informational")
+    train = ["env/bin/subtone", "train", "labeled.csv", "--task", "intent"]
     assert 'pip install ".[train]"' in subprocess.run(train, capture_output=True, text=True, check=False).stderr

@@ -157,11 +157,12 @@ def test_the_archived_stream_makes_it_faster_once_and_a_rollback_holds_until_the
 def test_a_student_that_would_cost_quality_is_refused_and_not_tried_again(monkeypatch):
     teach = teaching.teach_on_unlabeled
 
-    def teach_little_and_trust_it(teacher, known, stream, thresholds, options):
-        student = teach(teacher, [], stream[:1], thresholds, options)
+    def teach_nothing_and_trust_it(*materials):
+        monkeypatch.setattr("subtone_training.recipes.cascade.student.distill", lambda network, *_: network.eval())
+        student = teach(*materials)
         return student._replace(handoff=student.handoff._replace(min_certainty=0))
 
-    monkeypatch.setattr(teaching, "teach_on_unlabeled", teach_little_and_trust_it)
+    monkeypatch.setattr(teaching, "teach_on_unlabeled", teach_nothing_and_trust_it)
     desk = Desk(**WITH_A_STUDENT).train(easy_texts(20, seed=0))
     desk.stream(easy_texts(700, seed=1))
     assert desk.rebuild() == "refused"

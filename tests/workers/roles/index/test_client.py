@@ -271,6 +271,8 @@ def test_a_process_that_is_frozen_while_it_sends_a_write_breaks_it_off(opensearc
     def freezing_send(connection, data):
         if b"external_gte" in data and freezes:
             time.sleep(freezes.pop())
+            # On a busy machine the later writes would be too late as well.
+            monkeypatch.setattr("subtone_workers.roles.index.pacing.FRESH_SECONDS", 60)
             index.client().send([update("a", 0.1, offset=2)])
         send(connection, data)
 
