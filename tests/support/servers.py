@@ -111,6 +111,8 @@ def s3_server(folder):
     ):
         try:
             wait_for(has_bucket, 90, 0.5)
-            yield uri_of
+            # SeaweedFS now and then deletes its folder of uploads if that looks empty, and with it one just begun.
+            with s3.open_output_stream("bucket/ready/unfinished"):
+                yield uri_of
         finally:
             server.kill()
