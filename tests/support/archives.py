@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 
 from subtone_schemas.events import Feedback, event_type
 from subtone_schemas.position import Position
-from subtone_workers.runtime.archive import tables
+from subtone_workers.runtime.archive import parquet, tables
 from subtone_workers.runtime.archive.retry import retry_after_compaction
 
 DAY = 86_400_000
@@ -50,3 +50,16 @@ def everything_stored(archive):
         return str(contents)
 
     return retry_after_compaction(read_files)
+
+
+def note_files_read(monkeypatch):
+    """Return a list that gets the name of each Parquet file whose columns are read from now on."""
+    read_columns = parquet.read_columns
+    names = []
+
+    def note_read(folder, name, columns):
+        names.append(name)
+        return read_columns(folder, name, columns)
+
+    monkeypatch.setattr(parquet, "read_columns", note_read)
+    return names

@@ -1,8 +1,8 @@
 from subtone_schemas.events import Feedback
 from subtone_schemas.position import Position
-from subtone_workers.runtime.archive import parquet, tables, upkeep
+from subtone_workers.runtime.archive import tables, upkeep
 from subtone_workers.runtime.archive.feedback import read_feedback
-from tests.support.archives import NOW, add, add_tombstone, everything_stored
+from tests.support.archives import NOW, add, add_tombstone, everything_stored, note_files_read
 from tests.support.positions import HOUR
 
 TASK_KINDS = {"intent": "question", "hyperpartisan": "article", "tags": "ticket"}
@@ -54,14 +54,7 @@ def test_upkeep_reads_a_raw_file_once_for_the_purge_and_the_feedback(archive, mo
     (raw_file,) = add(archive, {"anew": "text"}, offset=1)
     (other_kinds_file,) = add(archive, {"anew": "text"}, kind="ticket")
     add_feedback(archive, "anew", "intent", NOW)
-    read_columns = parquet.read_columns
-    files_read = []
-
-    def note_read(folder, name, columns):
-        files_read.append(name)
-        return read_columns(folder, name, columns)
-
-    monkeypatch.setattr(parquet, "read_columns", note_read)
+    files_read = note_files_read(monkeypatch)
     upkeep.tidy(archive, None, task_kinds=TASK_KINDS)
     assert files_read.count(raw_file) == 1
     assert other_kinds_file not in files_read

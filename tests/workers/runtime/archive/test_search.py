@@ -6,11 +6,11 @@ import pytest
 
 from subtone_schemas.events import Feedback
 from subtone_schemas.position import Position
-from subtone_workers.runtime.archive import parquet, tables, upkeep
+from subtone_workers.runtime.archive import tables, upkeep
 from subtone_workers.runtime.archive.purging import purge_new
 from subtone_workers.runtime.archive.search import IdSearch
 from subtone_workers.runtime.archive.store import Archive
-from tests.support.archives import NOW, QUESTIONS, add, add_tombstone, everything_stored, titles
+from tests.support.archives import NOW, QUESTIONS, add, add_tombstone, everything_stored, note_files_read, titles
 
 TASK_KINDS = {"intent": "question"}
 NEVER_MERGE = 100
@@ -18,15 +18,7 @@ NEVER_MERGE = 100
 
 @pytest.fixture
 def files_read(monkeypatch):
-    read_columns = parquet.read_columns
-    names = []
-
-    def note_read(folder, name, columns):
-        names.append(name)
-        return read_columns(folder, name, columns)
-
-    monkeypatch.setattr(parquet, "read_columns", note_read)
-    return names
+    return note_files_read(monkeypatch)
 
 
 @pytest.fixture
